@@ -1,0 +1,31 @@
+"""Surrogate-based optimization for expensive simulations, as a pymoo algorithm."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that `sbo --help` and `sbo status` do not wait for scikit-learn.
+_HOMES = {
+    "SBO": "sbo.algorithm",
+    "DictionaryRegressor": "sbo.surrogate.dictionary",
+    "SigmoidRegressor": "sbo.surrogate.sigmoid",
+    "IncrementalRegressor": "sbo.surrogate.incremental",
+    "sensitivity": "sbo.surrogate.sobol",
+    "SurrogateProblem": "sbo.search.surrogate_problem",
+    "design": "sbo.search.designs",
+    "SolverProblem": "sbo.evaluation.solver",
+    "read_table": "sbo.tables",
+    "save": "sbo.export.model_file",
+    "load": "sbo.export.model_file",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sbo' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,1 @@
+"""Runs designs and keeps their results."""

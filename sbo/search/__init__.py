@@ -1,0 +1,1 @@
+"""Decides what to evaluate next, from the history alone."""

@@ -1,0 +1,1 @@
+"""Dictionary surrogates: atoms, warps, their trainers and the scikit-learn estimators."""

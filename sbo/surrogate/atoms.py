@@ -1,0 +1,169 @@
+"""The functions that a dictionary is made of.
+
+Z  inputs scaled to about [−1, 1], shape (n, d)
+`values(Z)` is the design matrix (n, p); `gradient(Z, weights)` is the gradient of `values(Z) @ weights`, (n, d).
+Atoms that sit at centres c are also covariance functions k(z, c), and `diagonal(Z)` is k(z, z).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+
+Curve = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def _tanh(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    value = np.tanh(t)
+    return value, 1 - value * value
+
+
+def _softplus(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.logaddexp(0, t), expit(t)
+
+
+def _sine(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.sin(t), np.cos(t)
+
+
+def _gaussian(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    value = np.exp(-0.5 * np.minimum(squared, 200))  # the cap avoids slow subnormal numbers
+    return value, -0.5 * value
+
+
+def _matern52(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    r = np.sqrt(5 * np.minimum(squared, 2000))
+    decay = np.exp(-r)
+    first = (1 + r) * decay
+    return first + r * r * decay / 3, -5 / 6 * first
+
+
+def _matern32(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    r = np.sqrt(3 * np.minimum(squared, 3000))
+    decay = np.exp(-r)
+    return (1 + r) * decay, -1.5 * decay
+
+
+# Each gives a value and its derivative: in θ·z + b for a ridge, in the squared scaled distance for a radial shape.
+RIDGE_SHAPES: dict[str, Curve] = {"tanh": _tanh, "softplus": _softplus, "sine": _sine}
+RADIAL_SHAPES: dict[str, Curve] = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeAtoms:
+    """h(θ·z + b), with θ the columns of `directions` (d, p) and b the `offsets` (p,)."""
+
+    directions: np.ndarray
+    offsets: np.ndarray
+    shape: str
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return RIDGE_SHAPES[self.shape](Z @ self.directions + self.offsets)[0]
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return (RIDGE_SHAPES[self.shape](Z @ self.directions + self.offsets)[1] * weights) @ self.directions.T
+
+
+@dataclass(frozen=True, eq=False)
+class PolynomialAtoms:
+    """Monomials. Each row of `factors` (p, degree) lists the inputs to multiply, padded with −1 for "none"."""
+
+    factors: np.ndarray
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        padded = np.hstack([Z, np.ones((len(Z), 1))])
+        product = np.ones((len(Z), len(self.factors)))
+        for column in self.factors.T:
+            product *= padded[:, column]
+        return product
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        parts = np.hstack([Z, np.ones((len(Z), 1))])[:, self.factors]
+        others = np.ones_like(parts)
+        others[:, :, 1:] = np.cumprod(parts[:, :, :-1], axis=2)
+        others[:, :, :-1] *= np.cumprod(parts[:, :, :0:-1], axis=2)[:, :, ::-1]
+        owner = self.factors.reshape(-1, 1) == np.arange(Z.shape[1])
+        return (others * weights[:, None]).reshape(len(Z), -1) @ owner
+
+
+@dataclass(frozen=True, eq=False)
+class QuadraticAtoms:
+    """a₀ + a₁ z·c + a₂ z²·c² + a₃ (z·c)²: every polynomial to degree two, from one atom for each centre."""
+
+    centres: np.ndarray
+    amplitudes: np.ndarray
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        constant, linear, square, cross = self.amplitudes
+        inner = Z @ self.centres.T
+        return constant + inner * (linear + cross * inner) + square * (Z * Z) @ (self.centres**2).T
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        _, linear, square, cross = self.amplitudes
+        along = (linear + 2 * cross * Z @ self.centres.T) * weights
+        return along @ self.centres + 2 * square * Z * (weights @ self.centres**2)
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        constant, linear, square, cross = self.amplitudes
+        inner = (Z * Z).sum(axis=1)
+        return constant + inner * (linear + cross * inner) + square * (Z**4).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class RadialAtoms:
+    """a·φ(|(z − c) M|²), with M the `metric` (d, k): diagonal for one length per input, full to follow a rotation."""
+
+    centres: np.ndarray
+    metric: np.ndarray
+    amplitude: float
+    shape: str
+
+    def _curve(self, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return RADIAL_SHAPES[self.shape](cdist(Z @ self.metric, self.centres @ self.metric, "sqeuclidean"))
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return self.amplitude * self._curve(Z)[0]
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        pull = self._curve(Z)[1] * (2 * self.amplitude * weights)
+        return (Z * pull.sum(axis=1, keepdims=True) - pull @ self.centres) @ self.metric @ self.metric.T
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        return np.full(len(Z), self.amplitude)
+
+
+@dataclass(frozen=True, eq=False)
+class FactorAtoms:
+    """a·(Π(1 + sᵢ φ((zᵢ − cᵢ)² / ℓᵢ²)) − 1): additive when the `shares` s are small, a full product when large."""
+
+    centres: np.ndarray
+    lengths: np.ndarray
+    shares: np.ndarray
+    amplitude: float
+    shape: str
+
+    def _factor(self, Z: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
+        offset = (Z[:, column, None] - self.centres[:, column]) / self.lengths[column]
+        value, slope = RADIAL_SHAPES[self.shape](offset * offset)
+        return self.shares[column] * value, 2 * self.shares[column] / self.lengths[column] * slope * offset
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        # The product less one is accumulated as such, which keeps its digits when the shares are small.
+        excess = np.zeros((len(Z), len(self.centres)))
+        for column in range(Z.shape[1]):
+            excess += self._factor(Z, column)[0] * (1 + excess)
+        return self.amplitude * excess
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        product = self.values(Z) + self.amplitude
+        factors = (self._factor(Z, column) for column in range(Z.shape[1]))
+        return np.column_stack([(product * slope / (1 + value)) @ weights for value, slope in factors])
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        return np.full(len(Z), self.amplitude * np.expm1(np.log1p(self.shares).sum()))
+
+
+CentredAtoms = QuadraticAtoms | RadialAtoms | FactorAtoms
+Atoms = RidgeAtoms | PolynomialAtoms | CentredAtoms

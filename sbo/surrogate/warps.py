@@ -1,0 +1,72 @@
+"""Maps between the user's units and those in which a dictionary is fitted."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class InputWarp:
+    """z = (x − centre) / radius, after x ← log(max(x, floor)) in the columns whose `floor` is positive."""
+
+    floor: np.ndarray
+    centre: np.ndarray
+    radius: np.ndarray
+
+    @classmethod
+    def fit(cls, X: np.ndarray, log: bool = False) -> "InputWarp":
+        """Map the rows onto [−1, 1], with `log` through the logarithm of every column that is positive."""
+        floor = np.maximum(X.min(axis=0), 0) * 1e-6 * log
+        logged = cls(floor, np.zeros(X.shape[1]), np.ones(X.shape[1])).forward(X)
+        low, high = logged.min(axis=0), logged.max(axis=0)
+        return cls(floor, low / 2 + high / 2, np.where(high > low, high / 2 - low / 2, np.maximum(np.abs(high), 1)))
+
+    def forward(self, X: np.ndarray) -> np.ndarray:
+        if self.floor.any():
+            X = np.log(np.maximum(X, self.floor), out=X.astype(float), where=self.floor > 0)
+        return (X - self.centre) / self.radius
+
+    def slope(self, X: np.ndarray) -> np.ndarray:
+        """dz/dx."""
+        inner = np.divide(self.floor < X, np.maximum(X, self.floor), out=np.ones(X.shape), where=self.floor > 0)
+        return inner / self.radius
+
+
+@dataclass(frozen=True)
+class OutputWarp:
+    """t = (g((y − shift) / width) − centre) / spread, with g the identity, log or asinh.
+
+    A negative `width` turns the logarithm round, for outputs that are bounded above. Where |g| would pass the limits
+    `low` and `high`, the inverse goes on as a straight line, so that no prediction blows up.
+    """
+
+    kind: Literal["identity", "log", "asinh"] = "identity"
+    shift: float = 0.0
+    width: float = 1.0
+    centre: float = 0.0
+    spread: float = 1.0
+    low: float = -700.0
+    high: float = 700.0
+
+    def standardized(self, y: np.ndarray) -> "OutputWarp":
+        """The same warp, with `y` mapped to zero mean and unit variance."""
+        g = replace(self, centre=0.0, spread=1.0).forward(y)
+        reach = 1 + 0.25 * float(np.ptp(g))
+        low = -700.0 if self.kind == "log" else float(g.min()) - reach
+        centre, spread = (float(g.mean()), float(g.std())) if np.ptp(g) else (float(g[0]), 0.0)
+        return replace(self, centre=centre, spread=spread, low=low, high=float(g.max()) + reach)
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        u = (y - self.shift) / self.width
+        g = u if self.kind == "identity" else np.log(u) if self.kind == "log" else np.arcsinh(u)
+        return (g - self.centre) / (self.spread or 1.0)
+
+    def inverse(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return y and dy/dt."""
+        g = self.centre + self.spread * t
+        if self.kind == "identity":
+            return self.shift + self.width * g, np.full(np.shape(g), self.width * self.spread)
+        inside = np.minimum(np.maximum(g, self.low), self.high)
+        u, slope = (np.exp(inside),) * 2 if self.kind == "log" else (np.sinh(inside), np.cosh(inside))
+        return self.shift + self.width * (u + slope * (g - inside)), self.width * self.spread * slope
