@@ -14,8 +14,9 @@ _HOMES = {
     "design": "sbo.search.designs",
     "SolverProblem": "sbo.evaluation.solver",
     "read_table": "sbo.tables",
-    "save": "sbo.export.model_file",
-    "load": "sbo.export.model_file",
+    "save": "sbo.exchange.model_file",
+    "load": "sbo.exchange.model_file",
+    "export": "sbo.exchange.formats",
 }
 
 __all__ = list(_HOMES)
