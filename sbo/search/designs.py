@@ -1,0 +1,188 @@
+"""Designs of experiments: Latin hypercubes, Sobol sequences, factorials, and points that fill the gaps of a table.
+
+Distances are taken in the unit cube. Every row returned is valid, distinct, and within the cheap constraints.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from sbo.search.cheap import CheapConstraints
+from sbo.space import Space
+
+# Exchanges and greedy choices cost the square of the size. Past it, the evenness of a Sobol sequence serves instead.
+OPTIMIZED_ROWS = 2000
+LISTED_DESIGNS = 20_000
+EXCHANGE_PARTNERS = 24
+SAMPLING_ROUNDS = 8
+
+Sampler = Callable[[int], np.ndarray]
+
+
+def space_filling(
+    space: Space,
+    count: int,
+    random: np.random.Generator,
+    cheap: CheapConstraints | None = None,
+    existing: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return `count` new rows of X, or fewer if the space runs out.
+
+    They form an optimized Latin hypercube, or fill the gaps between the `existing` rows. Rows of the hypercube that
+    repeat a design or violate a cheap constraint give way to gap fillers.
+    """
+    X = np.empty((0, len(space.variables)))
+    if existing is None or not len(existing):
+        existing = X
+        if count > 0:
+            X = _unseen(space.from_unit(_latin_hypercube(count, len(space.free), random)), existing)
+            X = X[cheap.hold(X)] if cheap else X
+    missing = count - len(X)
+    if missing <= 0:
+        return X
+    taken = np.vstack([existing, X])
+    greedy = min(missing, OPTIMIZED_ROWS)
+    shortlist = 500 + 10 * greedy
+    pool = _candidates(space, shortlist + missing - greedy, _uniform(space, random), random, cheap, taken)
+    chosen = _farthest(space, pool[:shortlist], taken, greedy)
+    rest = np.delete(np.arange(len(pool)), chosen)[: missing - len(chosen)]
+    return np.vstack([X, pool[chosen], pool[rest]])
+
+
+def _latin_hypercube(count: int, dimensions: int, random: np.random.Generator) -> np.ndarray:
+    """One point in each of `count` slices of every axis, arranged to lower Σ distance⁻⁸ (Morris and Mitchell, 1995)."""
+    if count > OPTIMIZED_ROWS and dimensions:
+        start = _sobol_sampler(dimensions, random)(count)[:count]
+    else:
+        start = random.random((count, dimensions))
+    U = (start.argsort(axis=0).argsort(axis=0) + random.uniform(0.25, 0.75, start.shape)) / count
+    if 2 < count <= OPTIMIZED_ROWS and dimensions > 1:
+        _exchange(U, random)
+    return U
+
+
+def _exchange(U: np.ndarray, random: np.random.Generator) -> None:
+    """Swap single coordinates of crowded rows, in place, with whichever of a few partners lowers the energy most."""
+    count, dimensions = U.shape
+    squares = _squared_distances(U, U)
+    np.fill_diagonal(squares, np.inf)
+    crowding = _energy(squares).sum(axis=1)
+    for step, column in enumerate(random.integers(dimensions, size=min(5 * count, 4000))):
+        # The most crowded row may have no good swap left, so every other step takes a random one.
+        row = crowding.argmax() if step % 2 else random.integers(count)
+        partners = random.permutation(count)[:EXCHANGE_PARTNERS]
+        values = U[:, column]
+        shift = (values[partners, None] - values) ** 2 - (values[row] - values) ** 2
+        shift[:, row] = shift[np.arange(len(partners)), partners] = 0
+        own, theirs = squares[row] + shift, squares[partners] - shift
+        energies = _energy(own) + _energy(theirs)
+        gain = crowding[row] + crowding[partners] - energies.sum(axis=1)
+        best = gain.argmax()
+        partner = partners[best]
+        if gain[best] <= 0 or partner == row:
+            continue
+        pair = [row, partner]
+        crowding += energies[best] - _energy(squares[pair]).sum(axis=0)
+        values[pair] = values[pair[::-1]]
+        squares[pair] = own[best], theirs[best]
+        squares[:, pair] = squares[pair].T
+        crowding[pair] = _energy(squares[pair]).sum(axis=1)
+
+
+def _energy(squares: np.ndarray) -> np.ndarray:
+    return np.square(np.square(1 / squares))
+
+
+def _farthest(space: Space, pool: np.ndarray, taken: np.ndarray, count: int) -> list[int]:
+    """Choose rows of the pool one by one, each in the widest gap that is left.
+
+    The plain rule would spend its points on corners. So a gap counts for no more than 2√(2d) times the distance to the
+    bounds (Shang and Apley, 2021), though always for half, since constraints may leave nothing but a face.
+    """
+    points, others = _coordinates(space, pool), _coordinates(space, taken[np.isfinite(taken).all(axis=1)])
+    U = space.to_unit(pool)[:, ~space.discrete]
+    cap = 8 * len(space.free) * np.minimum(U, 1 - U).min(axis=1, initial=1) ** 2
+    gaps = np.full(len(pool), points.shape[1] + 1.0)
+    for start in range(0, len(others), 256):
+        gaps = np.minimum(gaps, _squared_distances(others[start : start + 256], points).min(axis=0))
+    chosen: list[int] = []
+    for _ in range(min(count, len(pool))):
+        chosen.append(int(np.maximum(np.minimum(gaps, cap), gaps / 4).argmax()))
+        gaps = np.minimum(gaps, _squared_distances(points[chosen[-1:]], points)[0])
+        gaps[chosen[-1]] = -np.inf
+    return chosen
+
+
+def _coordinates(space: Space, X: np.ndarray) -> np.ndarray:
+    """The unit cube, but with all options of a choice equally far apart."""
+    U = space.to_unit(X)
+    blocks = [U[:, :0]]
+    for axis, column in enumerate(space.free):
+        options = len(space.variables[column].options)
+        blocks.append(0.5 * (X[:, [column]] == np.arange(options)) if options else U[:, [axis]])
+    return np.hstack(blocks)
+
+
+def _squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", A, A)[:, None] - 2 * A @ B.T + np.einsum("ij,ij->i", B, B)
+
+
+def _candidates(
+    space: Space,
+    count: int,
+    sample: Sampler,
+    random: np.random.Generator,
+    cheap: CheapConstraints | None,
+    taken: np.ndarray,
+) -> np.ndarray:
+    """Return up to `count` valid designs that are not taken, in the sampler's order."""
+    found = taken[:0]
+    if space.size > max(LISTED_DESIGNS, 2 * (count + len(taken))):
+        for _ in range(SAMPLING_ROUNDS):
+            found = np.vstack([found, _admitted(space, sample(count), cheap)])
+            if len(fresh := _unseen(found, taken)) >= count:
+                return fresh[:count]
+    # Sampling cannot tell that a discrete space is used up, nor find its last few designs.
+    if space.size <= max(50 * LISTED_DESIGNS, 2 * (count + len(taken))):
+        every = random.permutation(_grid([v.lower + np.arange(v.upper - v.lower + 1) for v in space.variables]))
+        every = np.vstack([space.from_unit(sample(count)), every])
+        found = every[cheap.hold(every)] if cheap else every
+    if not len(found) and not (cheap and len(taken) and cheap.hold(taken[space.contains(taken)]).any()):
+        raise ValueError("no design within the bounds satisfies the cheap constraints; check their signs and limits")
+    return _unseen(found, taken)[:count]
+
+
+def _admitted(space: Space, U: np.ndarray, cheap: CheapConstraints | None) -> np.ndarray:
+    """Reject violating points while enough are left, since repaired ones pile up on the constraints' boundary."""
+    X = space.from_unit(U)
+    if not cheap:
+        return X
+    holds = cheap.hold(X)
+    return X[holds] if holds.mean() > 1.2 / SAMPLING_ROUNDS else space.from_unit(cheap.repair(space, U))
+
+
+def _unseen(X: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    rows = np.ascontiguousarray(np.vstack([taken, X]) + 0.0)  # Adding zero gives −0.0 the bytes of 0.0.
+    first = np.sort(np.unique(rows.view(f"V{rows.shape[1] * rows.itemsize}"), return_index=True)[1])
+    return rows[first[first >= len(taken)]]
+
+
+def _grid(axes: Sequence[np.ndarray]) -> np.ndarray:
+    """Every combination, the last axis changing fastest. `np.meshgrid` takes at most 32 axes."""
+    X = np.empty((1, 0))
+    for axis in axes:
+        X = np.column_stack([np.repeat(X, len(axis), axis=0), np.tile(axis, len(X))])
+    return X
+
+
+def _uniform(space: Space, random: np.random.Generator) -> Sampler:
+    return lambda count: random.random((count, len(space.free)))
+
+
+def _sobol_sampler(dimensions: int, random: np.random.Generator) -> Sampler:
+    """Successive stretches of one scrambled sequence, each at least as long as asked."""
+    from scipy.stats import qmc
+
+    sequence = qmc.Sobol(dimensions, rng=random)
+    return lambda count: sequence.random(2 ** math.ceil(math.log2(count)))
