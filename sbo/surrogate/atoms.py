@@ -7,6 +7,7 @@ Atoms that sit at centres c are also covariance functions k(z, c), and `diagonal
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -26,6 +27,13 @@ def _softplus(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _sine(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sin(t), np.cos(t)
+
+
+def _power(degree: int, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Arabas and Dydyński's odd powers, which saturate at ±1."""
+    size = np.minimum(np.abs(t), 1)
+    below = size ** (degree - 1)
+    return np.sign(t) * below * size, degree * below * (size < 1)
 
 
 def _gaussian(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,6 +56,7 @@ def _matern32(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 # Each gives a value and its derivative: in θ·z + b for a ridge, in the squared scaled distance for a radial shape.
 RIDGE_SHAPES: dict[str, Curve] = {"tanh": _tanh, "softplus": _softplus, "sine": _sine}
+RIDGE_SHAPES |= {f"power{degree}": partial(_power, degree) for degree in range(1, 6)}
 RADIAL_SHAPES: dict[str, Curve] = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}
 
 

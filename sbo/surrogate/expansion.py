@@ -47,7 +47,7 @@ class Expansion:
     inputs: InputWarp
     terms: tuple[Term, ...]
     warp: OutputWarp
-    spread: KernelSpread | LinearSpread
+    spread: KernelSpread | LinearSpread | None = None
 
     def _warped(self, Z: np.ndarray) -> np.ndarray:
         return sum((term.atoms.values(Z) @ term.weights for term in self.terms), np.zeros(len(Z)))
@@ -57,6 +57,8 @@ class Expansion:
 
     def std(self, X: np.ndarray) -> np.ndarray:
         """Half the distance between the predictions one standard deviation up and down in warped units."""
+        if self.spread is None:
+            raise ValueError("This model has no estimate of its own error.")
         Z = self.inputs.forward(X)
         t, deviation = self._warped(Z), np.sqrt(self.spread.variance(Z))
         return np.abs(self.warp.inverse(t + deviation)[0] - self.warp.inverse(t - deviation)[0]) / 2

@@ -6,9 +6,10 @@ R(Θ) = |Ψα − Y|² + λ|α|² + Σ κ Θ², with α from the linear solve an
 As in the paper, the gradient and the Hessian are those of R/2, at fixed λ.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -53,8 +54,25 @@ class Dictionary:
         return (*ridges, Term(self.fixed, weights[len(self.theta) :].copy()))
 
 
+class LeastSquares(Protocol):
+    """A point of a sum of squares, as Levenberg-Marquardt needs it."""
+
+    loss: float
+
+    @property
+    def gradient(self) -> np.ndarray: ...
+    @property
+    def hessian(self) -> np.ndarray: ...
+    def moved(self, move: np.ndarray) -> Self: ...
+    def retuned(self) -> Self: ...
+    def predict(self, Z: np.ndarray) -> np.ndarray: ...
+
+
+Point = TypeVar("Point", bound=LeastSquares)
+
+
 class Projection:
-    """A dictionary with the best weights for the rows Z (n, d) and Y (n, q): one point of R."""
+    """A dictionary with the best weights for Z (n, d) and Y (n, q): one point of R. Without a `penalty`, GCV sets λ."""
 
     def __init__(
         self,
@@ -64,11 +82,21 @@ class Projection:
         penalty: float | None = None,
         decay: np.ndarray | float = 0.0,
     ) -> None:
-        self.dictionary, self.Z, self.Y = dictionary, Z, Y
+        self.dictionary, self.Z, self.Y, self._by_gcv = dictionary, Z, Y, penalty is None
         self.design, self.slopes = dictionary.evaluate(Z)
         self.linear: LinearFit = solve(self.design, Y, penalty)
         self.decay = np.broadcast_to(decay, dictionary.theta.shape)
         self.loss = self.linear.loss + float((self.decay * dictionary.theta**2).sum())
+
+    def moved(self, move: np.ndarray) -> Self:
+        """The point at Θ + `move` and the same λ."""
+        theta = self.dictionary.theta + move.reshape(self.decay.shape)
+        point = type(self)(replace(self.dictionary, theta=theta), self.Z, self.Y, self.linear.penalty, self.decay)
+        point._by_gcv = self._by_gcv
+        return point
+
+    def retuned(self) -> Self:
+        return type(self)(self.dictionary, self.Z, self.Y, None, self.decay) if self._by_gcv else self
 
     def predict(self, Z: np.ndarray) -> np.ndarray:
         return self.dictionary.evaluate(Z)[0] @ self.linear.weights
@@ -103,49 +131,35 @@ class Projection:
         return square
 
 
-def step(point: Projection, damping: float) -> tuple[Projection, float] | None:
-    """One step of equation (2) at fixed λ: the lower point and the next damping μ, or None at a minimum."""
-    old = point.dictionary
+def step(point: Point, damping: float) -> tuple[Point, float] | None:
+    """One step of equation (2): the lower point and the next damping μ, or None at a minimum."""
     while damping < 1e10:
         damped = point.hessian.copy()
         damped.flat[:: len(damped) + 1] += damping
-        _, move, failed = dposv(damped.T, point.gradient, lower=True, overwrite_a=True)
-        if not failed:
-            moved = Dictionary(old.theta - move.reshape(old.theta.shape), old.shapes, old.fixed)
-            trial = Projection(moved, point.Z, point.Y, point.linear.penalty, point.decay)
-            if trial.loss < point.loss:
-                gain = (point.loss - trial.loss) / (move @ (point.gradient + damping * move))
-                return trial, max(damping * max(0.2, 1 - (2 * min(gain, 1) - 1) ** 3), 1e-14)
+        _, move, failed = dposv(damped.T, -point.gradient, lower=True, overwrite_a=True)
+        if not failed and (trial := point.moved(move)).loss < point.loss:
+            gain = (point.loss - trial.loss) / (move @ (damping * move - point.gradient))
+            return trial, max(damping * max(0.2, 1 - (2 * min(gain, 1) - 1) ** 3), 1e-14)
         damping *= 5
     return None
 
 
 def train(
-    dictionary: Dictionary,
-    Z: np.ndarray,
-    Y: np.ndarray,
-    steps: int,
-    penalty: float | None = None,
-    validation: tuple[np.ndarray, np.ndarray] | None = None,
-    patience: int = 6,
-) -> Projection:
-    """Take up to `steps` steps; without a `penalty`, choose λ by GCV before each.
+    point: Point, steps: int, validation: tuple[np.ndarray, np.ndarray] | None = None, patience: int = 6
+) -> Point:
+    """Take up to `steps` steps, tuning the penalties anew after each.
 
     With `validation` rows (Z, Y), return the point of least error on them, once `patience` steps have not beaten it.
     """
 
-    def error(point: Projection) -> float:
+    def error(point: Point) -> float:
         return float(((point.predict(validation[0]) - validation[1]) ** 2).sum()) if validation else 0.0
 
-    best = point = Projection(dictionary, Z, Y, penalty)
-    least, waited, damping = error(best), 0, FIRST_DAMPING
+    best, least, waited, damping = point, error(point), 0, FIRST_DAMPING
     for _ in range(steps):
         if waited >= patience or (taken := step(point, damping)) is None:
             break
-        point, damping = taken
-        if penalty is None:
-            point = Projection(point.dictionary, Z, Y)
-        waited += 1
+        point, damping, waited = taken[0].retuned(), taken[1], waited + 1
         if (latest := error(point)) <= least:
             best, least, waited = point, latest, 0
     return best

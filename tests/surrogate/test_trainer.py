@@ -71,7 +71,7 @@ def test_start_spreads_directions_norms_and_offsets(rng):
 
 def test_training_recovers_a_sigmoid():
     (Z, Y), (T, truth) = sample(), sample(seed=1)
-    point = train(Dictionary(start(3, 3, 1 / 50), ("tanh",) * 3), Z, Y[:, :1], 100)
+    point = train(Projection(Dictionary(start(3, 3, 1 / 50), ("tanh",) * 3), Z, Y[:, :1]), 100)
     np.testing.assert_allclose(point.predict(T), truth[:, :1], atol=1e-4)
 
 
@@ -79,7 +79,7 @@ def test_validation_rows_stop_overfitting():
     (Z, Y), (T, truth) = sample(), sample(seed=1)
     noisy = Y + np.random.default_rng(2).normal(0, 0.3, Y.shape)
     dictionary = Dictionary(start(12, 3, 1 / 50), ("tanh",) * 12)
-    stopped, free = (train(dictionary, Z, noisy, 60, 1e-6, rows).predict(T) for rows in ((T, truth), None))
+    stopped, free = (train(Projection(dictionary, Z, noisy, 1e-6), 60, rows).predict(T) for rows in ((T, truth), None))
     assert np.linalg.norm(stopped - truth) < np.linalg.norm(free - truth) / 2
 
 
