@@ -1,5 +1,6 @@
 """Maps between the user's units and those in which a dictionary is fitted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -37,7 +38,7 @@ class InputWarp:
 class OutputWarp:
     """t = (g((y − shift) / width) − centre) / spread, with g the identity, log or asinh.
 
-    A negative `width` turns the logarithm round, for outputs that are bounded above. Where |g| would pass the limits
+    A negative `width` turns the logarithm round, for outputs that are bounded above. Where g would pass the limits
     `low` and `high`, the inverse goes on as a straight line, so that no prediction blows up.
     """
 
@@ -70,3 +71,42 @@ class OutputWarp:
         inside = np.minimum(np.maximum(g, self.low), self.high)
         u, slope = (np.exp(inside),) * 2 if self.kind == "log" else (np.sinh(inside), np.cosh(inside))
         return self.shift + self.width * (u + slope * (g - inside)), self.width * self.spread * slope
+
+
+@dataclass(frozen=True, eq=False)
+class WarpedOutputs:
+    """One output under several standardized warps: a row of `T` and a Σ log dt/dy for each."""
+
+    warps: tuple[OutputWarp, ...]
+    T: np.ndarray
+    log_jacobians: np.ndarray
+
+    @classmethod
+    def of(cls, y: np.ndarray, warps: Sequence[OutputWarp]) -> "WarpedOutputs":
+        fitted = tuple(warp.standardized(y) for warp in warps)
+        T = np.array([warp.forward(y) for warp in fitted])
+        slopes = np.abs([warp.inverse(t)[1] for warp, t in zip(fitted, T, strict=True)])
+        return cls(fitted, T, -np.log(np.maximum(slopes, 1e-300)).sum(axis=1))
+
+
+def likely_warps(y: np.ndarray, constraint: bool = False) -> list[OutputWarp]:
+    """The identity, then the warps worth trying on `y`.
+
+    Engineering outputs are often power laws, and constraints a power law over its limit, less one. A logarithm is left
+    out where the output comes too near its pole, since one such row would win it the likelihood.
+    """
+    low, high, middle = float(y.min()), float(y.max()), float(np.median(y))
+    warps = [OutputWarp()]
+    if low == high:
+        return warps
+    for shift, sign in [(0.0, 1.0), (0.0, -1.0), *([(-1.0, 1.0), (1.0, -1.0)] if constraint else [])]:
+        nearest = min(sign * (low - shift), sign * (high - shift))
+        if 1e-6 * abs(middle - shift) < nearest < 1e6 * (high - low):
+            warps.append(OutputWarp("log", shift, sign))
+    if constraint and (size := float(np.median(np.abs(y)))) > 1e-9 * (high - low):
+        warps.append(OutputWarp("asinh", 0.0, size))
+    if middle - low > 1e-9 * (high - low):
+        warps += [OutputWarp("log", low - width, width) for width in (2 * (middle - low), 0.3 * (middle - low))]
+    if high - middle > 1e-9 * (high - low):
+        warps.append(OutputWarp("log", 2 * high - middle, middle - high))
+    return warps

@@ -1,0 +1,139 @@
+"""Fit atoms centred on the rows, beside a quadratic trend, by maximizing the evidence.
+
+t  the warped output, modelled as Gaussian with covariance σ² K, where K = K_family(θ) + Σ aⱼ Pⱼ + ν I
+α  = K⁻¹ t, the weights of the atoms; σ² = tᵀα / n
+The cost is n/2·log σ² + ½·log det K − Σ log dt/dy + prior. Its minimum is found by damped Newton steps on the average
+information matrix, ½ (∂ᵢK α)ᵀ K⁻¹ (∂ⱼK α) / σ², which needs several times fewer factorizations than L-BFGS.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.linalg import block_diag, lapack
+
+from sbo.surrogate.atoms import QuadraticAtoms
+from sbo.surrogate.expansion import Expansion, KernelSpread, Term
+from sbo.surrogate.families import FactorFamily, RadialFamily
+from sbo.surrogate.warps import InputWarp, OutputWarp, WarpedOutputs
+
+Family = Literal["radial", "rotated", "factor"]
+
+# Added to the diagonal, relative to its mean: a little above the rounding error of a Cholesky factor.
+JITTER = 1e-13
+# Prior means and deviations of the logarithms of the linear, square and cross amplitudes, and of the noise.
+TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, -9.0]), np.array([4.0, 4.0, 4.0, 8.0])
+CONSTANT_AMPLITUDE = 10.0
+LONGEST_STEP, LONGEST_TREND_STEP = 1.0, 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted expansion, y less its leave-one-out predictions, and the log density of y, less the cost of tuning."""
+
+    expansion: Expansion
+    residuals: np.ndarray
+    evidence: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    theta: np.ndarray
+    cost: float
+    whitener: np.ndarray
+    warp: int
+    variance: float
+
+
+class _Evidence:
+    def __init__(self, family: RadialFamily | FactorFamily, outputs: WarpedOutputs) -> None:
+        self.family, self.outputs, Z = family, outputs, family.Z
+        n, d = Z.shape
+        self.units = np.array([1 / d, 1 / d, 1 / d**2, 1])
+        inner, squares = Z @ Z.T, Z * Z
+        self.parts = np.stack([inner, squares @ squares.T, inner * inner, np.eye(n)]) * self.units[:, None, None]
+        self.start = np.concatenate([family.start, TREND_START])
+        self.precision = block_diag(family.precision, np.diag(TREND_DEVIATION**-2))
+
+    def at(self, theta: np.ndarray) -> _Point | None:
+        """Evaluate the cost under the best output warp, or return None where K is numerically singular."""
+        n = len(self.family.Z)
+        K = self.family.covariance(theta[:-4]) + (np.exp(theta[-4:]) @ self.parts.reshape(4, -1)).reshape(n, n)
+        K += CONSTANT_AMPLITUDE
+        K.flat[:: n + 1] += JITTER * K.trace() / n
+        factor, failed = lapack.dpotrf(K.T, lower=True, overwrite_a=True)
+        if failed:
+            return None
+        whitener = lapack.dtrtri(factor, lower=True)[0].T
+        variances = np.square(self.outputs.T @ whitener).mean(axis=1) + 1e-300
+        costs = n / 2 * np.log(variances) - self.outputs.log_jacobians
+        warp, offset = int(costs.argmin()), theta - self.start
+        cost = costs[warp] + np.log(factor.diagonal()).sum() + offset @ self.precision @ offset / 2
+        return _Point(theta, cost, whitener, warp, variances[warp])
+
+    def slope(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and the information matrix, at the point that was evaluated last."""
+        inverse, amplitudes = point.whitener @ point.whitener.T, np.exp(point.theta[-4:])
+        alpha = point.whitener @ (self.outputs.T[point.warp] @ point.whitener)
+        moves, traces = self.family.derivatives(alpha, inverse)
+        moves = np.hstack([moves, (self.parts @ alpha).T * amplitudes])
+        traces = np.concatenate([traces, self.parts.reshape(4, -1) @ inverse.ravel() * amplitudes])
+        pulls, whitened = alpha @ moves / point.variance, point.whitener.T @ moves
+        information = (whitened.T @ whitened / point.variance - np.outer(pulls, pulls) / len(alpha)) / 2
+        return (traces - pulls) / 2 + self.precision @ (point.theta - self.start), information + self.precision
+
+    def minimize(self, length: float, steps: int, tolerance: float) -> tuple[_Point, np.ndarray]:
+        theta = self.start.copy()
+        theta[: self.family.Z.shape[1]] -= np.log(length)
+        point = self.at(theta)
+        assert point is not None, "the noise at the start keeps K positive definite"
+        longest = np.concatenate([np.full(len(self.family.start), LONGEST_STEP), np.full(4, LONGEST_TREND_STEP)])
+        gradient, information = self.slope(point)
+        reach = 1.0
+        for _ in range(steps):
+            # Damping by the size of its own gradient keeps each step within reach, without slowing the others.
+            step = -np.linalg.solve(information + np.diag(np.abs(gradient) / (reach * longest)), gradient)
+            step /= max(1, np.abs(step / longest).max() / (1.5 * reach))
+            if -gradient @ step < tolerance:
+                break
+            trial = self.at(point.theta + step)
+            if trial is None or not trial.cost < point.cost:
+                reach /= 4
+                continue
+            point, reach = trial, min(2 * reach, 1.5)
+            gradient, information = self.slope(point)
+        return point, information
+
+
+def fit_kernel(
+    X: np.ndarray,
+    y: np.ndarray,
+    inputs: InputWarp,
+    warps: Sequence[OutputWarp] = (OutputWarp(),),
+    family: Family = "radial",
+    shape: str = "matern52",
+    length: float = 1.0,
+    steps: int = 40,
+    tolerance: float = 0.05,
+) -> Fit:
+    """Fit `y` from the deterministic start, under whichever of `warps` is likeliest. Costs about n³ a step.
+
+    `length` scales the lengths at the start: a short one finds the optimum that explains ripples as signal, not noise.
+    """
+    Z = inputs.forward(X)
+    atoms = FactorFamily(Z, shape) if family == "factor" else RadialFamily(Z, shape, rotated=family == "rotated")
+    outputs = WarpedOutputs.of(y, warps)
+    evidence = _Evidence(atoms, outputs)
+    point, information = evidence.minimize(length, steps if np.ptp(y) else 0, tolerance)
+
+    *trend, noise = np.exp(point.theta[-4:]) * evidence.units
+    kernel = (atoms.atoms(point.theta[:-4]), QuadraticAtoms(Z, np.array([CONSTANT_AMPLITUDE, *trend])))
+    t, warp = outputs.T[point.warp], outputs.warps[point.warp]
+    alpha = point.whitener @ (t @ point.whitener)
+    spread = KernelSpread(kernel, point.whitener, float(point.variance), float(point.variance * noise))
+    expansion = Expansion(inputs, tuple(Term(part, alpha) for part in kernel), warp, spread)
+    left_out = t - alpha / np.square(point.whitener).sum(axis=1)
+    # Laplace's approximation charges for each parameter that the rows pinned down.
+    occam = (np.linalg.slogdet(information)[1] - np.linalg.slogdet(evidence.precision)[1]) / 2
+    return Fit(expansion, y - warp.inverse(left_out)[0], float(-point.cost - occam))

@@ -1,0 +1,116 @@
+"""Sparse polynomials: a few monomials, some of high degree, chosen from many more than there are rows.
+
+Φ  the monomials at the rows; γ the prior variance of each one's weight w
+Sparse Bayesian learning repeats w = γ Φᵀ K⁻¹ t and γ ← |w| / √(φᵀK⁻¹φ), with K = Φ diag(γ) Φᵀ + ν I, which drives the
+variances of needless monomials to zero. It recovers a sparse truth from fewer rows than greedy selection does. The
+survivors are ranked, and the evidence chooses how many to keep.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+from scipy.linalg import lapack, qr, solve_triangular
+
+from sbo.surrogate.atoms import PolynomialAtoms
+from sbo.surrogate.expansion import Expansion, LinearSpread, Term
+from sbo.surrogate.kernel import Fit
+from sbo.surrogate.warps import InputWarp, OutputWarp, WarpedOutputs
+
+MOST_MONOMIALS = 420
+HIGHEST_DEGREE = 6
+# The residual, relative to the output's deviation, below which a fit is exact but for rounding.
+EXACT = 1e-10
+SPARE_ROWS = 2
+
+
+@cache
+def _monomials(d: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """As many kinds of monomial as fit in `most`, simplest first, and a prior variance for each."""
+    pairs = list(combinations(range(d), 2)) if d * d < 2 * most else []
+    kinds: list[list[tuple[int, ...]]] = [
+        [(i, i) for i in range(d)],
+        [*pairs],
+        [(i,) * power for power in (3, 4) for i in range(d)],
+        [term for i, j in pairs for term in ((i, i, j), (i, j, j))],
+        [(i,) * power for power in (5, 6) for i in range(d)],
+    ]
+    if pairs:
+        kinds.append([*combinations(range(d), 3)])
+    if d <= 8:
+        kinds.append([term for term in combinations_with_replacement(range(d), 4) if len(set(term)) > 1])
+    terms: list[tuple[int, ...]] = [(), *((i,) for i in range(d))]
+    for kind in kinds:
+        if len(terms) + len(kind) <= most:
+            terms += kind
+    factors = np.array([term + (-1,) * (HIGHEST_DEGREE - len(term)) for term in terms])
+    return factors, np.array([0.3 ** len(term) * (2 / (d + 2)) ** max(len(set(term)) - 1, 0) for term in terms])
+
+
+def _ranked(Phi: np.ndarray, prior: np.ndarray, t: np.ndarray, steps: int) -> np.ndarray:
+    """The columns of Φ, most needed first."""
+    n, alive, variances, noise = len(t), np.arange(len(prior)), prior / prior.sum(), 1e-5
+    for _ in range(steps):
+        K = (Phi * variances) @ Phi.T
+        K.flat[:: n + 1] += noise + 1e-13 * K.trace()
+        whitener = lapack.dtrtri(lapack.dpotrf(K.T, lower=True, overwrite_a=True)[0], lower=True)[0]
+        whitened = whitener @ Phi
+        ratio = np.square(whitener @ t @ whitened) / (np.square(whitened).sum(axis=0) + 1e-300)
+        # Between the convergent update (power ½) and MacKay's faster one (power 1).
+        variances, noise = variances * ratio**0.75, noise / 4
+        keep = variances > 1e-14 * variances.max()
+        alive, variances, Phi = alive[keep], variances[keep], Phi[:, keep]
+        if len(alive) < n // 2:
+            break
+    return alive[np.argsort(-variances * np.square(Phi).sum(axis=0), kind="stable")]
+
+
+def _least_squares(Phi: np.ndarray, t: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, float]:
+    """The leading independent columns that maximize the evidence for `t`, and that evidence."""
+    n = len(t)
+    columns = np.arange(min(Phi.shape[1], max(n - SPARE_ROWS, 1)))
+    Q, R = qr(Phi[:, columns], mode="economic", check_finite=False)
+    independent = np.abs(R.diagonal()) > 1e-9 * np.abs(R[0, 0])
+    if not independent.all():
+        columns = columns[independent]
+        Q, R = qr(Phi[:, columns], mode="economic", check_finite=False)
+    parts = t @ Q
+    squares = np.square(t - Q @ parts).sum() + np.append(np.cumsum(parts[:0:-1] ** 2)[::-1], 0)
+    spare = np.maximum(n - 1 - np.arange(len(columns)), 1)
+    variances = np.maximum(squares / spare, EXACT**2)
+    evidence = -spare / 2 * np.log(variances) - np.cumsum(np.log(np.abs(R.diagonal())) + costs[columns])
+    size = int(evidence.argmax()) + 1
+    return columns[:size], float(evidence[size - 1])
+
+
+def fit_sparse(
+    X: np.ndarray, y: np.ndarray, inputs: InputWarp, warps: Sequence[OutputWarp] = (OutputWarp(),), steps: int = 14
+) -> Fit:
+    """Fit a sparse polynomial under the likeliest of `warps`; with no `steps`, a linear one.
+
+    Its evidence can be compared with that of `fit_kernel`. Its residuals do not count the choice of monomials, so they
+    are optimistic unless the fit is exact.
+    """
+    Z, outputs = inputs.forward(X), WarpedOutputs.of(y, warps)
+    factors, prior = _monomials(Z.shape[1], MOST_MONOMIALS if steps else 0)
+    Phi = PolynomialAtoms(factors).values(Z)
+    costs = np.log(1 / prior) / 2
+    choices = []
+    for index, t in enumerate(outputs.T):
+        order = _ranked(Phi, prior, t, steps) if steps and t.any() else np.arange(len(prior))
+        order = np.append(0, order[order > 0])
+        kept, evidence = _least_squares(Phi[:, order], t, costs[order])
+        choices.append((evidence + outputs.log_jacobians[index], -index, order[kept]))
+    evidence, index, columns = max(choices, key=lambda choice: choice[:2])
+
+    t, warp = outputs.T[-index], outputs.warps[-index]
+    Q, R = qr(Phi[:, columns], mode="economic", check_finite=False)
+    errors = t - Q @ (t @ Q)
+    noise = float(errors @ errors / max(len(t) - len(columns), 1))
+    degree = max(1, int((factors[columns] >= 0).sum(axis=1).max()))
+    atoms, inverse = PolynomialAtoms(factors[columns, :degree]), solve_triangular(R, np.eye(len(R)), check_finite=False)
+    spread = LinearSpread((atoms,), inverse * np.sqrt(noise), noise)
+    left_out = t - errors / np.maximum(1 - np.square(Q).sum(axis=1), 1e-9)
+    expansion = Expansion(inputs, (Term(atoms, inverse @ (t @ Q)),), warp, spread)
+    return Fit(expansion, y - warp.inverse(left_out)[0], float(evidence))
