@@ -1,118 +1,16 @@
-"""The keys of study.toml, and the rules that each table must meet on its own."""
+"""study.toml: its text, and the keys that it has beyond those of a problem."""
 
 import re
-import shlex
-from typing import Annotated, Any, Literal, Self
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import Field, model_validator
 
-SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-SPELLINGS = {"min": "minimize", "minimise": "minimize", "max": "maximize", "maximise": "maximize"}
-SIGNS = {"<=": "max", "≤": "max", ">=": "min", "≥": "min", "=": "equals", "==": "equals"}
+from sbo.evaluation.mistakes import validate
+from sbo.evaluation.settings import ProblemTables, Table
 
-
-def _seconds(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(s|m|min|h|d)\s*", value)
-    if not match:
-        raise ValueError(f'{value!r} is not a time; write seconds, or text such as "90 s", "20 min" or "2 h"')
-    return float(match[1]) * SECONDS[match[2]]
-
-
-def _words(value: Any) -> Any:
-    if isinstance(value, str):
-        words = ", ".join(f'"{word}"' for word in shlex.split(value))
-        raise ValueError(f"must be a list of words, since no shell reads it; write [{words}]")
-    return value
-
-
-class Table(BaseModel):
-    # Strict, so that `log = "no"` or `budget = true` is a mistake and not a guess.
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
-
-
-class VariableTable(Table):
-    type: Literal["real", "integer", "binary", "choice"] | None = None
-    min: FiniteFloat | None = None
-    max: FiniteFloat | None = None
-    log: bool = False
-    options: list[Any] | None = Field(None, min_length=1)
-    value: Any = None
-    digits: int | None = Field(None, ge=1, le=17)
-    unit: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _table(cls, value: Any) -> Any:
-        if not isinstance(value, dict):
-            raise ValueError("must be a table, such as { min = 1, max = 5 }, { options = [1, 5] } or { value = 3 }")
-        return value
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if self.value is not None:
-            kind, needs, allows = "fixed", {"value"}, set()
-        elif self.type == "choice" or (self.type is None and self.options):
-            kind, needs, allows = "choice", {"options"}, set()
-        elif self.type == "binary":
-            kind, needs, allows = "binary", set(), set()
-        else:
-            kind, needs, allows = self.type or "real", {"min", "max"}, {"log", "digits"}
-        if missing := sorted(needs - self.model_fields_set):
-            raise ValueError(f"needs {' and '.join(reversed(missing))}, as a {kind} variable")
-        if extra := sorted(self.model_fields_set - needs - allows - {"type", "unit"}):
-            raise ValueError(f"is a {kind} variable, which takes no {' or '.join(extra)}; remove that")
-        options = self.options or ([] if self.value is None else [self.value])
-        if not all(isinstance(option, str | int | float) for option in options):
-            raise ValueError("takes only text, numbers, true or false as its options or value")
-        if len(set(options)) < len(options):
-            raise ValueError("lists an option twice; remove one")
-        return self
-
-
-class ObjectiveTable(Table):
-    goal: Literal["minimize", "maximize"]
-    unit: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _shorthand(cls, value: Any) -> Any:
-        table = value if isinstance(value, dict) else {"goal": value}
-        if not isinstance(table.get("goal"), str):
-            return table
-        goal = table["goal"].strip().lower()
-        return table | {"goal": SPELLINGS.get(goal, goal)}
-
-
-class ConstraintTable(Table):
-    min: FiniteFloat | None = None
-    max: FiniteFloat | None = None
-    equals: FiniteFloat | None = None
-    tolerance: FiniteFloat | None = Field(None, gt=0)
-    unit: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _shorthand(cls, value: Any) -> Any:
-        if isinstance(value, dict):
-            return value
-        match = re.fullmatch(r"\s*([<>=]=|[≤≥=])\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*", str(value))
-        if not match:
-            raise ValueError(
-                f'{value!r} is not a limit; write "<= 250", ">= 2", "= 0" or {{ max = 250, unit = "MPa" }}'
-            )
-        return {SIGNS[match[1]]: float(match[2])}
-
-    @model_validator(mode="after")
-    def _limits(self) -> Self:
-        if (self.equals is None) == (self.min is None and self.max is None):
-            raise ValueError("needs min, max or both, or else equals")
-        if self.tolerance and self.equals is None:
-            raise ValueError("has a tolerance, which only goes with equals; move the limit instead")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("has min above max; swap them")
-        return self
+MAX_BYTES = 10_000_000
 
 
 class PythonTable(Table):
@@ -125,24 +23,6 @@ class PythonTable(Table):
         if (self.function is None) == (self.problem is None):
             raise ValueError('needs either function = "model.py:simulate" or problem = "model.py:MyProblem"')
         return self
-
-
-class OutputTable(Table):
-    file: str = "stdout.txt"
-    key: str | None = None
-    column: str | int | None = None
-    pattern: str | None = None
-    take: Literal["last", "first", "min", "max", "absmax", "mean", "sum"] = "last"
-
-
-class SolverTable(Table):
-    command: Annotated[list[Any], BeforeValidator(_words)] = Field(min_length=1)
-    templates: dict[str, str] = {}
-    files: list[str] = []
-    environment: dict[str, str] = {}
-    timeout: Annotated[FiniteFloat | None, BeforeValidator(_seconds)] = Field(None, gt=0)
-    retries: int | None = Field(None, ge=0)
-    outputs: dict[str, OutputTable]
 
 
 class ClusterTable(Table):
@@ -159,17 +39,45 @@ class ClusterTable(Table):
         return self
 
 
-class StudyFile(Table):
+class StudyFile(ProblemTables):
     name: str | None = None
     budget: int | None = Field(None, ge=1)
     workers: int = Field(1, ge=1)
     seed: int = Field(1, ge=0)
     initial: int | None = Field(None, ge=1)
     start_from: str | None = None
-    variables: dict[str, VariableTable] = {}
-    objectives: dict[str, ObjectiveTable] = {}
-    constraints: dict[str, ConstraintTable] = {}
     cheap_constraints: dict[str, str] = {}
     python: PythonTable | None = None
-    solver: SolverTable | None = None
     cluster: ClusterTable | None = None
+
+
+def read_study_file(path: Path) -> StudyFile:
+    if not path.is_file():
+        raise ValueError("no such study file; `sbo init NAME` writes one")
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"is larger than {MAX_BYTES // 10**6} MB, so it is not a study file")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return validate(StudyFile, tomllib.loads(text))
+    except UnicodeDecodeError:
+        raise ValueError("is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(_syntax(str(error), text)) from None
+
+
+def _syntax(message: str, text: str) -> str:
+    place = re.search(r"at line (\d+)", message)
+    if not place:
+        return f"{message}; is a quote or a bracket left open?"
+    line = text.split("\n")[int(place[1]) - 1].strip()
+    hints = {
+        "[“”‘’\xa0]": "retype the quotes and spaces, which a word processor has changed",
+        r'"[^"]*\\': "put text with backslashes in 'single quotes'",
+        r"=\s*-?\d+,\d": "write decimals with a point",
+        r"=\s*-?\.\d|\d\.(?!\d)": "write a digit on both sides of the point, as in 0.5 and 2.0",
+        r"\b(True|False)\b": "write true and false in lower case",
+        r"=\s*(?!true|false)[A-Za-z<>≤≥]": "put text in quotes",
+        r"^[^=\"']*\w +\w[^=]*=|^[^=\"']*[^\x00-\x7f][^=]*=": "put a name with spaces or special letters in quotes",
+    }
+    hint = next((f"; {hint}" for pattern, hint in hints.items() if re.search(pattern, line)), "")
+    return f"{message}{hint}: {line[:200]}"

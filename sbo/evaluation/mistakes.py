@@ -1,19 +1,15 @@
-"""Mistakes in study.toml, each with its key and the likely fix."""
+"""Mistakes in a user's settings, each with its key and the likely fix."""
 
 import difflib
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from sbo.cli.schema import StudyFile, Table
-
-MAX_BYTES = 10_000_000
+Model = TypeVar("Model", bound=BaseModel)
 # What people who come from other tools type, where spelling alone would not find the key.
 SYNONYMS = {
     "min": ("lower", "low", "lb", "xl", "minimum", "at_least"),
@@ -44,22 +40,13 @@ EXPECTED = {
 }
 
 
-class StudyError(ValueError):
-    """A study file that cannot be used. The message names each key at fault."""
-
-    def __init__(self, path: Path, *mistakes: str) -> None:
-        super().__init__("\n".join(f"{path}: {mistake}" for mistake in mistakes))
-
-
 @contextmanager
-def blame(path: Path, key: str) -> Iterator[None]:
-    """Report a ValueError as a mistake at `key`."""
+def blame(place: object) -> Iterator[None]:
+    """Put a file or a key before each line of a ValueError."""
     try:
         yield
-    except StudyError:
-        raise
     except ValueError as error:
-        raise StudyError(path, f"{key}: {error}") from None
+        raise ValueError("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
@@ -70,46 +57,19 @@ def nearest(word: str, known: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(known)}"
 
 
-def read_study_file(path: Path) -> StudyFile:
-    if not path.is_file():
-        raise StudyError(path, "no such study file; `sbo init NAME` writes one")
-    if path.stat().st_size > MAX_BYTES:
-        raise StudyError(path, f"is larger than {MAX_BYTES // 10**6} MB, so it is not a study file")
+def validate(model: type[Model], settings: dict[str, Any]) -> Model:
+    """Return the checked settings, or raise a ValueError with a line for each mistake."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise StudyError(path, "is not UTF-8 text; save it as UTF-8") from None
-    try:
-        return StudyFile.model_validate(tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        raise StudyError(path, _syntax(str(error), text)) from None
+        return model.model_validate(settings)
     except ValidationError as error:
-        raise StudyError(path, *dict.fromkeys(map(_explain, error.errors()))) from None
+        raise ValueError("\n".join(_explain(model, mistake) for mistake in error.errors())) from None
 
 
-def _syntax(message: str, text: str) -> str:
-    place = re.search(r"at line (\d+)", message)
-    if not place:
-        return f"{message}; is a quote or a bracket left open?"
-    line = text.split("\n")[int(place[1]) - 1].strip()
-    hints = {
-        "[“”‘’\xa0]": "retype the quotes and spaces, which a word processor has changed",
-        r'"[^"]*\\': "put text with backslashes in 'single quotes'",
-        r"=\s*-?\d+,\d": "write decimals with a point",
-        r"=\s*-?\.\d|\d\.(?!\d)": "write a digit on both sides of the point, as in 0.5 and 2.0",
-        r"\b(True|False)\b": "write true and false in lower case",
-        r"=\s*(?!true|false)[A-Za-z<>≤≥]": "put text in quotes",
-        r"^[^=\"']*\w +\w[^=]*=|^[^=\"']*[^\x00-\x7f][^=]*=": "put a name with spaces or special letters in quotes",
-    }
-    hint = next((f"; {hint}" for pattern, hint in hints.items() if re.search(pattern, line)), "")
-    return f"{message}{hint}\n    {line[:200]}"
-
-
-def _explain(error: Any) -> str:
-    location, kind, value = error["loc"], error["type"], error["input"]
+def _explain(model: type[BaseModel], error: Any) -> str:
+    location, kind, value = [part for part in error["loc"] if part != "[key]"], error["type"], error["input"]
     key, name = ".".join(map(str, location)), str(location[-1])
-    keys = _keys(location[:-1])
-    if len(location) > 1 and name in StudyFile.model_fields and name not in keys and not isinstance(value, dict):
+    keys = _keys(model, location[:-1])
+    if len(location) > 1 and name in model.model_fields and name not in keys and not isinstance(value, dict):
         return f"{key}: belongs at the top of the file, above the first [table]"
     if kind == "extra_forbidden":
         return f"{key}: unknown key; {nearest(name, keys)}"
@@ -127,11 +87,10 @@ def _explain(error: Any) -> str:
     return f"{key}: {error['msg'].replace('Input should', 'must')}, not {shown}"
 
 
-def _keys(location: Sequence[str]) -> list[str]:
+def _keys(kind: Any, location: Sequence[str]) -> list[str]:
     """The keys that the table at `location` takes; none where the user chooses them."""
-    kind: Any = StudyFile
     for part in location:
-        if isinstance(kind, type) and issubclass(kind, Table):
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
             kind = kind.model_fields[part].annotation
             kind = get_args(kind)[0] if type(None) in get_args(kind) else kind
         else:
