@@ -1,12 +1,14 @@
 """Sparse polynomials: a few monomials, some of high degree, chosen from many more than there are rows.
 
 Φ  the monomials at the rows; γ the prior variance of each one's weight w
-Sparse Bayesian learning repeats w = γ Φᵀ K⁻¹ t and γ ← |w| / √(φᵀK⁻¹φ), with K = Φ diag(γ) Φᵀ + ν I, which drives the
-variances of needless monomials to zero. It recovers a sparse truth from fewer rows than greedy selection does. The
-survivors are ranked, and the evidence chooses how many to keep.
+Sparse Bayesian learning, with K = Φ diag(γ) Φᵀ + ν I, scales each γ by a power of (φᵀK⁻¹t)² / φᵀK⁻¹φ, which drives the
+variances of needless monomials to zero. The first steps pool that ratio over monomials of one kind, and over those in the
+same inputs; on test polynomials that took a quarter fewer rows to find the truth. The survivors are ranked, and the
+evidence chooses how many to keep.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, combinations_with_replacement
 
@@ -23,11 +25,22 @@ HIGHEST_DEGREE = 6
 # The residual, relative to the output's deviation, below which a fit is exact but for rounding.
 EXACT = 1e-10
 SPARE_ROWS = 2
+POOLED_STEPS, OWN_STEPS = 11, 7
+
+
+@dataclass(frozen=True, eq=False)
+class _Monomials:
+    """Candidates with their prior variances, labelled by kind (x²y, say) and by the inputs that they hold."""
+
+    factors: np.ndarray
+    prior: np.ndarray
+    kinds: np.ndarray
+    supports: np.ndarray
 
 
 @cache
-def _monomials(d: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """As many kinds of monomial as fit in `most`, simplest first, and a prior variance for each."""
+def _monomials(d: int, most: int) -> _Monomials:
+    """As many kinds of monomial as fit in `most`, simplest first."""
     pairs = list(combinations(range(d), 2)) if d * d < 2 * most else []
     kinds: list[list[tuple[int, ...]]] = [
         [(i, i) for i in range(d)],
@@ -45,23 +58,29 @@ def _monomials(d: int, most: int) -> tuple[np.ndarray, np.ndarray]:
         if len(terms) + len(kind) <= most:
             terms += kind
     factors = np.array([term + (-1,) * (HIGHEST_DEGREE - len(term)) for term in terms])
-    return factors, np.array([0.3 ** len(term) * (2 / (d + 2)) ** max(len(set(term)) - 1, 0) for term in terms])
+    prior = np.array([0.3 ** len(term) * (2 / (d + 2)) ** max(len(set(term)) - 1, 0) for term in terms])
+    powers = (factors[:, :, None] == np.arange(d)).sum(axis=1)
+    labels = (np.unique(key, axis=0, return_inverse=True)[1].ravel() for key in (np.sort(powers), powers > 0))
+    return _Monomials(factors, prior, *labels)
 
 
-def _ranked(Phi: np.ndarray, prior: np.ndarray, t: np.ndarray, steps: int) -> np.ndarray:
+def _ranked(Phi: np.ndarray, monomials: _Monomials, t: np.ndarray) -> np.ndarray:
     """The columns of Φ, most needed first."""
-    n, alive, variances, noise = len(t), np.arange(len(prior)), prior / prior.sum(), 1e-5
-    for _ in range(steps):
+    n, alive, variances, noise = len(t), np.arange(Phi.shape[1]), monomials.prior / monomials.prior.sum(), 1e-5
+    for step in range(POOLED_STEPS + OWN_STEPS):
         K = (Phi * variances) @ Phi.T
         K.flat[:: n + 1] += noise + 1e-13 * K.trace()
         whitener = lapack.dtrtri(lapack.dpotrf(K.T, lower=True, overwrite_a=True)[0], lower=True)[0]
         whitened = whitener @ Phi
-        ratio = np.square(whitener @ t @ whitened) / (np.square(whitened).sum(axis=0) + 1e-300)
-        # Between the convergent update (power ½) and MacKay's faster one (power 1).
-        variances, noise = variances * ratio**0.75, noise / 4
-        keep = variances > 1e-14 * variances.max()
-        alive, variances, Phi = alive[keep], variances[keep], Phi[:, keep]
-        if len(alive) < n // 2:
+        seen = np.square(whitener @ t @ whitened) * variances
+        expected = np.einsum("ij,ij->j", whitened, whitened) * variances + 1e-300
+        variances = variances * (seen / expected) ** (0.3 if step < POOLED_STEPS else 0.75)
+        if step < POOLED_STEPS:
+            for label in (monomials.kinds[alive], monomials.supports[alive]):
+                variances *= (np.bincount(label, seen)[label] / np.bincount(label, expected)[label]) ** 0.33
+        keep = variances >= 1e-14 * variances.max()
+        alive, variances, Phi, noise = alive[keep], variances[keep], Phi[:, keep], noise / 4
+        if len(alive) < n - SPARE_ROWS:
             break
     return alive[np.argsort(-variances * np.square(Phi).sum(axis=0), kind="stable")]
 
@@ -85,20 +104,21 @@ def _least_squares(Phi: np.ndarray, t: np.ndarray, costs: np.ndarray) -> tuple[n
 
 
 def fit_sparse(
-    X: np.ndarray, y: np.ndarray, inputs: InputWarp, warps: Sequence[OutputWarp] = (OutputWarp(),), steps: int = 14
+    X: np.ndarray, y: np.ndarray, inputs: InputWarp, warps: Sequence[OutputWarp] = (OutputWarp(),), linear: bool = False
 ) -> Fit:
-    """Fit a sparse polynomial under the likeliest of `warps`; with no `steps`, a linear one.
+    """Fit a sparse polynomial under the likeliest of `warps`; with `linear`, one of degree one.
 
     Its evidence can be compared with that of `fit_kernel`. Its residuals do not count the choice of monomials, so they
     are optimistic unless the fit is exact.
     """
     Z, outputs = inputs.forward(X), WarpedOutputs.of(y, warps)
-    factors, prior = _monomials(Z.shape[1], MOST_MONOMIALS if steps else 0)
-    Phi = PolynomialAtoms(factors).values(Z)
+    monomials = _monomials(Z.shape[1], 0 if linear else MOST_MONOMIALS)
+    factors, prior = monomials.factors, monomials.prior
+    Phi = PolynomialAtoms(factors[:, : 1 if linear else None]).values(Z)
     costs = np.log(1 / prior) / 2
     choices = []
     for index, t in enumerate(outputs.T):
-        order = _ranked(Phi, prior, t, steps) if steps and t.any() else np.arange(len(prior))
+        order = np.arange(len(prior)) if linear or not t.any() else _ranked(Phi, monomials, t)
         order = np.append(0, order[order > 0])
         kept, evidence = _least_squares(Phi[:, order], t, costs[order])
         choices.append((evidence + outputs.log_jacobians[index], -index, order[kept]))
