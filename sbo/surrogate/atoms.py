@@ -25,6 +25,18 @@ def _softplus(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.logaddexp(0, t), expit(t)
 
 
+def _swish(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """t / (1 + exp(−t)), through tanh, which NumPy vectorizes and which cannot overflow."""
+    gate = np.tanh(0.5 * t)
+    gate += 1
+    gate *= 0.5
+    value = t * gate
+    slope = 1 - gate
+    slope *= value
+    slope += gate
+    return value, slope
+
+
 def _sine(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sin(t), np.cos(t)
 
@@ -55,7 +67,7 @@ def _matern32(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 # Each gives a value and its derivative: in θ·z + b for a ridge, in the squared scaled distance for a radial shape.
-RIDGE_SHAPES: dict[str, Curve] = {"tanh": _tanh, "softplus": _softplus, "sine": _sine}
+RIDGE_SHAPES: dict[str, Curve] = {"tanh": _tanh, "softplus": _softplus, "sine": _sine, "swish": _swish}
 RIDGE_SHAPES |= {f"power{degree}": partial(_power, degree) for degree in range(1, 6)}
 RADIAL_SHAPES: dict[str, Curve] = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}
 
@@ -73,6 +85,26 @@ class RidgeAtoms:
 
     def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return (RIDGE_SHAPES[self.shape](Z @ self.directions + self.offsets)[1] * weights) @ self.directions.T
+
+
+@dataclass(frozen=True, eq=False)
+class LayeredAtoms:
+    """Ridge atoms of ridge atoms: each of the `layers` takes the values of the one before as its inputs."""
+
+    layers: tuple[RidgeAtoms, ...]
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        for layer in self.layers:
+            Z = layer.values(Z)
+        return Z
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        inputs = [Z]
+        for layer in self.layers[:-1]:
+            inputs.append(layer.values(inputs[-1]))
+        for layer in reversed(self.layers):
+            weights = layer.gradient(inputs.pop(), weights)
+        return weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,4 +207,4 @@ class FactorAtoms:
 
 
 CentredAtoms = QuadraticAtoms | RadialAtoms | FactorAtoms
-Atoms = RidgeAtoms | PolynomialAtoms | CentredAtoms
+Atoms = RidgeAtoms | LayeredAtoms | PolynomialAtoms | CentredAtoms
