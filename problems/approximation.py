@@ -6,9 +6,12 @@ a guess. Each takes one point a row.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from pymoo.problems import get_problem
+
+from problems.functions import hartmann, michalewicz
 
 
 def allinit(X: np.ndarray) -> np.ndarray:
@@ -31,11 +34,6 @@ def gsobol(X: np.ndarray) -> np.ndarray:
     """Sobol's g-function with its usual coefficients: 0, 1, 4.5, 9, and 99 from there on."""
     damping = np.r_[0, 1, 4.5, 9, np.full(X.shape[1], 99)][: X.shape[1]]
     return np.prod(1 + (np.abs(4 * X - 2) - 1) / (1 + damping), axis=1)
-
-
-def michalewicz(X: np.ndarray) -> np.ndarray:
-    valleys = np.sin(X**2 * (1 + np.arange(X.shape[1])) / np.pi) ** 20
-    return -np.sum(np.sin(X) * valleys, axis=1)
 
 
 def whitley(X: np.ndarray) -> np.ndarray:
@@ -74,11 +72,11 @@ class Function:
 FUNCTIONS = {
     "allinit": Function(allinit, -1, 1, 4),
     "beale": Function(beale, -4.5, 4.5, 2),
-    "hartmann": Function(hartmann, 0, 1, 6),
+    "hartmann": Function(partial(np.apply_along_axis, hartmann, 1), 0, 1, 6),
     "ishigami": Function(ishigami, -np.pi, np.pi, 3),
     "wbd": Function(wbd, (0.125, 0.1, 0.1, 0.125), (5, 10, 10, 5), 4),
     "gsobol": Function(gsobol, 0, 1),
-    "michalewicz": Function(michalewicz, 0, np.pi),
+    "michalewicz": Function(partial(np.apply_along_axis, michalewicz, 1), 0, np.pi),
     "rosenbrock": Function(rosenbrock, -2.048, 2.048),
     "whitley": Function(whitley, -10.24, 10.24),
     "zdt3": Function(zdt3, 0, 1),

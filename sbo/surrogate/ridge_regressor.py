@@ -1,0 +1,60 @@
+"""What the regressors of the two papers share: scikit-learn's interface round one sum of ridge atoms an output."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sbo.surrogate.expansion import Expansion, Term
+from sbo.surrogate.warps import InputWarp, OutputWarp
+
+_BLOCK = 4096
+
+
+class RidgeRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
+    """Checks, sorts and scales the rows, so that a subclass sees the same arrays whatever their order and units."""
+
+    @abstractmethod
+    def _check_options(self) -> None: ...
+
+    @abstractmethod
+    def _fit_scaled(self, Z: np.ndarray, Y: np.ndarray) -> list[tuple[Term, ...]]:
+        """The terms of each output, from inputs (n, d) in [−1, 1] and outputs (n, m) of zero mean and unit variance."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit inputs (n, d) to outputs (n,) or (n, m)."""
+        self._check_options()
+        rows, targets = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
+        Y = np.asarray(targets, dtype=float).reshape(len(rows), -1)
+        order = np.lexsort(np.hstack([rows, Y]).T)
+        rows, Y = rows[order], Y[order]
+        inputs = InputWarp.fit(rows)
+        warps = [OutputWarp().standardized(column) for column in Y.T]
+        scaled = np.column_stack([warp.forward(column) for warp, column in zip(warps, Y.T, strict=True)])
+        terms = self._fit_scaled(inputs.forward(rows), scaled)
+        self.expansions_ = tuple(Expansion(inputs, *pair) for pair in zip(terms, warps, strict=True))
+        names = getattr(y, "columns", [getattr(y, "name", None)])
+        self.output_names_ = tuple(names) if all(isinstance(name, str) for name in names) else None
+        self.flat_output_ = targets.ndim == 1
+        self.bounds_ = np.array([rows.min(axis=0), rows.max(axis=0)])
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Predictions, (n,) or (n, m) as `y` was."""
+        return self._each_output(Expansion.predict, X)
+
+    def gradient(self, X: ArrayLike) -> np.ndarray:
+        """Derivatives of the predictions in the user's units, (n, d) or (n, m, d)."""
+        return self._each_output(Expansion.gradient, X)
+
+    def _each_output(self, method: Callable[[Expansion, np.ndarray], np.ndarray], X: Any) -> np.ndarray:
+        check_is_fitted(self, "expansions_")
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        blocks = (X[rows] for rows in gen_batches(len(X), _BLOCK))
+        result = np.concatenate([np.stack([method(e, block) for e in self.expansions_], axis=1) for block in blocks])
+        return result[:, 0] if self.flat_output_ else result
