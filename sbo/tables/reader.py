@@ -1,0 +1,217 @@
+"""The one reader of results tables: it finds the rows, lets pandas parse them, and says what it left out."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sbo.files import PathLike
+from sbo.tables import layout
+from sbo.tables.cells import AMBIGUOUS, GAP, NOT_A_NUMBER, is_number, usual_mark
+from sbo.tables.columns import numbers, texts, typed_column, unit_in_name
+from sbo.tables.placeholders import placeholder_rows
+from sbo.tables.source import MAX_COLUMNS, SHEET_ENDINGS, read_lines
+from sbo.tables.splitting import SPACE, column_spans, extent, is_spaced, plain, split
+from sbo.tables.table import Table, TableWarning
+
+SAMPLE_CELLS = 10_000
+SUMMARY = re.compile(
+    r"(?i)(?:(?:grand )?totals?|sum|mean|average|avg|median|(?:min|max)(?:imum)?|std?\.? ?(?:dev)?)[.:]?"
+)
+DESIGN_NAME = re.compile(r"(?i)(?:scenario|design(?: point)?|dp|run|case|sample|trial|experiment)[ _#]*\d+")
+
+TableLike = PathLike | pd.DataFrame | Table
+
+
+def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None = None) -> pd.DataFrame:
+    """Read a CSV, TSV, whitespace or spreadsheet table of results.
+
+    Empty cells and spreadsheet errors become NaN; other words among numbers, such as `failed`, stay. A `TableWarning`
+    tells of rows left out and of guesses made, and `attrs` holds `left_out` (a count), `notes` and `units`.
+
+    Parameters
+    ----------
+    sheet : the name of a spreadsheet's sheet; by default the largest
+    decimal : "." or ",", for a file whose numbers all read both ways, as 1,234 does
+    """
+    table = load_table(path, sheet=sheet, decimal=decimal)
+    frame = table.frame
+    for label in frame.columns[frame.dtypes == object]:  # noqa: E721
+        column = frame[label]
+        if not np.isnan(numbers(column)).all():
+            gaps = [cell for cell in set(texts(column)) if GAP.fullmatch(cell) or NOT_A_NUMBER.fullmatch(cell)]
+            frame[label] = column = column.mask(column.isin(gaps)).infer_objects()
+            words = column.map(lambda cell: isinstance(cell, str))
+            table.note_rows(frame.index[words], "with text", f"column {label!r} holds numbers elsewhere")
+    measured = [column for _, column in frame.select_dtypes("number", "complex").items() if column.nunique() > 1]
+    if len(measured) > 2:
+        values = np.column_stack(measured)
+        for value, rows in placeholder_rows(values[:, :1], values[:, -2:], values[:, 1:-2]).items():
+            table.note_rows(frame.index[rows], "kept", f"the last columns hold {value:g}, as if those runs had failed")
+    for note in table.notes:
+        warnings.warn(f"{table.source}: {note}", TableWarning, stacklevel=2)
+    frame = frame.reset_index(drop=True)
+    frame.attrs = {"left_out": table.left_out, "notes": table.notes, "units": table.units}
+    return frame
+
+
+def load_table(source: TableLike, *, sheet: str | None = None, decimal: str | None = None) -> Table:
+    """Return a file or a DataFrame as a `Table`, in which every word is as written."""
+    if isinstance(source, Table):
+        return replace(source, notes=list(source.notes))
+    if isinstance(source, pd.DataFrame):
+        frame = source.set_axis(_distinct([str(name) for name in source.columns]), axis=1)
+        return Table(frame.reset_index(drop=True), units=dict(source.attrs.get("units", {})))
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+    path = Path(source)
+    table = Table(pd.DataFrame(), str(path), "row" if path.suffix.lower() in SHEET_ENDINGS else "line")
+    try:
+        lines, separator = read_lines(path, sheet, table.notes)
+        _fill(table, lines, separator or layout.choose_separator(lines), decimal)
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"cannot read {path}: {error}") from error
+    return table
+
+
+def _fill(table: Table, lines: list[str], separator: str, decimal: str | None) -> None:
+    section = layout.find_table(lines, separator) or layout.table_without_numbers(lines, separator)
+    if section.width > MAX_COLUMNS:
+        raise ValueError(f"it has {section.width:,} columns, more than the limit of {MAX_COLUMNS:,}")
+    header = section.header
+    names = list(header.names) if header else [""] * section.width
+    across = sum(bool(DESIGN_NAME.fullmatch(name)) for name in names) > max(2, len(names) / 2)
+    across = across and 0 not in section.shape.numeric
+    if across:
+        # A variable whose values are all text makes a line without numbers.
+        span = range(section.rows[0], section.rows[-1])
+        section.rows = sorted({*section.rows, *(i for i in span if extent(split(lines[i], separator)) >= len(names))})
+    rows, body, body_separator = _body(table, lines, section, separator, strict=not across)
+    for reason, indices in layout.other_lines(lines, section, separator).items():
+        table.leave_out(np.array(indices) + 1, reason)
+    if across:
+        names, body = _transposed(names, body, body_separator)
+        table.notes.append(f"the designs are in columns: read {len(body)} of them, named by the first column")
+        table.place, rows, body_separator = "design", np.arange(len(body)), "\t"
+    elif not header:
+        table.notes.append(f"no line names the {len(names)} columns, so they are column_1, column_2, …")
+    mark = decimal or _decimal_mark(table, body, body_separator)
+    frame = _parse(body, body_separator, len(names), mark).set_axis(rows + 1)
+    units = dict(enumerate(header.units)) if header and not across else {}
+    columns = {}
+    for index, name in enumerate(_distinct(names)):
+        column, unit = (frame[index], "") if frame[index].dtype.kind in "bif" else typed_column(frame[index], mark)
+        if names[index] or column.notna().any():
+            columns[name] = column
+            if unit := (unit or units.get(index) or unit_in_name(names[index])).strip("-–"):
+                table.units[name] = unit
+    table.frame = pd.DataFrame(columns)
+    _drop_summaries(table)
+
+
+def _body(
+    table: Table, lines: list[str], section: layout.Section, separator: str, strict: bool
+) -> tuple[np.ndarray, list[str], str]:
+    """Return the rows that line up with the header: their indices, their text, and its separator."""
+    rows, widths = layout.sort_rows(lines, section, separator)
+    section.rows = rows.tolist()
+    body = [lines[index] for index in section.rows]
+    if not is_spaced(separator):
+        misfit = widths > section.width
+        if misfit.any() and section.header and strict:
+            raise ValueError(
+                f"{table.where(rows[misfit] + 1)}: {widths[misfit][0]} cells stand under {section.width} names; "
+                f"put quotes round a cell that holds {separator!r}, or name every column"
+            )
+    else:
+        misfit = widths != section.width
+        spans = (
+            column_spans([line for line, width in zip(body, widths, strict=True) if width <= section.width] or [""])
+            if (widths < section.width).any()
+            else []
+        )
+        if len(spans) == section.width:
+            misfit, separator = widths > section.width, "\t"
+            body = ["\t".join(line[start:end].strip() for start, end in spans) for line in body]
+        elif separator == SPACE:
+            body = [plain(line) for line in body]
+        else:
+            body, separator = ["\t".join(split(line, separator)) for line in body], "\t"
+    table.leave_out(rows[misfit] + 1, f"not {section.width} cells, so their columns cannot be told")
+    return rows[~misfit], [line for line, bad in zip(body, misfit.tolist(), strict=True) if not bad], separator
+
+
+def _transposed(names: list[str], body: list[str], separator: str) -> tuple[list[str], list[str]]:
+    rows = [split(line, separator) + [""] * len(names) for line in body]
+    text = io.StringIO()
+    designs = [[name, *(row[i] for row in rows)] for i, name in enumerate(names) if DESIGN_NAME.fullmatch(name)]
+    csv.writer(text, delimiter="\t").writerows(designs)
+    return ["design", *(row[0] for row in rows)], text.getvalue().splitlines()
+
+
+def _decimal_mark(table: Table, body: list[str], separator: str) -> str:
+    """Take the mark that most cells prove. If none proves one, 1.234 has a decimal point and 1,234 needs more."""
+    step = 1 + len(body) * len(split(body[0], separator)) // SAMPLE_CELLS if body else 1
+    cells = [cell for line in body[::step] for cell in split(line, separator)]
+    mark = usual_mark(re.sub(r"\s?%$|\s[^\d\s].*", "", cell) for cell in cells if is_number(cell))
+    doubtful = [] if mark else [cell for cell in cells if AMBIGUOUS.fullmatch(cell)]
+    commas = [cell for cell in doubtful if "," in cell]
+    if commas and (separator != ";" or len(commas) < len(doubtful)):
+        raise ValueError(
+            f"the comma in {commas[0]!r} may mark decimals or thousands; give the decimal mark (--decimal)"
+        )
+    if doubtful and separator == ";":
+        table.notes.append(f"{doubtful[0]!r} was read as having decimals, not thousands; --decimal overrules that")
+    return mark or ("," if commas else ".")
+
+
+def _parse(body: list[str], separator: str, width: int, mark: str) -> pd.DataFrame:
+    # A first line of full length keeps pandas from refusing a table whose rows all stop short.
+    text = "\n".join([separator.join(["x"] * width), *body])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        frame = pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=r"\s+" if separator == SPACE else separator,
+            header=0,
+            names=range(width),
+            usecols=range(width),
+            index_col=False,
+            decimal="." if separator == "," else mark,
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            float_precision="round_trip",
+            low_memory=False,
+        )
+    if len(frame) != len(body):
+        raise ValueError("a quotation mark opens a cell and is never closed")
+    return frame
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Name the nameless columns, and number those that share a name, so that asking for it is seen to be ambiguous."""
+    names = [name or f"column_{index + 1}" for index, name in enumerate(names)]
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} (column {index + 1})" for index, name in enumerate(names)]
+
+
+def _drop_summaries(table: Table) -> None:
+    """Leave out closing rows labelled Total, Mean and the like, unless earlier rows use those labels too."""
+    frame = table.frame
+    if frame.empty or frame.iloc[:, 0].dtype.kind in "bifc":
+        return
+    labels = texts(frame.iloc[:, 0])
+    end = len(labels)
+    while end and SUMMARY.fullmatch(labels[end - 1]):
+        end -= 1
+    if 0 < end < len(labels) and not any(SUMMARY.fullmatch(label) for label in set(labels[:end])):
+        table.leave_out(frame.index[end:], "a summary of the rows above")
+        table.frame = frame.iloc[:end].copy()
+        table.frame[frame.columns[0]] = typed_column(frame.iloc[:end, 0], ".")[0]

@@ -1,0 +1,106 @@
+"""A text file or a spreadsheet as lines of text, within the stated limits."""
+
+import csv
+import io
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from sbo.tables.cells import AMBIGUOUS
+from sbo.tables.splitting import join_quoted
+
+MAX_BYTES = 2 * 2**30
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 5_000
+MAX_LINE = 100 * MAX_COLUMNS
+MAX_SHEET_CELLS = 100_000_000
+SHEET_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def read_lines(path: Path, sheet: str | None, notes: list[str]) -> tuple[list[str], str | None]:
+    """Return the lines, and their separator if the file settles it."""
+    if path.is_dir():
+        raise ValueError("it is a folder, not a table")
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB; split it or drop columns")
+    if path.suffix.lower() in SHEET_ENDINGS:
+        return _sheet_lines(path, sheet, notes), "\t"
+    if sheet is not None:
+        raise ValueError(f"it is a text file, so it has no sheet {sheet!r}")
+    return _text_lines(path), None
+
+
+def _text_lines(path: Path) -> list[str]:
+    from charset_normalizer import from_bytes
+
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES if not path.is_file() else -1)
+    if not data.strip():
+        raise ValueError("the file is empty")
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
+        raise ValueError(f"it has more lines than the limit of {MAX_ROWS:,}; split it")
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
+    if match is None or "\0\0\0" in (text := str(match))[:100]:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 CSV or name it .xlsx")
+    lines = text.replace("\0", "").replace("\x1a", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if max(map(len, lines)) > MAX_LINE:
+        raise ValueError(f"it has a line longer than the limit of {MAX_LINE:,} characters ({MAX_COLUMNS:,} columns)")
+    if '"' in text:
+        join_quoted(lines)
+    return lines
+
+
+def _sheet_lines(path: Path, name: str | None, notes: list[str]) -> list[str]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        _check_unpacked_size(path)
+        with CalamineWorkbook.from_path(path) as book:
+            if name is not None and name not in book.sheet_names:
+                raise ValueError(f"it has no sheet {name!r}; its sheets are {book.sheet_names}")
+            sheets = [book.get_sheet_by_name(each) for each in (book.sheet_names if name is None else [name])]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise ValueError(f"it is damaged, locked by a password, or not a spreadsheet ({error})") from error
+    filled = [sheet for sheet in sheets if sheet.height]
+    if not filled:
+        raise ValueError("the spreadsheet is empty")
+    sheet = max(filled, key=lambda each: each.height * each.width)
+    if len(filled) > 1:
+        notes.append(f"read the largest sheet, {sheet.name!r}, of {[each.name for each in filled]}")
+    text = io.StringIO()
+    rows = sheet.to_python(skip_empty_area=False)
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell_text, row) for row in rows)
+    return text.getvalue().split("\n")
+
+
+def _cell_text(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value).replace("\r", "").replace("\n", " ")
+    text = repr(value).removesuffix(".0")
+    # A fourth decimal keeps a true 1.234 from being read as a thousand among cells typed with decimal commas.
+    return text + "0" if len(text) < 9 and AMBIGUOUS.fullmatch(text) else text
+
+
+def _check_unpacked_size(path: Path) -> None:
+    """A small archive can unpack to gigabytes, and one stray cell far from the table makes a sheet as large."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise ValueError(f"unpacked, it is larger than the limit of {MAX_BYTES // 2**30} GiB; save it as CSV")
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
+            # The stated corner counts cells that are merely formatted, so only filled ones may condemn the sheet.
+            if corner and _area([corner.groups()]) > MAX_SHEET_CELLS:
+                filled = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*>', archive.read(name))
+                if filled and _area(filled) > MAX_SHEET_CELLS:
+                    raise ValueError(f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells; delete strays")
+
+
+def _area(addresses: list[Any]) -> int:
+    letters = max((letters for letters, _ in addresses), key=lambda letters: (len(letters), letters))
+    columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    return columns * max(int(row) for _, row in addresses)
