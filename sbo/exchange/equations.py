@@ -1,0 +1,145 @@
+"""The prediction of a fitted model in the algebra of `sbo.exchange.target`: written once for C and for ONNX.
+
+It restates `values` of sbo.surrogate.atoms, and the warps. The tests list those from their source and compare each.
+"""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import mul
+
+from sbo.exchange.target import Target, Value, Vector
+from sbo.surrogate.atoms import (
+    Atoms,
+    FactorAtoms,
+    LayeredAtoms,
+    PolynomialAtoms,
+    QuadraticAtoms,
+    RadialAtoms,
+    RidgeAtoms,
+)
+from sbo.surrogate.expansion import Expansion
+from sbo.surrogate.outline import Outline
+from sbo.surrogate.warps import InputWarp, OutputWarp
+
+
+def predictions(target: Target, outline: Outline) -> list[Value]:
+    """One value for each output."""
+    columns = []
+    for index, column in enumerate(outline.inputs):
+        x = target.input(index)
+        columns += [x.apply("==", code) for code in range(len(column.categories))] or [x]
+    results = []
+    for output in outline.outputs:
+        pairs = zip(output.weights, output.expansions, strict=True)
+        results.append(sum((weight * _expansion(target, columns, part) for weight, part in pairs), target.number(0)))
+    return results
+
+
+def _expansion(target: Target, columns: list[Value], expansion: Expansion) -> Value:
+    total = target.number(0)
+    if terms := [term for term in expansion.terms if len(term.weights)]:
+        z = target.vector(_warped_inputs(columns, expansion.inputs))
+        for term in terms:
+            total += target.weighted_sum(_atoms(target, z, term.atoms), term.weights)
+    return _unwarped(total, expansion.warp)
+
+
+def _warped_inputs(columns: list[Value], warp: InputWarp) -> list[Value]:
+    return [
+        ((x.apply("max", floor).apply("log") if floor > 0 else x) - centre) / radius
+        for x, floor, centre, radius in zip(columns, warp.floor, warp.centre, warp.radius, strict=True)
+    ]
+
+
+def _unwarped(t: Value, warp: OutputWarp) -> Value:
+    g = warp.centre + warp.spread * t
+    if warp.kind == "identity":
+        return warp.shift + warp.width * g
+    inside = g.clip(warp.low, warp.high)
+    u, slope = _INVERSE_WARPS[warp.kind](inside)
+    return warp.shift + warp.width * (u + slope * (g - inside))
+
+
+def _exponential(g: Value) -> tuple[Value, Value]:
+    value = g.apply("exp")
+    return value, value
+
+
+def _hyperbolic(g: Value) -> tuple[Value, Value]:
+    """onnxruntime has no sinh or cosh in double precision; tanh·cosh keeps the digits of a small sinh."""
+    cosh = (g.apply("exp") + (-1 * g).apply("exp")) / 2
+    return g.apply("tanh") * cosh, cosh
+
+
+_INVERSE_WARPS = {"log": _exponential, "asinh": _hyperbolic}
+
+
+def _atoms(target: Target, z: Vector, atoms: Atoms) -> Value:
+    match atoms:
+        case RidgeAtoms():
+            return _RIDGE_SHAPES[atoms.shape](target.dot(z, atoms.directions.T) + atoms.offsets)
+        case LayeredAtoms():
+            for layer in atoms.layers[:-1]:
+                z = target.collect(_atoms(target, z, layer), len(layer.offsets))
+            return _atoms(target, z, atoms.layers[-1])
+        case PolynomialAtoms():
+            # Where a monomial is padded with −1, its factor is 0·z₀ + 1.
+            factors = (target.pick(z, column.clip(0)) * (column >= 0) + (column < 0) for column in atoms.factors.T)
+            return reduce(mul, factors, target.number(1))
+        case QuadraticAtoms():
+            constant, linear, square, cross = atoms.amplitudes
+            inner = target.dot(z, atoms.centres)
+            squares = target.fold(lambda total, x, c: total + x * x * (c * c), z, atoms.centres)
+            return constant + inner * (linear + cross * inner) + square * squares
+        case RadialAtoms():
+            point = target.collect(target.dot(z, atoms.metric.T), atoms.metric.shape[1])
+            squared = target.fold(lambda total, x, c: total + _square(x - c), point, atoms.centres @ atoms.metric)
+            return atoms.amplitude * _RADIAL_SHAPES[atoms.shape](squared)
+        case FactorAtoms():
+            step = partial(_next_factor, _RADIAL_SHAPES[atoms.shape])
+            return atoms.amplitude * target.fold(step, z, atoms.centres, atoms.lengths, atoms.shares)
+    raise TypeError(f"{type(atoms).__name__} cannot be exported")
+
+
+def _next_factor(
+    shape: Callable[[Value], Value], excess: Value, x: Value, centre: Value, length: Value, share: Value
+) -> Value:
+    return excess + share * shape(_square((x - centre) / length)) * (1 + excess)
+
+
+def _square(value: Value) -> Value:
+    return value * value
+
+
+def _softplus(t: Value) -> Value:
+    return t.apply("max", 0) + (1 + (-1 * t.apply("abs")).apply("exp")).apply("log")
+
+
+def _power(degree: int, t: Value) -> Value:
+    inside = t.clip(-1, 1)
+    return reduce(mul, [inside.apply("abs")] * (degree - 1), inside) if degree > 1 else inside
+
+
+def _gaussian(squared: Value) -> Value:
+    return (-0.5 * squared.apply("min", 200)).apply("exp")
+
+
+def _matern52(squared: Value) -> Value:
+    r = (5 * squared.apply("min", 2000)).apply("sqrt")
+    decay = (-1 * r).apply("exp")
+    return (1 + r) * decay + r * r * decay / 3
+
+
+def _matern32(squared: Value) -> Value:
+    r = (3 * squared.apply("min", 3000)).apply("sqrt")
+    return (1 + r) * (-1 * r).apply("exp")
+
+
+_RIDGE_SHAPES: dict[str, Callable[[Value], Value]] = {
+    "tanh": lambda t: t.apply("tanh"),
+    "softplus": _softplus,
+    "swish": lambda t: t * (((0.5 * t).apply("tanh") + 1) * 0.5),
+    "sine": lambda t: t.apply("sin"),
+    **{f"power{degree}": partial(_power, degree) for degree in range(1, 6)},
+}
+_RADIAL_SHAPES = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}

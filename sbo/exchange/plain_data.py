@@ -1,0 +1,94 @@
+"""Fitted state to and from JSON values, with the numeric arrays set aside in a list.
+
+Numbers, text, booleans, None and lists stand for themselves. Anything else is an object with a "type".
+Decoding builds only the containers below and the dataclasses of `sbo.surrogate`, so a file cannot name code to run.
+"""
+
+import math
+import pkgutil
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+import sbo.surrogate
+
+_PACKAGE = "sbo.surrogate."
+_NUMERIC_KINDS = "biuf"
+
+
+class Encoder:
+    """Collects in `arrays` the arrays of all that it encodes; one that is used twice is kept once."""
+
+    def __init__(self) -> None:
+        self.arrays: list[np.ndarray] = []
+        self._positions: dict[int, int] = {}
+
+    def encode(self, value: Any) -> Any:
+        kind = type(value)
+        if isinstance(value, np.ndarray):
+            return self._encode_array(value)
+        if isinstance(value, np.generic):
+            item = self.encode(value.item())
+            return (
+                {"type": "scalar", "dtype": value.dtype.name, "item": item}
+                if value.dtype.kind in _NUMERIC_KINDS
+                else item
+            )
+        if kind is float and not math.isfinite(value):
+            return {"type": "float", "text": repr(value)}
+        if value is None or kind in (bool, int, float, str):
+            return value
+        if kind is list:
+            return [self.encode(item) for item in value]
+        if kind is tuple:
+            return {"type": "tuple", "items": self.encode(list(value))}
+        if kind is dict:
+            return {"type": "dict", "items": [self.encode(list(pair)) for pair in value.items()]}
+        if is_dataclass(value) and kind.__module__.startswith(_PACKAGE):
+            state = {field.name: self.encode(getattr(value, field.name)) for field in fields(value) if field.init}
+            return {"type": f"{kind.__module__.removeprefix(_PACKAGE)}.{kind.__name__}", "fields": state}
+        raise TypeError(f"a {kind.__name__} is not plain data")
+
+    def _encode_array(self, array: np.ndarray) -> dict[str, Any]:
+        if array.dtype.kind not in _NUMERIC_KINDS:
+            kind = "strings" if array.dtype.kind == "U" else "objects"
+            return {"type": kind, "items": self.encode(array.tolist())}
+        if id(array) not in self._positions:
+            self._positions[id(array)] = len(self.arrays)
+            self.arrays.append(array)
+        return {"type": "array", "index": self._positions[id(array)]}
+
+
+def decode(value: Any, arrays: Sequence[np.ndarray]) -> Any:
+    match value:
+        case list():
+            return [decode(item, arrays) for item in value]
+        case {"type": "float", "text": text}:
+            return float(text)
+        case {"type": "scalar", "dtype": dtype, "item": item}:
+            return np.array(decode(item, arrays), dtype)[()]
+        case {"type": "tuple", "items": items}:
+            return tuple(decode(items, arrays))
+        case {"type": "dict", "items": items}:
+            return dict(decode(items, arrays))
+        case {"type": "strings" | "objects" as kind, "items": items}:
+            return np.array(decode(items, arrays), str if kind == "strings" else object)
+        case {"type": "array", "index": index}:
+            return arrays[index]
+        case {"type": str(name), "fields": dict(state)}:
+            return _dataclass_named(name)(**{field: decode(item, arrays) for field, item in state.items()})
+        case dict():
+            raise ValueError(f"unknown type {value.get('type')!r}")
+    return value
+
+
+def _dataclass_named(name: str) -> type:
+    module, _, class_name = name.rpartition(".")
+    if module in {found.name for found in pkgutil.iter_modules(sbo.surrogate.__path__)}:
+        kind = getattr(import_module(_PACKAGE + module), class_name, None)
+        if isinstance(kind, type) and is_dataclass(kind) and kind.__module__ == _PACKAGE + module:
+            return kind
+    raise ValueError(f"unknown type {name!r}")
