@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from sbo.tables.cells import GAP, UNIT, clean_text, is_number, is_word
+from sbo.tables.cells import UNIT, clean_text, is_number, is_word
 from sbo.tables.splitting import extent, is_spaced, name_splits, split
 
 # A mark that starts a cell such as #N/A or #DIV/0! starts no comment.
@@ -30,6 +30,7 @@ class Shape:
             votes[extent(row)] += sum(map(is_number, row)) ** 2
         width = votes.most_common(1)[0][0]
         rows = [row for row in rows if extent(row) == width]
+        rows = rows[len(rows) // 2 :]  # The first may be names or units.
         columns = [[row[index] for row in rows] for index in range(width)]
         numeric = [i for i, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_word, cells))]
         return cls(len(rows[0]), width, tuple(numeric))
@@ -40,7 +41,7 @@ class Shape:
 
     def admits(self, cells: Sequence[str]) -> bool:
         """Whether cells without any number are a row nonetheless, such as `steel,round,` with its result still to come."""
-        labels = [cell for index, cell in enumerate(cells) if index not in self.numeric and not GAP.fullmatch(cell)]
+        labels = [cell for index, cell in enumerate(cells) if index not in self.numeric and cell.strip("-")]
         return len(cells) == self.cells and not self.words(cells) and bool(labels) and labels[0][0] not in "(["
 
 
@@ -61,17 +62,21 @@ def find_header(lines: Sequence[str], above: Sequence[int], shape: Shape, separa
     plain = [index for index in above if not COMMENT.match(lines[index])]
     if any(index in fitting and not is_units(fitting[index]) for index in plain):
         fitting = {index: cells for index, cells in fitting.items() if index in plain or is_units(cells)}
-    full = [index for index, cells in fitting.items() if 2 * sum(map(bool, cells)) >= len(shape.numeric) + 1]
+    # A title fills one cell, whereas names fill most, though perhaps not the first.
+    full = [i for i, cells in fitting.items() if any(cells) and 2 * sum(map(bool, cells[1:])) + 2 > len(shape.numeric)]
     if full:
         return _choose(fitting, full)
-    if is_spaced(separator):
-        return None
     for index in reversed(plain):
-        cells = split(lines[index], separator)
-        if sum(map(bool, cells)) > 1 and not any(map(is_number, cells)):
-            # R leaves out the name of its column of row labels.
-            labelled = len(cells) == shape.width - 1 and (0 not in shape.numeric or lines[index + 1].startswith('"'))
-            return Header(tuple([""] * labelled + [clean_text(cell) for cell in cells]), (), (index,), labelled)
+        cells = [clean_text(cell) for cell in split(lines[index], separator)]
+        if sum(map(bool, cells)) < 2 or any(map(is_number, cells)):
+            continue
+        # R and pandas leave their column of row labels without a name.
+        below = lines[min(index + 1, len(lines) - 1)]
+        aligned = is_spaced(separator) and lines[index].startswith(" ") and len(below) == len(lines[index])
+        if len(cells) == shape.width - 1 and (below.startswith('"') or aligned):
+            return Header(("", *cells), (), (index,), True)
+        if not is_spaced(separator):
+            return Header(tuple(cells), (), (index,), False)
     return None
 
 

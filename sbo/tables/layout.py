@@ -52,11 +52,13 @@ def choose_separator(lines: Sequence[str]) -> str:
 
     def merit(mark: str) -> tuple[float, ...]:
         section = found[mark]
-        fits, several = bool(section.header and section.header.exact), section.width > 1
+        header, several = section.header, section.width > 1
+        fits = bool(header and header.exact)
+        plausible = 2 * digits[mark] >= max(digits.values()) and (several or not header or "," not in header.names[0])
         cells = [split(sample[index], mark) for index in _spread(section.rows, 5 * SHAPE_ROWS)]
         regular = np.mean([section.width in (len(row), extent(row)) for row in cells])
         deliberate = fits and several and mark in SEPARATORS[:3]
-        return 2 * digits[mark] >= max(digits.values()), fits, round(regular, 2), deliberate, several, digits[mark]
+        return plausible, fits, round(regular, 2), deliberate, several, digits[mark]
 
     return max(found, key=merit)
 
@@ -132,7 +134,7 @@ def _runs(lines: Sequence[str], separator: str) -> Iterator[tuple[list[int], lis
 
 def _place(lines: Sequence[str], above: list[int], rows: list[int], separator: str, sections: list[Section]) -> None:
     """Add a run to its section, and move that section to the end of the list."""
-    shape = Shape.of([lines[index] for index in _spread(rows[len(rows) // 2 :], SHAPE_ROWS)], separator)
+    shape = Shape.of([lines[index] for index in _spread(rows, SHAPE_ROWS)], separator)
     current = next((section for section in reversed(sections) if _continues(section, shape, separator)), None)
     if current and current.header and not is_spaced(separator):
         wordy = _wordy_rows(lines, above, current, separator)

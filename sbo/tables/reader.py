@@ -25,6 +25,8 @@ SUMMARY = re.compile(
     r"(?i)(?:(?:grand )?totals?|sum|mean|average|avg|median|(?:min|max)(?:imum)?|std?\.? ?(?:dev)?)[.:]?"
 )
 DESIGN_NAME = re.compile(r"(?i)(?:scenario|design(?: point)?|dp|run|case|sample|trial|experiment)[ _#]*\d+")
+# Before 3.1, pandas may miss the last bit of a number unless told otherwise.
+EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 
 TableLike = PathLike | pd.DataFrame | Table
 
@@ -41,22 +43,11 @@ def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None 
     decimal : "." or ",", for a file whose numbers all read both ways, as 1,234 does
     """
     table = load_table(path, sheet=sheet, decimal=decimal)
-    frame = table.frame
-    for label in frame.columns[frame.dtypes == object]:  # noqa: E721
-        column = frame[label]
-        if not np.isnan(numbers(column)).all():
-            gaps = [cell for cell in set(texts(column)) if GAP.fullmatch(cell) or NOT_A_NUMBER.fullmatch(cell)]
-            frame[label] = column = column.mask(column.isin(gaps)).infer_objects()
-            words = column.map(lambda cell: isinstance(cell, str))
-            table.note_rows(frame.index[words], "with text", f"column {label!r} holds numbers elsewhere")
-    measured = [column for _, column in frame.select_dtypes("number", "complex").items() if column.nunique() > 1]
-    if len(measured) > 2:
-        values = np.column_stack(measured)
-        for value, rows in placeholder_rows(values[:, :1], values[:, -2:], values[:, 1:-2]).items():
-            table.note_rows(frame.index[rows], "kept", f"the last columns hold {value:g}, as if those runs had failed")
+    _blank_gaps(table)
+    _note_placeholders(table)
     for note in table.notes:
         warnings.warn(f"{table.source}: {note}", TableWarning, stacklevel=2)
-    frame = frame.reset_index(drop=True)
+    frame = table.frame.reset_index(drop=True)
     frame.attrs = {"left_out": table.left_out, "notes": table.notes, "units": table.units}
     return frame
 
@@ -174,8 +165,7 @@ def _decimal_mark(table: Table, body: list[str], separator: str) -> str:
 def _parse(body: list[str], separator: str, width: int, mark: str) -> pd.DataFrame:
     # A first line of full length keeps pandas from refusing a table whose rows all stop short.
     text = "\n".join([separator.join(["x"] * width), *body])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+    try:
         frame = pd.read_csv(
             io.BytesIO(text.encode()),
             sep=r"\s+" if separator == SPACE else separator,
@@ -187,10 +177,12 @@ def _parse(body: list[str], separator: str, width: int, mark: str) -> pd.DataFra
             keep_default_na=False,
             na_values=[""],
             skipinitialspace=True,
-            float_precision="round_trip",
             low_memory=False,
+            **EXACT_FLOATS,
         )
-    if len(frame) != len(body):
+    except pd.errors.ParserError:
+        frame = None
+    if frame is None or len(frame) != len(body):
         raise ValueError("a quotation mark opens a cell and is never closed")
     return frame
 
@@ -215,3 +207,26 @@ def _drop_summaries(table: Table) -> None:
         table.leave_out(frame.index[end:], "a summary of the rows above")
         table.frame = frame.iloc[:end].copy()
         table.frame[frame.columns[0]] = typed_column(frame.iloc[:end, 0], ".")[0]
+
+
+def _blank_gaps(table: Table) -> None:
+    frame = table.frame
+    mixed = [
+        label for label, column in frame.items() if column.dtype.kind == "O" and np.isfinite(numbers(column)).any()
+    ]
+    for label in mixed:
+        gaps = [cell for cell in set(texts(frame[label])) if GAP.fullmatch(cell) or NOT_A_NUMBER.fullmatch(cell)]
+        frame[label] = frame[label].mask(frame[label].isin(gaps)).infer_objects()
+    words = frame[mixed].select_dtypes(exclude="number").map(lambda cell: isinstance(cell, str))
+    labels = [label for label in words if not words[label].all()]
+    table.note_rows(frame.index[words[labels].any(axis=1)], "kept", f"words stand among the numbers of {labels}")
+
+
+def _note_placeholders(table: Table) -> None:
+    """Which columns are outputs is not known here, so the last two stand for them."""
+    frame = table.frame
+    varying = [column for _, column in frame.select_dtypes("number", "complex").items() if column.nunique() > 1]
+    if len(varying) > 2:
+        values = np.column_stack(varying)
+        for value, rows in placeholder_rows(values[:, :-2], values[:, -2:], values[:, :-2]).items():
+            table.note_rows(frame.index[rows], "kept", f"the last columns hold {value:g}, as if those runs had failed")

@@ -20,8 +20,8 @@ SHEET_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 def read_lines(path: Path, sheet: str | None, notes: list[str]) -> tuple[list[str], str | None]:
     """Return the lines, and their separator if the file settles it."""
-    if path.is_dir():
-        raise ValueError("it is a folder, not a table")
+    if path.is_dir() or path.is_char_device():
+        raise ValueError("it is a folder or a device, not a table")
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB; split it or drop columns")
     if path.suffix.lower() in SHEET_ENDINGS:
@@ -32,17 +32,16 @@ def read_lines(path: Path, sheet: str | None, notes: list[str]) -> tuple[list[st
 
 
 def _text_lines(path: Path) -> list[str]:
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES if not path.is_file() else -1)
+    data = path.read_bytes()
     if not data.strip():
         raise ValueError("the file is empty")
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
         raise ValueError(f"it has more lines than the limit of {MAX_ROWS:,}; split it")
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
-    if match is None or "\0\0\0" in (text := str(match))[:100]:
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if decoded.contains_replacement_characters or "\0\0\0" in text[:100]:
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 CSV or name it .xlsx")
     lines = text.replace("\0", "").replace("\x1a", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     if max(map(len, lines)) > MAX_LINE:
@@ -57,7 +56,7 @@ def _sheet_lines(path: Path, name: str | None, notes: list[str]) -> list[str]:
 
     try:
         _check_unpacked_size(path)
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             if name is not None and name not in book.sheet_names:
                 raise ValueError(f"it has no sheet {name!r}; its sheets are {book.sheet_names}")
             sheets = [book.get_sheet_by_name(each) for each in (book.sheet_names if name is None else [name])]

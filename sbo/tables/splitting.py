@@ -79,7 +79,8 @@ def name_splits(line: str, separator: str) -> Iterator[list[str]]:
         # As in `("a" "b")` and `VARIABLES = a, b`.
         bare = re.sub(r'^\s*\((".*")\)\s*$', r"\1", re.sub(r"(?i)^\s*(variables|columns|fields)\s*[=:]", "", line))
         yield split(bare, WIDE_SPACE)
-        yield split(bare, ",")
+        if bare != line or '"' in bare or ", " in bare:
+            yield split(bare, ",")
         yield split(bare, SPACE)
         yield re.findall(r"\S+(?:\s(?:\([^)]*\)|\[[^]]*\]))?", bare)
         yield re.split(r"\s{2,}|\t|(?<=[)\]])\s(?![@(\[])", bare.strip())
