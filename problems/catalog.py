@@ -127,7 +127,7 @@ def _noisy(name: str, noise: float, budget: int) -> dict[str, Case]:
 CASES |= _noisy("branin", 1.0, 50) | _noisy("hartmann3", 0.1, 60) | _noisy("powers6", 0.5, 100)
 CASES |= _noisy("car_side", 0.3, 80) | _noisy("zdt2_6", 0.05, 80)
 
-# Each failing region passes close to the optimum without covering it.
+# No failing region covers the optimum, but those of the first two cases pass close to it.
 CASES |= {
     "failing_hartmann3": replace(
         CASES["hartmann3"], group="failing", budget=60, fails=lambda u, _: u[1] + u[2] > 1.45 or u[0] > 0.7

@@ -1,0 +1,90 @@
+"""Stored runs as markdown tables; docs/benchmarks.md defines the figures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import gmean
+
+from benchmarks.compare.roster import OPTIMIZERS
+from benchmarks.compare.runs import Run, evaluations_to, median_curve, median_gap
+from problems.catalog import CASES
+
+GOOD_ENOUGH = 1e-4
+SOLVED = 1e-5
+MAX_RATIO = 100
+
+
+@dataclass(frozen=True)
+class Standing:
+    """sbo against the best peer on one case. Ratios above 1 favour sbo."""
+
+    peer: str
+    peer_gap: float
+    closer: float
+    sooner: float | None
+
+
+def standing(case: str, runs: dict[str, list[Run]]) -> Standing:
+    curves = {name: median_curve(runs[name]) for name in runs if name != "sbo"}
+    peer = min(curves, key=lambda name: (median_gap(runs[name]), evaluations_to(curves[name], GOOD_ENOUGH)))
+    theirs, ours = median_gap(runs[peer]), median_gap(runs["sbo"])
+    closer = 1.0 if theirs == ours else float(np.clip(theirs / ours, 1 / MAX_RATIO, MAX_RATIO))
+    # Under noise a curve follows the best design visited, which no optimizer could have picked out.
+    if CASES[case].noise or np.isinf(theirs):
+        return Standing(peer, theirs, closer, None)
+    target = max(theirs, GOOD_ENOUGH)
+    quickest = min(evaluations_to(curve, target) for curve in curves.values())
+    needed = min(evaluations_to(median_curve(runs["sbo"]), target), 2 * CASES[case].budget)
+    return Standing(peer, theirs, closer, quickest / needed)
+
+
+def tabulate(header: list[str], rows: list[list[object]]) -> str:
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
+
+
+def show_gap(gap: float) -> str:
+    return f"{gap:.1e}".replace("e-0", "e-").replace("e+0", "e") if np.isfinite(gap) else "infeasible"
+
+
+def gap_table(stored: dict[str, dict[str, list[Run]]]) -> str:
+    names = [name for name in OPTIMIZERS if any(name in runs for runs in stored.values())]
+    rows = []
+    for case, runs in stored.items():
+        gaps = {name: median_gap(runs[name]) for name in runs}
+        cells = {name: f"**{show_gap(g)}**" if g == min(gaps.values()) else show_gap(g) for name, g in gaps.items()}
+        for name in runs:
+            cells[name] += " (crashed)" * any(run.error is not None for run in runs[name])
+        rows.append([case, CASES[case].budget, *(cells.get(name, "") for name in names)])
+    return tabulate(["Case", "Budget", *(OPTIMIZERS[name].label for name in names)], rows)
+
+
+def standing_table(stored: dict[str, dict[str, list[Run]]]) -> str:
+    standings = {case: standing(case, runs) for case, runs in stored.items()}
+    rows = [
+        [
+            *(case, CASES[case].group, show_gap(median_gap(stored[case]["sbo"]))),
+            *(OPTIMIZERS[s.peer].label, show_gap(s.peer_gap), f"{s.closer:.3g}", f"{s.sooner:.2f}" if s.sooner else ""),
+        ]
+        for case, s in standings.items()
+    ]
+    closer = [s.closer for s in standings.values() if s.peer_gap > SOLVED]
+    sooner = [s.sooner for s in standings.values() if s.sooner]
+    means = [f"{gmean(ratios):.2f}" if ratios else "" for ratios in (closer, sooner)]
+    header = ["Case", "Group", "sbo", "Best peer", "Its gap", "Closer", "Sooner"]
+    return tabulate(header, [*rows, ["Geometric mean", "", "", "", "", *means]])
+
+
+def time_table(stored: dict[str, dict[str, list[Run]]]) -> str:
+    rows = []
+    for name, optimizer in OPTIMIZERS.items():
+        shared = [runs for runs in stored.values() if name in runs]
+        if shared and name != "sbo":
+            theirs, ours = (sum(np.mean([run.cpu for run in runs[n]]) for runs in shared) for n in (name, "sbo"))
+            rows.append([optimizer.label, len(shared), f"{theirs:.1f}", f"{ours:.1f}"])
+    return tabulate(["Peer", "Cases", "Its CPU seconds", "sbo's on the same cases"], rows)
+
+
+def markdown(stored: dict[str, dict[str, list[Run]]]) -> str:
+    contested = {case: runs for case, runs in stored.items() if "sbo" in runs and len(runs) > 1}
+    comparisons = [standing_table(contested), time_table(contested)] if contested else []
+    return "\n\n".join([gap_table(stored), *comparisons])

@@ -1,0 +1,47 @@
+"""The CPU time of a proposal in 30 variables, with 200 and with 2,000 evaluations behind it."""
+
+import time
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from problems.catalog import CASES
+from problems.formula import outputs
+from sbo.history import History
+from sbo.search.proposal import propose
+from sbo.search.task import Task
+from sbo.space import Space, Variable
+
+PROPOSALS = 10
+
+
+def closing_in(problem, rows: int) -> np.ndarray:
+    """Designs like those of a long run, at no cost: a random sample, then ever smaller steps from the best so far."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(problem.xl, problem.xu, (2 * problem.n_var + 1, problem.n_var))
+    F = outputs(problem, X)
+    for size in np.geomspace(0.1, 0.005, rows - len(X)):
+        step = size * (problem.xu - problem.xl) * rng.standard_normal((1, problem.n_var))
+        x = np.clip(X[F.argmin()] + step, problem.xl, problem.xu)
+        X, F = np.vstack([X, x]), np.vstack([F, outputs(problem, x)])
+    return X
+
+
+def seconds_per_proposal(problem, rows: int) -> float:
+    """The mean over consecutive proposals, since the search takes steps of several kinds in turn."""
+    variables = (Variable(f"x{i}", lower=problem.xl[i], upper=problem.xu[i]) for i in range(problem.n_var))
+    task, X = Task(Space(tuple(variables)), seed=1), closing_in(problem, rows)
+    seconds = []
+    for _ in range(1 + PROPOSALS):
+        history = History.of(X, outputs(problem, X), n_obj=1, n_ieq=0)
+        start = time.process_time()
+        X = np.vstack([X, propose(task, history, 1)])
+        seconds.append(time.process_time() - start)
+    return float(np.mean(seconds[1:]))  # the first may import libraries
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        for name in ("powers30", "ackley30"):
+            short, long = (seconds_per_proposal(CASES[name].make(), rows) for rows in (200, 2000))
+            print(f"{name}: {short:.3f} s after 200, {long:.3f} s after 2,000; ratio {long / short:.2f}")
