@@ -11,9 +11,9 @@ from benchmarks.compare.table import markdown
 from problems.catalog import CASES
 from problems.trial import Trial
 
-# Two or three cases of each group, small enough for the Gaussian-process peers.
+# A few cases of each group, small enough for the Gaussian-process peers.
 STANDARD = [
-    *("rosenbrock4", "powers6", "hartmann3", "ackley6", "levy8", "g6", "g15"),
+    *("rosenbrock4", "powers6", "hartmann3", "ackley6", "levy8", "g24", "g15"),
     *("spring", "welded_beam", "ten_bar_truss", "zdt2_6", "osy"),
     *("plate_vessel", "switched_landscapes", "noisy_branin", "noisy_hartmann3", "failing_hartmann3", "flaky_powers6"),
 ]
