@@ -3,19 +3,22 @@
 Distances are taken in the unit cube. Every row returned is valid, distinct, and within the cheap constraints.
 """
 
+import bisect
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from sbo.search.cheap import CheapConstraints
-from sbo.space import Space
+from sbo.space import Space, Variable
 
 # Exchanges and greedy choices cost the square of the size. Past it, the evenness of a Sobol sequence serves instead.
 OPTIMIZED_ROWS = 2000
+MAX_DESIGNS = 5_000_000
 LISTED_DESIGNS = 20_000
 EXCHANGE_PARTNERS = 24
 SAMPLING_ROUNDS = 8
+LEAST_SAMPLE = 500
 
 Sampler = Callable[[int], np.ndarray]
 
@@ -43,17 +46,67 @@ def space_filling(
         return X
     taken = np.vstack([existing, X])
     greedy = min(missing, OPTIMIZED_ROWS)
-    shortlist = 500 + 10 * greedy
+    shortlist = LEAST_SAMPLE + 10 * greedy
     pool = _candidates(space, shortlist + missing - greedy, _uniform(space, random), random, cheap, taken)
     chosen = _farthest(space, pool[:shortlist], taken, greedy)
     rest = np.delete(np.arange(len(pool)), chosen)[: missing - len(chosen)]
     return np.vstack([X, pool[chosen], pool[rest]])
 
 
+def sobol(
+    space: Space, count: int, random: np.random.Generator, cheap: CheapConstraints | None, existing: np.ndarray
+) -> np.ndarray:
+    """Return the first `count` designs of a scrambled Sobol sequence that are admitted and are not among `existing`."""
+    return _candidates(space, count, _sobol_sampler(len(space.free), random), random, cheap, existing)
+
+
+def factorial(space: Space, levels: Sequence[int], cheap: CheapConstraints | None, existing: np.ndarray) -> np.ndarray:
+    """Return the admitted combinations of evenly spaced levels, a count for each variable, that are not `existing`."""
+    axes = [_levels(variable, count) for variable, count in zip(space.variables, levels, strict=True)]
+    if (size := math.prod(map(len, axes))) > MAX_DESIGNS:
+        raise ValueError(
+            f"the factorial has {size:,} designs, more than the limit of {MAX_DESIGNS:,}; use fewer levels"
+        )
+    X = _grid(axes)
+    if cheap and not len(X := X[cheap.hold(X)]):
+        raise ValueError(
+            "no design of the factorial satisfies the cheap constraints; use more levels or another method"
+        )
+    return _unseen(X, existing)
+
+
+def levels_within(space: Space, count: int) -> int:
+    """The most levels, the same for every variable, whose factorial has at most `count` designs."""
+
+    def size(levels: int) -> int:
+        return math.prod(_level_count(variable, levels) for variable in space.variables)
+
+    if size(2) > count:
+        raise ValueError(f"the smallest factorial has {size(2):,} designs, more than {count:,}; use another method")
+    return bisect.bisect_right(range(2, max(count, 2) + 1), count, key=size) + 1
+
+
+def _level_count(variable: Variable, wanted: int) -> int:
+    """A choice has no order, so it takes all of its options."""
+    values = int(variable.upper - variable.lower) + 1
+    if variable.kind == "real":
+        return wanted if variable.lower < variable.upper else 1
+    return values if variable.kind == "choice" else min(wanted, values)
+
+
+def _levels(variable: Variable, wanted: int) -> np.ndarray:
+    count = _level_count(variable, wanted)
+    logged = variable.log and (variable.kind == "real" or count <= variable.upper - variable.lower)
+    values = (np.geomspace if logged else np.linspace)(variable.lower, variable.upper, count)
+    # Fewer digits than a float holds, so that a level reads 0.3 and not 0.30000000000000004.
+    rounded = np.char.mod(f"%.{variable.digits or 15}g" if variable.kind == "real" else "%.0f", values).astype(float)
+    return np.unique(np.clip(rounded, variable.lower, variable.upper))
+
+
 def _latin_hypercube(count: int, dimensions: int, random: np.random.Generator) -> np.ndarray:
     """One point in each of `count` slices of every axis, arranged to lower Σ distance⁻⁸ (Morris and Mitchell, 1995)."""
     if count > OPTIMIZED_ROWS and dimensions:
-        start = _sobol_sampler(dimensions, random)(count)[:count]
+        start = _sobol_sampler(dimensions, random)(count)
     else:
         start = random.random((count, dimensions))
     U = (start.argsort(axis=0).argsort(axis=0) + random.uniform(0.25, 0.75, start.shape)) / count
@@ -139,8 +192,10 @@ def _candidates(
     """Return up to `count` valid designs that are not taken, in the sampler's order."""
     found = taken[:0]
     if space.size > max(LISTED_DESIGNS, 2 * (count + len(taken))):
-        for _ in range(SAMPLING_ROUNDS):
-            found = np.vstack([found, _admitted(space, sample(count), cheap)])
+        for attempt in range(SAMPLING_ROUNDS):
+            # A sequence may begin with the very designs that are taken.
+            U = sample(max(count, LEAST_SAMPLE) + (len(taken) if attempt == 1 else 0))
+            found = np.vstack([found, _admitted(space, U, cheap)])
             if len(fresh := _unseen(found, taken)) >= count:
                 return fresh[:count]
     # Sampling cannot tell that a discrete space is used up, nor find its last few designs.
@@ -181,8 +236,13 @@ def _uniform(space: Space, random: np.random.Generator) -> Sampler:
 
 
 def _sobol_sampler(dimensions: int, random: np.random.Generator) -> Sampler:
-    """Successive stretches of one scrambled sequence, each at least as long as asked."""
+    """Successive stretches of one scrambled sequence."""
     from scipy.stats import qmc
 
     sequence = qmc.Sobol(dimensions, rng=random)
-    return lambda count: sequence.random(2 ** math.ceil(math.log2(count)))
+
+    def sample(count: int) -> np.ndarray:
+        # SciPy warns unless the first stretch is a power of two, as a single point is.
+        return np.vstack([sequence.random(1), sequence.random(count - 1)])
+
+    return sample

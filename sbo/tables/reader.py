@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from sbo.tables.columns import numbers, texts, typed_column, unit_in_name
 from sbo.tables.placeholders import placeholder_rows
 from sbo.tables.source import MAX_COLUMNS, SHEET_ENDINGS, read_lines
 from sbo.tables.splitting import SPACE, column_spans, extent, is_spaced, plain, split
-from sbo.tables.table import Table, TableWarning
+from sbo.tables.table import Table, warn
 
 SAMPLE_CELLS = 10_000
 SUMMARY = re.compile(
@@ -45,8 +44,7 @@ def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None 
     table = load_table(path, sheet=sheet, decimal=decimal)
     _blank_gaps(table)
     _note_placeholders(table)
-    for note in table.notes:
-        warnings.warn(f"{table.source}: {note}", TableWarning, stacklevel=2)
+    warn(table.report)
     frame = table.frame.reset_index(drop=True)
     frame.attrs = {"left_out": table.left_out, "notes": table.notes, "units": table.units}
     return frame

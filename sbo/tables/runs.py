@@ -39,10 +39,19 @@ def read_runs(
 ) -> Runs:
     """Take a study's variables and outputs from a table by name. `units` are the study's, and must be the table's."""
     table = load_table(source)
-    labels = [_label(table, variable) for variable in space.variables]
+    X, labels = read_designs(table, space, units or {})
     output_labels = [table.column(name) for name in outputs]
-    for name, label in zip([*space.names, *outputs], labels + output_labels, strict=True):
+    for name, label in zip(outputs, output_labels, strict=True):
         check_unit(table, label, (units or {}).get(name, ""))
+    Y, pending = read_results(table, X, labels, output_labels, failed_values, "taken as")
+    return Runs(X, Y, pending, table.report)
+
+
+def read_designs(table: Table, space: Space, units: Mapping[str, str]) -> tuple[np.ndarray, list[Any]]:
+    """Return X and the label of each variable's column, and cut the table down to the rows that are whole designs."""
+    labels = [_label(table, variable) for variable in space.variables]
+    for name, label in zip(space.names, labels, strict=True):
+        check_unit(table, label, units.get(name, ""))
     X = np.column_stack([_encoded(table, label, v) for label, v in zip(labels, space.variables, strict=True)])
     usable = np.isfinite(X).all(axis=1)
     table.leave_out(table.frame.index[~usable], "a variable is empty, or is none of its options")
@@ -50,8 +59,7 @@ def read_runs(
         name = space.names[np.isfinite(X).sum(axis=0).argmin()]
         raise ValueError(f"{table.source}: no row is a whole design; check the values of {name!r} against the study")
     table.frame = table.frame[usable]
-    Y, pending = read_results(table, X[usable], labels, output_labels, failed_values, "taken as")
-    return Runs(X[usable], Y, pending, [f"{table.source}: {note}" for note in table.notes])
+    return X[usable], labels
 
 
 def read_results(
@@ -90,12 +98,12 @@ def read_results(
     return Y, pending
 
 
-def input_numbers(table: Table, label: Any) -> np.ndarray:
+def input_numbers(table: Table, label: Any, advice: str = "") -> np.ndarray:
     """A numeric input, with NaN where it is empty. Any other text is a slip that the user should put right."""
     values, words = _numbers_and_words(table, label)
     bad = np.array([not (GAP.fullmatch(w) or NOT_A_NUMBER.fullmatch(w)) for w in words], bool)
     if bad.any():
-        raise table.bad_cells(label, _among(np.isnan(values), bad), "is not a number")
+        raise table.bad_cells(label, _among(np.isnan(values), bad), f"is not a number{advice}")
     return np.where(np.isfinite(values), values, np.nan)
 
 

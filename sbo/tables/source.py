@@ -56,10 +56,11 @@ def _sheet_lines(path: Path, name: str | None, notes: list[str]) -> list[str]:
 
     try:
         _check_unpacked_size(path)
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+        with CalamineWorkbook.from_path(path) as book:
             if name is not None and name not in book.sheet_names:
                 raise ValueError(f"it has no sheet {name!r}; its sheets are {book.sheet_names}")
-            sheets = [book.get_sheet_by_name(each) for each in (book.sheet_names if name is None else [name])]
+            wanted = book.sheet_names if name is None else [name]
+            sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in wanted]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"it is damaged, locked by a password, or not a spreadsheet ({error})") from error
     filled = [sheet for sheet in sheets if sheet.height]

@@ -1,5 +1,6 @@
 """A table, with what its reader has to say about it."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,12 @@ from sbo.tables.columns import find_column, loose, texts
 
 class TableWarning(UserWarning):
     """Rows of a table were left out, or something in it had to be interpreted."""
+
+
+def warn(notes: Sequence[str]) -> None:
+    """Pass the notes on to whoever called the public function that calls this."""
+    for note in notes:
+        warnings.warn(note, TableWarning, stacklevel=3)
 
 
 @dataclass
@@ -33,6 +40,10 @@ class Table:
             across = self.frame.shape[1] and loose(name) in map(loose, texts(self.frame.iloc[:1000, 0]))
             hint = ". That name is in the first column, so the designs seem to be in columns: transpose the table"
             raise ValueError(f"{self.source}: {error}{hint if across else ''}") from None
+
+    @property
+    def report(self) -> list[str]:
+        return [f"{self.source}: {note}" for note in self.notes]
 
     def where(self, places: Sequence[int] | np.ndarray | pd.Index) -> str:
         listed = ", ".join(map(str, places[:5])) + (", …" if len(places) > 5 else "")
