@@ -153,18 +153,25 @@ def _farthest(space: Space, pool: np.ndarray, taken: np.ndarray, count: int) -> 
     The plain rule would spend its points on corners. So a gap counts for no more than 2√(2d) times the distance to the
     bounds (Shang and Apley, 2021), though always for half, since constraints may leave nothing but a face.
     """
-    points, others = _coordinates(space, pool), _coordinates(space, taken[np.isfinite(taken).all(axis=1)])
+    points, gaps = _coordinates(space, pool), squared_gaps(space, pool, taken)
     U = space.to_unit(pool)[:, ~space.discrete]
     cap = 8 * len(space.free) * np.minimum(U, 1 - U).min(axis=1, initial=1) ** 2
-    gaps = np.full(len(pool), points.shape[1] + 1.0)
-    for start in range(0, len(others), 256):
-        gaps = np.minimum(gaps, _squared_distances(others[start : start + 256], points).min(axis=0))
     chosen: list[int] = []
     for _ in range(min(count, len(pool))):
         chosen.append(int(np.maximum(np.minimum(gaps, cap), gaps / 4).argmax()))
         gaps = np.minimum(gaps, _squared_distances(points[chosen[-1:]], points)[0])
         gaps[chosen[-1]] = -np.inf
     return chosen
+
+
+def squared_gaps(space: Space, X: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The squared distance from each row of X to the nearest of the others, but no more than spans the cube."""
+    points, others = _coordinates(space, X), _coordinates(space, others)
+    gaps = np.full(len(X), points.shape[1] + 1.0)
+    block = 1 + 2**18 // max(len(X), 1)
+    for start in range(0, len(others), block):
+        gaps = np.minimum(gaps, _squared_distances(others[start : start + block], points).min(axis=0))
+    return gaps
 
 
 def _coordinates(space: Space, X: np.ndarray) -> np.ndarray:

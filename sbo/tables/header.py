@@ -16,7 +16,7 @@ HEADER_LINES = 8
 
 @dataclass(frozen=True)
 class Shape:
-    """What the rows of a table look like: their cells, their cells up to the last filled one, and which hold numbers."""
+    """How many cells a typical row has, how many up to the last filled one, and which columns hold numbers."""
 
     cells: int
     width: int
@@ -40,7 +40,7 @@ class Shape:
         return [index for index in self.numeric if index < len(cells) and is_word(cells[index])]
 
     def admits(self, cells: Sequence[str]) -> bool:
-        """Whether cells without any number are a row nonetheless, such as `steel,round,` with its result still to come."""
+        """Whether cells without a number are a row nonetheless, as `steel,round,` is until its result comes."""
         labels = [cell for index, cell in enumerate(cells) if index not in self.numeric and cell.strip("-")]
         return len(cells) == self.cells and not self.words(cells) and bool(labels) and labels[0][0] not in "(["
 

@@ -23,7 +23,7 @@ def placeholder_rows(inputs: np.ndarray, outputs: np.ndarray, others: np.ndarray
             continue
         for value in sorted({values[0], values[-1], values[counts.argmax()]}, key=abs, reverse=True):
             rest = values[(values != value) & ~np.isin(values, list(found))]
-            if len(rest) > 2 and _is_placeholder(value, column, rest, inputs, witnesses):
+            if len(rest) and _is_placeholder(value, column, rest, inputs, witnesses):
                 found[float(value)] = found.get(value, False) | (column == value)
     return found
 
@@ -32,19 +32,20 @@ def _is_placeholder(
     value: float, column: np.ndarray, rest: np.ndarray, inputs: np.ndarray, witnesses: np.ndarray
 ) -> bool:
     rows = column == value
-    gap = max(rest[0] - value, value - rest[-1]) / (rest[-1] - rest[0])
+    # An output of two or three values, such as a flag, has no range to lie apart from.
+    gap = max(rest[0] - value, value - rest[-1]) / (rest[-1] - rest[0]) if len(rest) > 2 else 0
     huge = abs(value) >= 1e30 or bool(CONVENTIONAL.fullmatch(f"{abs(value):.15g}"))
     if huge and gap > REMOTE:
         return True
     varies = (inputs[rows] != inputs[rows][0]).any(axis=0)
     recurs = bool(varies.any())
     same = witnesses[:, (witnesses[rows] == value).all(axis=0)][~rows]
-    # A constant column, or a copy of this one, is no witness.
-    shared = bool(((same != value) & (same != column[~rows, None]) & np.isfinite(same)).any())
+    # A flag, or a copy of this column, is no witness.
+    shared = any(len(np.unique(other)) > 3 and not np.array_equal(other, column[~rows], True) for other in same.T)
     if value == 0:
         # Zeros are often true, as at zero load, where one input has a value that it has nowhere else.
         explained = (~varies & (inputs[~rows] != inputs[rows][0]).all(axis=0)).any()
         return bool(recurs and shared and gap > 1 and rows.mean() < 0.5 and not explained)
     conventional = huge or value == -1
-    apart = gap > 1 or (conventional and value < 0 <= rest[0])
+    apart = gap > 1 or (conventional and gap > 0 and value < 0 <= rest[0])
     return sum(map(bool, (conventional, recurs, shared, apart))) >= 3

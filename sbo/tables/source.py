@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sbo.tables.cells import AMBIGUOUS
+from sbo.tables.header import COMMENT
 from sbo.tables.splitting import join_quoted
 
 MAX_BYTES = 2 * 2**30
@@ -48,6 +49,9 @@ def _text_lines(path: Path) -> list[str]:
         raise ValueError(f"it has a line longer than the limit of {MAX_LINE:,} characters ({MAX_COLUMNS:,} columns)")
     if '"' in text:
         join_quoted(lines)
+    # Runs may be labelled #1, #2, …; one such line among plain numbers is a row commented out.
+    if "\n#1" in text and not re.search(r"\n\s*[-+.\d]", text):
+        lines = [f"'{line}" if re.match(r"#\d", line) else line for line in lines]
     return lines
 
 
@@ -71,8 +75,16 @@ def _sheet_lines(path: Path, name: str | None, notes: list[str]) -> list[str]:
         notes.append(f"read the largest sheet, {sheet.name!r}, of {[each.name for each in filled]}")
     text = io.StringIO()
     rows = sheet.to_python(skip_empty_area=False)
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell_text, row) for row in rows)
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_row_text, rows))
     return text.getvalue().split("\n")
+
+
+def _row_text(row: list[Any]) -> list[str]:
+    cells = [_cell_text(value) for value in row]
+    # Beside true numbers, `#4 bar` is a label and starts no comment.
+    if COMMENT.match(cells[0]) and any(isinstance(value, float) for value in row):
+        cells[0] = f"'{cells[0]}"
+    return cells
 
 
 def _cell_text(value: Any) -> str:

@@ -138,6 +138,7 @@ def test_a_row_left_out_is_counted_and_located(tmp_path, content, line):
         ("   x  y\n0  5  6\n1  7  8\n", ["column_1", "x", "y"], [[0, 5, 6], [1, 7, 8]]),
         (",x\n0,5\n1,6\n", ["column_1", "x"], [[0, 5], [1, 6]]),
         ("#,x\n1,5\n2,6\n", ["column_1", "x"], [[1, 5], [2, 6]]),
+        ("run,x\n#1,5\n#2,6\n", ["run", "x"], [["#1", 5], ["#2", 6]]),
         ("x,x\n1,2\n", ["x (column 1)", "x (column 2)"], [[1, 2]]),
         ("In,,Out,\nT,p,T,p\n1,2,3,4\n", ["In T", "In p", "Out T", "Out p"], [[1, 2, 3, 4]]),
         ("day,y\n2024-01-02,1\n01.02.2024,2\n", ["day", "y"], [["2024-01-02", 1], ["01.02.2024", 2]]),

@@ -1,0 +1,156 @@
+"""The commands that take a table, give one, or both. Tables go to standard output and remarks to standard error."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from sbo.tables.table import Table
+
+StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study.toml, or its folder.")]
+TablePath = Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, whitespace or xlsx.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="A .csv, .tsv or .xlsx; standard output if absent.")
+]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a spreadsheet; the largest if absent.")]
+Decimal = Annotated[str | None, typer.Option(help="The decimal mark, . or , where 1,234 could be read both ways.")]
+FailedValue = Annotated[
+    list[str] | None,
+    typer.Option(help="A number that marks a failed run, or 'none'. If absent, -1, 1e30 and the like are recognized."),
+]
+Level = Annotated[float, typer.Option(help="The share of true values that an interval should hold.")]
+
+
+def design(
+    study: StudyPath,
+    count: Annotated[int | None, typer.Option("--count", "-n", help="How many; 10 a variable if absent.")] = None,
+    method: Annotated[str, typer.Option(help="lhs, sobol or factorial.")] = "lhs",
+    levels: Annotated[list[str] | None, typer.Option(help="Of a factorial: 3 for all, or width=5 for one.")] = None,
+    existing: Annotated[Path | None, typer.Option(help="A table whose gaps the new designs fill.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The study's seed if absent.")] = None,
+    output: Output = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+) -> None:
+    """Plan a set of runs that covers the study's variables."""
+    from sbo.cli.planning import plan_design
+    from sbo.cli.study import load_study
+    from sbo.tables.writer import check_table_output, write_table
+
+    loaded = load_study(study)
+    check_table_output(output, [loaded.path, *([existing] if existing else [])])
+    table = _load(existing, sheet, decimal) if existing else None
+    frame, notes = plan_design(loaded, count, method, _levels(levels, loaded.space.names), None, table, seed)
+    _tell(notes)
+    write_table(frame.reindex(columns=[*frame.columns, *loaded.description.output_names]), output)
+    _tell([f"wrote {len(frame):,} designs to {output}"] if output else [])
+
+
+def suggest(
+    study: StudyPath,
+    tables: Annotated[list[Path] | None, typer.Argument(metavar="[TABLE]...", help="The runs so far.")] = None,
+    count: Annotated[int, typer.Option("--count", "-n", help="How many designs to suggest.")] = 1,
+    output: Output = None,
+    failed_value: FailedValue = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+) -> None:
+    """Suggest the next designs to run, with predictions.
+
+    A row with empty outputs is pending. Write 'failed' in an output to mark a run that failed.
+    """
+    from sbo.cli.planning import plan_next
+    from sbo.cli.study import load_study
+    from sbo.tables.writer import check_table_output, write_table
+
+    loaded = load_study(study)
+    check_table_output(output, [loaded.path, *(tables or [])])
+    runs = [_load(path, sheet, decimal) for path in tables or []]
+    frame, notes = plan_next(loaded, runs, count, _failed_values(failed_value))
+    _tell([*notes, frame.attrs["summary"]])
+    write_table(frame, output)
+    _tell([f"wrote {len(frame):,} designs to {output}"] if output else [])
+
+
+def fit(
+    table: TablePath,
+    outputs: Annotated[list[str] | None, typer.Option("--outputs", "-y", help="Columns to predict: a,b or y*.")] = None,
+    inputs: Annotated[
+        list[str] | None, typer.Option("--inputs", "-x", help="Columns to predict from; the others if absent.")
+    ] = None,
+    study: Annotated[Path | None, typer.Option(help="A study.toml that names the inputs and outputs.")] = None,
+    categorical: Annotated[list[str] | None, typer.Option(help="Inputs whose numbers are only labels.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The model file; the table's name with .sbo if absent.")
+    ] = None,
+    effort: Annotated[float, typer.Option(help="Below 1 is quicker, above 1 more accurate.")] = 1.0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+    failed_value: FailedValue = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+) -> None:
+    """Fit a model to a table, and report its cross-validated error."""
+    from sbo.cli.fitting import describe, fit_rows, summary
+    from sbo.cli.study import load_study
+    from sbo.cli.training_rows import training_rows
+    from sbo.exchange.model_file import save
+    from sbo.files import check_output
+
+    output = output or table.with_suffix(".sbo")
+    loaded = load_study(study) if study else None
+    check_output(output, [table, *([loaded.path] if loaded else [])])
+    source = _load(table, sheet, decimal)
+    rows = training_rows(source, outputs, inputs, categorical, _failed_values(failed_value), loaded)
+    _tell(rows.notes)
+    model = fit_rows(rows, effort, verbose=True)
+    save(model, output)
+    facts = summary(model, rows) | {"model": str(output)}
+    typer.echo(json.dumps(facts, indent=2) if as_json else describe(facts))
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    table: TablePath,
+    output: Output = None,
+    level: Level = 0.95,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+) -> None:
+    """Add predictions to a table, with intervals and a flag on rows outside the model's data."""
+    from sbo.cli.predicting import predict_rows
+    from sbo.exchange.model_file import load
+    from sbo.tables.writer import check_table_output, write_table
+
+    check_table_output(output, [model, table])
+    frame, notes = predict_rows(load(model), _load(table, sheet, decimal), level)
+    _tell(notes)
+    write_table(frame, output)
+    _tell([f"wrote {len(frame):,} rows to {output}"] if output else [])
+
+
+def _load(path: Path, sheet: str | None, decimal: str | None) -> "Table":
+    from sbo.tables.reader import load_table
+
+    return load_table(path, sheet=sheet, decimal=decimal)
+
+
+def _tell(notes: list[str]) -> None:
+    for note in notes:
+        typer.echo(note, err=True)
+
+
+def _failed_values(given: list[str] | None) -> list[float] | None:
+    try:
+        return [float(value) for value in given if value.lower() != "none"] if given else None
+    except ValueError:
+        raise ValueError(f"--failed-value takes a number or 'none', not {given}") from None
+
+
+def _levels(given: list[str] | None, names: list[str]) -> dict[str, Any] | None:
+    pairs = [entry.rpartition("=") for each in given or [] for entry in each.split(",")]
+    if not all(count.strip().isdecimal() for _, _, count in pairs):
+        raise ValueError(f"--levels takes a whole number, or a name and a number as in width=5, not {given}")
+    levels = {name.strip(): int(count) for name, _, count in pairs}
+    return (dict.fromkeys(names, levels.pop("")) | levels if "" in levels else levels) or None

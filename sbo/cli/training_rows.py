@@ -1,0 +1,141 @@
+"""Which columns and rows of a table a model is fitted to."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from sbo.cli.study import Study
+from sbo.tables.cells import is_number
+from sbo.tables.columns import loose, matching_columns, numbers, texts
+from sbo.tables.runs import check_unit, input_numbers, read_results
+from sbo.tables.table import Table
+
+Names = str | Sequence[str] | None
+
+COUNTER = re.compile(r"(?i)(?:eval|run|case|design|sample|trial|row|)(?:id|no|nr|number|index|#|)|column1|dp")
+# Besides common remarks, these are the columns that sbo itself adds to a table.
+BOOKKEEPING = re.compile(
+    r"status|state|failed|reason|notes?|comments?|remarks?|feasible|best|seconds|outside|predicted.+"
+)
+MAX_CATEGORIES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    X: pd.DataFrame
+    Y: pd.DataFrame
+    units: dict[str, str]
+    left_out: int
+    notes: list[str]
+
+
+def training_rows(
+    table: Table,
+    outputs: Names,
+    inputs: Names = None,
+    categorical: Names = None,
+    failed_values: Sequence[float] | None = None,
+    study: Study | None = None,
+) -> TrainingRows:
+    """Select the columns by name, and the rows that have every input and a true result for every output."""
+    if table.frame.empty:
+        raise ValueError(f"{table.source} has names but no rows")
+    units = dict(study.units) if study else {}
+    if study:
+        variables = [study.space.variables[column] for column in study.space.free]
+        outputs, inputs = outputs or study.description.output_names, inputs or [v.name for v in variables]
+        choices = [v.name for v in variables if v.kind == "choice" and matching_columns(table.frame.columns, v.name)]
+        categorical = categorical or choices
+    if not outputs:
+        raise ValueError(f"name the columns to predict (--outputs); {table.source} has {list(table.frame.columns)}")
+    output_labels = _select(table, outputs)
+    input_labels = _select(table, inputs) if inputs else _other_columns(table, output_labels)
+    if both := [name for name, label in input_labels.items() if label in output_labels.values()]:
+        raise ValueError(f"{both[0]!r} cannot be both an input and an output")
+    for name, label in (input_labels | output_labels).items():
+        check_unit(table, label, units.get(name, ""))
+        units[name] = units.get(name) or table.units.get(label, "")
+    as_text = _select(table, categorical or []).values()
+    X = pd.DataFrame({name: _input(table, label, label in as_text) for name, label in input_labels.items()})
+    whole = X.notna().all(axis=1).to_numpy()
+    if not whole.any():
+        raise ValueError(f"{table.source}: no row has every input; {X.count().idxmin()!r} is empty most often")
+    table.leave_out(table.frame.index[~whole], "an input is empty or not finite")
+    table.frame, X = table.frame[whole], X[whole]
+    codes = np.column_stack([pd.factorize(column)[0] for _, column in X.items()])
+    labels = list(input_labels.values()), list(output_labels.values())
+    Y = pd.DataFrame(read_results(table, codes, *labels, failed_values, "left out as")[0], X.index, list(output_labels))
+    known = Y.notna().all(axis=1)
+    notes = table.report
+    if not known.any():
+        raise ValueError("\n".join([f"{table.source}: no row has a result for all of {list(Y.columns)}", *notes]))
+    used = {name: units[name] for name in [*X.columns, *Y.columns] if units[name]}
+    return TrainingRows(X[known], Y[known], used, table.left_out + int((~known).sum()), notes)
+
+
+def _select(table: Table, names: str | Sequence[str]) -> dict[str, str]:
+    """Map the model's names to the table's labels. An entry may be a name, a pattern, or a list with commas."""
+    columns, selected = table.frame.columns, {}
+    for entry in [names] if isinstance(names, str) else names:
+        for name in [entry] if matching_columns(columns, entry) else [part.strip() for part in entry.split(",")]:
+            pattern = name.replace("[", "[[]").lower()
+            found = [] if matching_columns(columns, name) else [c for c in columns if fnmatchcase(c.lower(), pattern)]
+            selected |= {label: label for label in found} or {name: table.column(name)}
+    return selected
+
+
+def _other_columns(table: Table, outputs: dict[str, str]) -> dict[str, str]:
+    """The columns that are neither outputs nor labels, provided that they all stand on one side of the outputs."""
+    labels = list(table.frame.columns)
+    rest = [label for label in labels if label not in outputs.values()]
+    inputs = [label for label in rest if not _is_label(label, table.frame[label])]
+    if not inputs:
+        raise ValueError(f"{table.source}: none of the columns {rest} looks like an input; name them (--inputs)")
+    first = min(labels.index(label) for label in outputs.values())
+    before = [label for label in inputs if labels.index(label) < first]
+    if 0 < len(before) < len(inputs):
+        raise ValueError(
+            f"{table.source}: {before} stand before the outputs and {inputs[len(before) :]} after; "
+            "some may be results too, so name the inputs (--inputs)"
+        )
+    if ignored := [label for label in rest if label not in inputs]:
+        table.notes.append(f"not taken as inputs, being labels, counters or empty: {', '.join(ignored)}")
+    return {label: label for label in inputs}
+
+
+def _is_label(label: str, column: pd.Series) -> bool:
+    values = numbers(column)
+    if BOOKKEEPING.fullmatch(loose(label)) or column.isna().all():
+        return True
+    if np.isnan(values).all() and column.dtype.kind != "c":
+        return column.nunique() == 1 or column.nunique() > max(3, len(column) / 2)
+    values = values[np.isfinite(values)]
+    counts = (values == values.round()).all() and len(set(values)) == len(values)
+    # A nameless first column is a counter only if it counts up by one.
+    return bool(counts and COUNTER.fullmatch(loose(label)) and (label != "column_1" or (np.diff(values) == 1).all()))
+
+
+def _input(table: Table, label: str, categorical: bool) -> pd.Series:
+    column = table.frame[label]
+    if not (categorical or isinstance(column.dtype, pd.CategoricalDtype)):
+        if column.dtype.kind == "c" or column.isna().all() or np.isfinite(numbers(column)).any():
+            return pd.Series(input_numbers(table, label, "; if the column holds labels, use --categorical"))
+        if (quantities := np.array([is_number(cell) for cell in texts(column)])).mean() > 0.5:
+            raise table.bad_cells(label, quantities, "has a unit that differs from row to row; use one unit")
+    cells = texts(column)
+    # Steel, steel and "steel." are one material, but m and M may well be two things.
+    spellings: dict[str, str] = {}
+    counts = Counter(cells[cells != ""])
+    usual = {
+        cell: spellings.setdefault(loose(cell) if len(cell) > 2 else cell, cell) for cell, _ in counts.most_common()
+    }
+    if respelt := [f"{cell!r} as {same!r}" for cell, same in usual.items() if cell != same]:
+        table.notes.append(f"in column {label!r}, read {', '.join(respelt[:5])}")
+    if len(spellings) > MAX_CATEGORIES:
+        raise ValueError(f"{table.source}: {label!r} has {len(spellings):,} texts; an input may have {MAX_CATEGORIES}")
+    return pd.Series([usual.get(cell) for cell in cells], dtype=object)
