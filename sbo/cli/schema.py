@@ -16,7 +16,7 @@ MAX_BYTES = 10_000_000
 class PythonTable(Table):
     function: str | None = None
     problem: str | None = None
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -28,7 +28,7 @@ class PythonTable(Table):
 class ClusterTable(Table):
     address: str | None = None
     queue: Literal["slurm", "pbs"] | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -46,7 +46,7 @@ class StudyFile(ProblemTables):
     seed: int = Field(1, ge=0)
     initial: int | None = Field(None, ge=1)
     start_from: str | None = None
-    cheap_constraints: dict[str, str] = {}
+    cheap_constraints: dict[str, str] = Field(default_factory=dict)
     python: PythonTable | None = None
     cluster: ClusterTable | None = None
 

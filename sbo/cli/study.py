@@ -1,53 +1,91 @@
 """A study, as study.toml describes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sbo.cli import expressions
+from sbo.cli import expressions, places
 from sbo.cli.schema import StudyFile, read_study_file
-from sbo.evaluation.goals import Goals
+from sbo.evaluation.description import Description
 from sbo.evaluation.mistakes import blame
 from sbo.search.task import Task
 from sbo.space import Space
 
+if TYPE_CHECKING:
+    from sbo.evaluation.problem import SimulatorProblem
+
 
 @dataclass(frozen=True)
 class Study:
-    """`settings` is the file as written. `units` has an entry, perhaps empty, for each variable and output."""
+    """`settings` is the file as written."""
 
     path: Path
     settings: StudyFile
+    description: Description
     task: Task
-    goals: Goals
-    units: dict[str, str]
 
     @property
     def name(self) -> str:
-        return self.settings.name or self.path.resolve().parent.name
+        return self.description.name
 
     @property
     def space(self) -> Space:
-        return self.task.space
+        return self.description.space
+
+    @property
+    def units(self) -> dict[str, str]:
+        """The unit, perhaps empty, of each variable and output."""
+        variables = dict.fromkeys(self.space.names, "") | self.description.units
+        return variables | {output.name: output.unit for output in self.description.outputs}
 
     @property
     def store(self) -> Path:
-        return self.path.with_suffix(".db")
+        return places.store_of(self.path)
+
+    def problem(self) -> "SimulatorProblem":
+        """What evaluates the designs, once its files have been found and checked."""
+        from sbo.cli.python_problem import PythonProblem
+        from sbo.evaluation.solver import SolverProblem
+
+        settings, base = self.settings, self.path.resolve().parent
+        with blame(self.path):
+            if not self.description.n_obj:
+                raise ValueError('objectives: is missing; add one, such as mass = "minimize"')
+            if settings.python:
+                return PythonProblem(settings.python, base, self.description)
+            if not settings.solver:
+                raise ValueError("has no [solver] or [python] table; add one, or run the designs of `sbo suggest`")
+            tables = settings.model_dump(include={"variables", "objectives", "constraints"}, exclude_unset=True)
+            runs = places.runs_of(self.path).resolve()
+            solver = settings.solver.model_dump(exclude_unset=True)
+            problem = SolverProblem(**tables, **solver, base=base, folder=runs, name=self.name)
+            # A cluster's nodes may have programs that this machine lacks.
+            if not settings.cluster:
+                problem.inputs.check_programs()
+            return problem
 
 
 def load_study(path: str | Path) -> Study:
-    """Read and check a study file, or the study.toml in a folder."""
-    path = Path(path) / "study.toml" if Path(path).is_dir() else Path(path)
+    """Read and check a study file, or the study.toml in a folder. A ValueError names each key at fault."""
+    path = places.study_file(path)
+    base = path.resolve().parent
     with blame(path):
         settings = read_study_file(path)
-        space, goals = settings.space(), settings.goals()
+        if settings.python and settings.solver:
+            raise ValueError("has both [python] and [solver]; keep one")
+        name = settings.name or (base.name if path.stem == "study" else path.stem)
+        if settings.python and settings.python.problem:
+            from sbo.cli.python_problem import describe_problem
+
+            if given := sorted(settings.model_fields_set & {"variables", "objectives", "constraints"}):
+                raise ValueError(f"{given[0]}: a pymoo problem brings its own; remove the table")
+            description = replace(describe_problem(settings.python, base), name=name)
+        else:
+            description = settings.description(name)
         comparisons = []
-        for name, text in settings.cheap_constraints.items():
-            with blame(f"cheap_constraints.{name}"):
-                comparisons += expressions.parse(text, space)
+        for key, text in settings.cheap_constraints.items():
+            with blame(f"cheap_constraints.{key}"):
+                comparisons += expressions.parse(text, description.space)
     cheap = expressions.combine(comparisons) if comparisons else None
-    retries = settings.solver.retries if settings.solver else None
-    task = Task(space, settings.seed, cheap, settings.initial, retries=retries)
-    units = dict.fromkeys([*space.names, *goals.names], "")
-    for tables in (settings.variables, settings.constraints, settings.objectives):
-        units |= {name: table.unit for name, table in tables.items() if table.unit}
-    return Study(path, settings, task, goals, units)
+    task = Task(description.space, settings.seed, cheap, settings.initial, retries=description.retries)
+    return Study(path, settings, description, task)

@@ -1,6 +1,5 @@
 """Variables, goals and solvers as users write them: the tables of study.toml, and the arguments of `SolverProblem`."""
 
-import math
 import re
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal, Self
@@ -16,11 +15,12 @@ from pydantic import (
     model_validator,
 )
 
-from sbo.evaluation.goals import Constraint, Goals, Objective
+from sbo.evaluation.description import Description, Output
 from sbo.space import Space, Variable
 
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 SPELLINGS = {"min": "minimize", "minimise": "minimize", "max": "maximize", "maximise": "maximize"}
+SHELL_WORDS = {"|", "&&", "<", ">", ">>", "2>&1"}
 SIGNS = {"<=": "max", "≤": "max", ">=": "min", "≥": "min", "=": "equals", "==": "equals"}
 
 
@@ -33,11 +33,23 @@ def _seconds(value: Any) -> Any:
     return float(match[1]) * SECONDS[match[2]]
 
 
-def _words(value: Any) -> Any:
+def _commands(value: Any) -> Any:
+    """One command is a list of words; several are a list of such lists."""
     if isinstance(value, str):
         words = ", ".join(f'"{word}"' for word in value.split())
         raise ValueError(f"must be a list of words, since no shell reads it; write [{words}]")
-    return value
+    if not isinstance(value, list):
+        return value
+    commands = value if value and all(isinstance(command, list) for command in value) else [value]
+    if not all(commands) or any(isinstance(word, list | dict) for command in commands for word in command):
+        raise ValueError('must be a list of words, such as ["ccx", "job"], or a list of such lists')
+    for command in commands:
+        if shell := SHELL_WORDS.intersection(map(str, command)):
+            raise ValueError(
+                f"has {min(shell)!r}, but no shell reads it; list several commands in turn, feed a file with the key "
+                "stdin, and read what was printed from stdout.txt"
+            )
+    return [[str(word) for word in command] for command in commands]
 
 
 def _inside(name: str) -> str:
@@ -75,6 +87,7 @@ class VariableTable(Table):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
+        allows: set[str]
         if self.value is not None:
             kind, needs, allows = "fixed", {"value"}, set()
         elif self.type == "choice" or (self.type is None and self.options):
@@ -150,11 +163,6 @@ class ConstraintTable(Table):
             raise ValueError("has min above max; swap them")
         return self
 
-    def constraint(self, name: str) -> Constraint:
-        if self.equals is not None:
-            return Constraint(name, self.equals, self.equals, self.tolerance)
-        return Constraint(name, -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max)
-
 
 class OutputTable(Table):
     file: AttemptFile = "stdout.txt"
@@ -162,6 +170,7 @@ class OutputTable(Table):
     column: str | int | None = None
     pattern: str | None = None
     take: Literal["last", "first", "min", "max", "absmax", "mean", "sum"] = "last"
+    unit: str = ""
 
     @field_validator("pattern")
     @classmethod
@@ -182,10 +191,12 @@ class OutputTable(Table):
 
 
 class SolverTable(Table):
-    command: Annotated[list[Any], BeforeValidator(_words)] = Field(min_length=1)
+    command: Annotated[list[list[str]], BeforeValidator(_commands)]
     templates: dict[AttemptFile, str] = {}
     files: list[str] = []
-    environment: dict[str, str] = {}
+    stdin: AttemptFile | None = None
+    environment: dict[str, str | int] = {}
+    exit_codes: list[int] = Field([0], min_length=1)
     timeout: Annotated[FiniteFloat | None, BeforeValidator(_seconds)] = Field(None, gt=0)
     retries: int | None = Field(None, ge=0)
     outputs: dict[str, OutputTable]
@@ -197,20 +208,27 @@ class ProblemTables(Table):
     constraints: dict[str, ConstraintTable] = {}
     solver: SolverTable | None = None
 
-    def space(self) -> Space:
+    def description(self, name: str = "") -> Description:
+        """Outputs that the solver reads but no goal names are recorded too."""
         if not self.variables:
             raise ValueError("variables: is missing; add some, such as x = { min = 0, max = 1 }")
-        return Space(tuple(table.variable(name) for name, table in self.variables.items()))
+        space = Space(tuple(table.variable(name) for name, table in self.variables.items()))
+        names = {**self.objectives, **self.constraints, **(self.solver.outputs if self.solver else {})}
+        units = {name: table.unit for name, table in self.variables.items() if table.unit}
+        retries = self.solver.retries if self.solver else None
+        return Description(space, tuple(map(self._output, names)), name, units, retries=retries)
 
-    def goals(self) -> Goals:
-        goals = Goals(
-            tuple(Objective(name, table.goal == "maximize") for name, table in self.objectives.items()),
-            tuple(table.constraint(name) for name, table in self.constraints.items()),
-        )
-        for name in goals.names:
-            if name in self.variables:
-                raise ValueError(
-                    f"{'objectives' if name in self.objectives else 'constraints'}.{name}: is the name of a variable; "
-                    "give the output a name of its own, or limit variables under cheap_constraints"
-                )
-        return goals
+    def _output(self, name: str) -> Output:
+        objective, limits = self.objectives.get(name), self.constraints.get(name)
+        reading = self.solver.outputs.get(name) if self.solver else None
+        if name in self.variables:
+            raise ValueError(
+                f"{'objectives' if objective else 'constraints' if limits else 'solver.outputs'}.{name}: is the name "
+                "of a variable; give the output a name of its own, or limit variables under cheap_constraints"
+            )
+        sense = objective.goal if objective else None
+        unit = next((table.unit for table in (objective, limits, reading) if table and table.unit), "")
+        if limits is None:
+            return Output(name, sense, unit=unit)
+        lower, upper = (limits.min, limits.max) if limits.equals is None else (limits.equals, limits.equals)
+        return Output(name, sense, lower, upper, limits.tolerance, unit)
