@@ -1,16 +1,18 @@
 """A model from a table, and the account of it that `sbo fit` prints."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from sbo.cli.study import load_study
 from sbo.cli.training_rows import Names, TrainingRows, training_rows
 from sbo.files import PathLike
-from sbo.surrogate.dictionary import DictionaryRegressor
 from sbo.tables.reader import TableLike, load_table
 from sbo.tables.table import warn
+
+if TYPE_CHECKING:
+    from sbo.surrogate.dictionary import DictionaryRegressor
 
 # The cross-validated error, over the output's standard deviation, up to which each verdict holds.
 VERDICTS = {0.1: "good", 0.3: "fair", 0.8: "rough: trends only", float("inf"): "little better than the mean"}
@@ -25,7 +27,7 @@ def fit_table(
     categorical: Names = None,
     failed_values: Sequence[float] | None = None,
     effort: float = 1.0,
-) -> DictionaryRegressor:
+) -> "DictionaryRegressor":
     """Fit the default model to a file or a DataFrame, as `sbo fit` does, without its failed and pending rows.
 
     Parameters
@@ -41,13 +43,15 @@ def fit_table(
     return fit_rows(rows, effort, verbose=False)
 
 
-def fit_rows(rows: TrainingRows, effort: float, verbose: bool) -> DictionaryRegressor:
+def fit_rows(rows: TrainingRows, effort: float, verbose: bool) -> "DictionaryRegressor":
+    from sbo.surrogate.dictionary import DictionaryRegressor
+
     model = DictionaryRegressor(effort=effort, verbose=verbose).fit(rows.X, rows.Y)
     model.units_ = rows.units
     return model
 
 
-def summary(model: DictionaryRegressor, rows: TrainingRows) -> dict[str, Any]:
+def summary(model: "DictionaryRegressor", rows: TrainingRows) -> dict[str, Any]:
     errors = zip(rows.Y.columns, model.cv_rmse_.tolist(), model.cv_error_.tolist(), strict=True)
     return {
         "rows": len(rows.X),

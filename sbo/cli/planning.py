@@ -190,7 +190,8 @@ def _frame(space: Space, X: np.ndarray) -> pd.DataFrame:
 def _predictions(space: Space, X: np.ndarray, Y: np.ndarray, new: np.ndarray, names: list[str]) -> pd.DataFrame:
     """95% intervals from the default model. With no more runs than variables, its guesses would mislead."""
     if len(X) <= max(len(space.free), 2) or not len(new):
-        return prediction_columns(names, *np.full((2, len(new), len(names)), np.nan), 0.95)
+        unknown = np.full((len(new), len(names)), np.nan)
+        return prediction_columns(names, unknown, unknown, 0.95)
     from sbo.surrogate.dictionary import DictionaryRegressor
 
     def inputs(rows: np.ndarray) -> np.ndarray:
@@ -207,7 +208,7 @@ def _progress(study: Study, history: History, Y: np.ndarray) -> str:
     from sbo.search.best import best_rows
 
     counts = f"{history.succeeded.sum():,} done, {history.failed.sum():,} failed, {history.pending.sum():,} pending"
-    best = best_rows(study.task, history) if history.succeeded.any() else []
+    best = best_rows(study.task, history) if history.succeeded.any() else np.empty(0, int)
     if not len(best):
         return counts
     if not history.feasible[best[0]]:

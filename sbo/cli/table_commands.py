@@ -95,7 +95,6 @@ def fit(
     from sbo.cli.fitting import describe, fit_rows, summary
     from sbo.cli.study import load_study
     from sbo.cli.training_rows import training_rows
-    from sbo.exchange.model_file import save
     from sbo.files import check_output
 
     output = output or table.with_suffix(".sbo")
@@ -104,6 +103,9 @@ def fit(
     source = _load(table, sheet, decimal)
     rows = training_rows(source, outputs, inputs, categorical, _failed_values(failed_value), loaded)
     _tell(rows.notes)
+
+    from sbo.exchange.model_file import save
+
     model = fit_rows(rows, effort, verbose=True)
     save(model, output)
     facts = summary(model, rows) | {"model": str(output)}

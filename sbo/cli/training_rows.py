@@ -80,7 +80,8 @@ def training_rows(
 
 def _select(table: Table, names: str | Sequence[str]) -> dict[str, str]:
     """Map the model's names to the table's labels. An entry may be a name, a pattern, or a list with commas."""
-    columns, selected = table.frame.columns, {}
+    columns = table.frame.columns
+    selected: dict[str, str] = {}
     for entry in [names] if isinstance(names, str) else names:
         for name in [entry] if matching_columns(columns, entry) else [part.strip() for part in entry.split(",")]:
             pattern = name.replace("[", "[[]").lower()

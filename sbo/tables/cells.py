@@ -28,6 +28,8 @@ AMBIGUOUS = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
 GAP = re.compile(r"(?i)|[-–—?.]+|n/?a|n\.a\.|#n/a|null|none|pending|running|queued|todo|tbd")
 NOT_A_NUMBER = re.compile(r"(?i)[-+]?(?:[qs]?nan(?:\(\w*\))?|1\.#[a-z]+\d*)|#[\w/]+[!?]|#n[v/]a?|\*{2,}|#{2,}|err:\d+")
 FAILURE = re.compile(r"(?i)fail|error|crash|diverg|abort|time[d ]*out|killed|(?:no[nt]?|un)[ -]?converg")
+# A spreadsheet runs text that starts as a formula does, and the reader skips a line that starts as a comment does.
+NEEDS_APOSTROPHE = re.compile(r"'*\s*(?:[=+\-@#%!]|//)")
 
 
 def is_number(cell: str) -> bool:
@@ -41,7 +43,9 @@ def is_word(cell: str) -> bool:
 
 def clean_text(cell: str) -> str:
     """Trim a cell, compose its accents, and drop the apostrophe that keeps a spreadsheet from running it."""
-    cell = re.sub(r"^'(?='*\s*(?:[=+\-@#%!]|//))", "", cell.strip())
+    cell = cell.strip()
+    if cell.startswith("'") and NEEDS_APOSTROPHE.match(cell):
+        cell = cell[1:]
     return unicodedata.normalize("NFC", cell)
 
 

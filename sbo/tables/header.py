@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from sbo.tables.cells import UNIT, clean_text, is_number, is_word
 from sbo.tables.splitting import extent, is_spaced, name_splits, split
@@ -108,8 +107,8 @@ def _choose(fitting: dict[int, list[str]], full: list[int]) -> Header:
     names, used = fitting[line], [line]
     filled = [name for name in names if name]
     if len(set(filled)) < len(filled) and line - 1 in fitting:
-        groups = accumulate(fitting[line - 1], lambda earlier, cell: cell or earlier)
-        names = [f"{group} {name}".strip() for group, name in zip([*groups, *[""] * len(names)], names, strict=False)]
+        group, groups = "", [*fitting[line - 1], *[""] * len(names)]
+        names = [f"{(group := above or group)} {name}".strip() for above, name in zip(groups, names, strict=False)]
     below = [index for index in fitting if index > line]
     units = next((fitting[index] for index in below if is_units(fitting[index])), [])
     return Header(tuple(names), tuple(unit.strip("()[]") for unit in units), (*used, *below), True)

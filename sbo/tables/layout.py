@@ -56,7 +56,7 @@ def choose_separator(lines: Sequence[str]) -> str:
         fits = bool(header and header.exact)
         plausible = 2 * digits[mark] >= max(digits.values()) and (several or not header or "," not in header.names[0])
         cells = [split(sample[index], mark) for index in _spread(section.rows, 5 * SHAPE_ROWS)]
-        regular = np.mean([section.width in (len(row), extent(row)) for row in cells])
+        regular = sum(section.width in (len(row), extent(row)) for row in cells) / len(cells)
         deliberate = fits and several and mark in SEPARATORS[:3]
         return plausible, fits, round(regular, 2), deliberate, several, digits[mark]
 

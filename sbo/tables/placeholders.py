@@ -17,14 +17,16 @@ def placeholder_rows(inputs: np.ndarray, outputs: np.ndarray, others: np.ndarray
     """Map each placeholder in the outputs to the rows that hold it. `others` are further columns, as witnesses."""
     witnesses = np.hstack([outputs, others])
     found: dict[float, np.ndarray] = {}
-    for column in outputs.T:
+    for index, column in enumerate(witnesses.T):
         values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
-        if len(values) < 2:
+        if len(values) < 4:
             continue
         for value in sorted({values[0], values[-1], values[counts.argmax()]}, key=abs, reverse=True):
+            # An output that is a mere flag shows no signs of its own, but can share a witness's placeholder.
+            rows = (column == value) & (index < outputs.shape[1] or (outputs == value).all(axis=1))
             rest = values[(values != value) & ~np.isin(values, list(found))]
-            if len(rest) and _is_placeholder(value, column, rest, inputs, witnesses):
-                found[float(value)] = found.get(value, False) | (column == value)
+            if rows.any() and len(rest) > 2 and _is_placeholder(value, column, rest, inputs, witnesses):
+                found[float(value)] = found.get(value, False) | rows
     return found
 
 
@@ -32,20 +34,20 @@ def _is_placeholder(
     value: float, column: np.ndarray, rest: np.ndarray, inputs: np.ndarray, witnesses: np.ndarray
 ) -> bool:
     rows = column == value
-    # An output of two or three values, such as a flag, has no range to lie apart from.
-    gap = max(rest[0] - value, value - rest[-1]) / (rest[-1] - rest[0]) if len(rest) > 2 else 0
+    with np.errstate(over="ignore"):
+        gap = max(rest[0] - value, value - rest[-1]) / (rest[-1] - rest[0])
     huge = abs(value) >= 1e30 or bool(CONVENTIONAL.fullmatch(f"{abs(value):.15g}"))
     if huge and gap > REMOTE:
         return True
     varies = (inputs[rows] != inputs[rows][0]).any(axis=0)
     recurs = bool(varies.any())
     same = witnesses[:, (witnesses[rows] == value).all(axis=0)][~rows]
-    # A flag, or a copy of this column, is no witness.
-    shared = any(len(np.unique(other)) > 3 and not np.array_equal(other, column[~rows], True) for other in same.T)
+    # A constant column, or a copy of this one, is no witness.
+    shared = bool(((same != value) & (same != column[~rows, None]) & np.isfinite(same)).any())
     if value == 0:
         # Zeros are often true, as at zero load, where one input has a value that it has nowhere else.
         explained = (~varies & (inputs[~rows] != inputs[rows][0]).all(axis=0)).any()
         return bool(recurs and shared and gap > 1 and rows.mean() < 0.5 and not explained)
     conventional = huge or value == -1
-    apart = gap > 1 or (conventional and gap > 0 and value < 0 <= rest[0])
+    apart = gap > 1 or (conventional and value < 0 <= rest[0])
     return sum(map(bool, (conventional, recurs, shared, apart))) >= 3

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ DESIGN_NAME = re.compile(r"(?i)(?:scenario|design(?: point)?|dp|run|case|sample|
 # Before 3.1, pandas may miss the last bit of a number unless told otherwise.
 EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 
-TableLike = PathLike | pd.DataFrame | Table
+TableLike: TypeAlias = PathLike | pd.DataFrame | Table
 
 
 def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None = None) -> pd.DataFrame:

@@ -87,7 +87,7 @@ def read_results(
         witnesses = others.select_dtypes("number", "complex").to_numpy(float, na_value=np.nan)
         placeholders = placeholder_rows(X, np.where(failed[:, None], np.nan, Y), witnesses)
     else:
-        placeholders = {value: (value == Y).any(axis=1) for value in failed_values}
+        placeholders = {value: np.any(value == Y, axis=1) for value in failed_values}
     for value, rows in placeholders.items():
         doubt = "; if it is a true result, use --failed-value none" if failed_values is None else ""
         table.note_rows(frame.index[rows & ~failed], f"{verdict} failed", f"{value:g} stands in for a result{doubt}")

@@ -1,6 +1,5 @@
 """Tables as CSV, TSV or xlsx, in which text stays text."""
 
-import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,11 +8,10 @@ from typing import Any
 import pandas as pd
 
 from sbo.files import PathLike, check_output, whole_file
+from sbo.tables.cells import NEEDS_APOSTROPHE
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
 SHEET_ROWS = 1_048_575
-# A spreadsheet runs text that starts as a formula does, and the reader skips a line that starts as a comment does.
-NEEDS_APOSTROPHE = re.compile(r"'*\s*(?:[=+\-@#%!]|//)")
 
 
 def check_table_output(path: PathLike | None, inputs: Iterable[PathLike] = ()) -> None:

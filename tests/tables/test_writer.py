@@ -10,7 +10,7 @@ import pytest
 from sbo.files import whole_file
 from sbo.tables import read_table, write_table
 
-LABELS = ["=1+1", "+45/-45", "@home", "#4 bar", "'=quoted", 'say "a, b"', "Größe"]
+LABELS = ["=1+1", "+45/-45", "@home", "#4 bar", "it's", 'say "a, b"', "Größe"]
 TABLE = pd.DataFrame({"=name": LABELS, "value": -np.random.default_rng(0).random(7), "n": range(7), "on": True})
 
 
