@@ -21,6 +21,7 @@ _HOMES = {
     "read_table": "sbo.tables",
     "save": "sbo.exchange.model_file",
     "load": "sbo.exchange.model_file",
+    "Report": "sbo.report.document",
     "export": "sbo.exchange.formats",
 }
 
