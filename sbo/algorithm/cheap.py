@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
+from sbo.evaluation.problem import native
 from sbo.search.cheap import CheapConstraints
 from sbo.space import Space
 
@@ -40,12 +41,23 @@ def _convert(part: Any, space: Space, as_dict: bool) -> CheapConstraints:
             f"cheap_constraints holds {part!r}; give a function of one design whose values must be <= 0, "
             "a LinearConstraint or NonlinearConstraint of SciPy's, or a list of these"
         )
-    middle = _designs(space, as_dict, space.from_unit(np.full((1, len(space.free)), 0.5)))[0]
-    sample = function(middle)
+    sample = _sample(function, space, as_dict)
     # True would count as 1 and so as a violation, the opposite of what was meant.
     if np.asarray(sample).dtype.kind not in "iuf":
         raise TypeError(f"a cheap constraint returned {sample!r}; return numbers that must be <= 0, such as a - b")
     return _limited(partial(_values, function, space, as_dict, np.size(sample)), lower, upper, np.size(sample))
+
+
+def _sample(function: Callable[[Any], Any], space: Space, as_dict: bool) -> Any:
+    """What the function returns at the first design where it is defined."""
+    errors = []
+    for design in native(space, space.from_unit(np.random.default_rng(0).random((200, len(space.free)))), as_dict):
+        try:
+            with np.errstate(all="ignore"):
+                return function(design)
+        except (ArithmeticError, ValueError) as error:
+            errors.append(error)
+    raise ValueError(f"a cheap constraint raised at every design tried: {errors[0]!r}") from errors[0]
 
 
 def _limited(function: Callable[[np.ndarray], np.ndarray], lower: Any, upper: Any, count: int) -> CheapConstraints:
@@ -57,14 +69,10 @@ def _limited(function: Callable[[np.ndarray], np.ndarray], lower: Any, upper: An
     return CheapConstraints(function, lower, upper)
 
 
-def _designs(space: Space, as_dict: bool, X: np.ndarray) -> Any:
-    return space.decode(X) if as_dict else X.astype(int if all(v.kind != "real" for v in space.variables) else float)
-
-
 def _values(function: Callable[[Any], Any], space: Space, as_dict: bool, count: int, X: np.ndarray) -> np.ndarray:
     values = np.full((len(X), count), np.nan)
     with np.errstate(all="ignore"):
-        for row, design in enumerate(_designs(space, as_dict, X)):
+        for row, design in enumerate(native(space, X, as_dict)):
             try:
                 value = function(design)
             except (ArithmeticError, ValueError):

@@ -74,6 +74,9 @@ class SBO(Algorithm):
     history: Any
     n_iter: Any
     problem: Any
+    opt: Any
+    archive: Any
+    verbose: bool
 
     def __init__(
         self,
@@ -103,11 +106,10 @@ class SBO(Algorithm):
         return self._loop.ledger.study
 
     def setup(self, problem: Problem, verbose: bool | None = None, progress: bool = False, **kwargs: Any) -> "SBO":
-        options.check_names(kwargs, options.OWN + options.PYMOO)
-        if kwargs.get("termination", self.termination) is None:
-            kwargs["termination"] = _NoBudget()
+        options.check_names(kwargs, (*options.OWN, *options.PYMOO, "pf"))
         # pymoo would take None for a callback and then call it.
         kwargs = {name: value for name, value in kwargs.items() if value is not None or name not in options.PYMOO}
+        kwargs.setdefault("termination", self.termination or _NoBudget())
         self.close()
         self.verbose = self.verbose if verbose is None else verbose
         try:
@@ -135,15 +137,19 @@ class SBO(Algorithm):
         self._loop = Loop(task, ledger, start, budget_of(self.termination))
         self._initialize()
         ledger.open()
-        self._resume()
+        self._resume(set())
+        # The iterations that a store already holds count, so that the same call ends where it would have.
+        self.n_iter = self.study.spent // self.batch_size
+        if self.n_iter:
+            self._update_termination()
+        self.n_iter += 1
+        self._end_iteration([])
 
-    def _resume(self) -> None:
-        self._loop.resume(self._simulator, keep_seed=self.seed is None)
+    def _resume(self, handed_out: set[str]) -> None:
+        self._loop.resume(self._simulator, self.seed is None, handed_out)
         self._loop.ledger.note(workers=self._workers or 1)
         self._individuals = {e.id: self._individual(e) for e in self.study.evaluations if e.state != "pending"}
         self._set_optimum()
-        if stop := self._loop.reason_to_stop():
-            self._finish(stop)
 
     def has_next(self) -> bool:
         if isinstance(self.termination, _NoBudget):
@@ -170,9 +176,9 @@ class SBO(Algorithm):
         if self._scheduler is None:
             self._scheduler = Scheduler(self._simulator, self._loop.ledger, workers, self.executor)
         scheduler, needed = self._scheduler, min(self.batch_size, workers)
-        while workers - len(scheduler.running) >= needed:
-            # One batch at a time, so that the first free worker does not wait for the designs of the others.
-            if not (batch := self._hand_out(self.batch_size)):
+        while (free := workers - len(scheduler.running)) >= needed:
+            # Workers that came free together share one fit.
+            if not (batch := self._hand_out(max(1, free // self.batch_size) * self.batch_size)):
                 break
             for evaluation in batch:
                 scheduler.submit(evaluation)
@@ -183,11 +189,13 @@ class SBO(Algorithm):
 
     def infill(self) -> Population:
         """Ask: the next batch, which is short or empty once the budget or the space is all handed out."""
+        if self.problem is not None and self.termination.has_terminated():
+            return Population.empty()
         self._reopen()
-        batch = Population.create(*map(self._individual, self._hand_out(self.batch_size)))
+        batch = _population(map(self._individual, self._hand_out(self.batch_size)))
         batch.set(n_gen=self.n_iter, n_iter=self.n_iter)
-        if self._loop.exhausted and not self.study.stop:
-            self._finish("exhausted")
+        if not len(batch):
+            self._end_iteration([])
         return batch
 
     def advance(self, infills: Any = None, **kwargs: Any) -> Any:
@@ -197,7 +205,7 @@ class SBO(Algorithm):
             raise ValueError("tell needs the evaluated individuals: tell(infills=population)")
         self._reopen()
         told = [infills] if isinstance(infills, Individual) else infills
-        self._end_iteration(self._enter((e, one.data) for one in told if (e := take_told(self._loop, one))))
+        self._end_iteration(self._enter((e, one.data) for one in told if (e := take_told(self._loop.ledger, one))))
         return self.result() if self.termination.has_terminated() else self.opt
 
     def result(self) -> SBOResult:
@@ -223,7 +231,7 @@ class SBO(Algorithm):
     def _guarded(self) -> Iterator[None]:
         """Whatever breaks a run, no solver is left running, and what was running is handed out again."""
         try:
-            if not self.termination.has_terminated():
+            if self.problem is None or not self.termination.has_terminated():
                 self._reopen()
             yield
         except BaseException as error:
@@ -239,8 +247,9 @@ class SBO(Algorithm):
         if self.problem is None:
             raise ValueError("call setup(problem) first")
         self._loop.budget = budget_of(self.termination)
+        handed_out = self._loop.in_flight
         if self._loop.ledger.open():
-            self._resume()
+            self._resume(handed_out)
         elif self.study.stop and not self.termination.has_terminated():
             self._loop.ledger.note(stop="", message="")
 
@@ -283,12 +292,8 @@ class SBO(Algorithm):
     def _report(self, finished: list[Individual]) -> None:
         self.off, self.is_initialized = _population(finished), True
         self._set_optimum()
-        if self.termination.has_terminated():
-            pass
-        elif self.study.best_ids:
-            self.termination.update(self)
-        elif limit_reached(self.termination, self):
-            self.termination.perc = 1.0
+        if not self.termination.has_terminated():
+            self._update_termination()
         if self.archive is not None:
             self.archive = self.archive.add(_population(one for one in finished if not one.get("failure")))
         self.display(self)
@@ -300,6 +305,12 @@ class SBO(Algorithm):
         finally:
             self._in_callback = False
             self.n_iter += 1
+
+    def _update_termination(self) -> None:
+        if self.study.best_ids:
+            self.termination.update(self)
+        elif limit_reached(self.termination, self):
+            self.termination.perc = 1.0
 
     def _finish(self, stop: Stop) -> None:
         self.termination.perc = 1.0
@@ -315,7 +326,7 @@ class SBO(Algorithm):
     def _snapshot(self) -> "SBO":
         """An entry of `history`. Individuals never change, so unlike pymoo's deep copy it shares them."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), history=None, callback=None, display=None, _scheduler=None, _individuals={})
+        twin.__dict__ = dict(vars(self), history=None, callback=None, display=None, _scheduler=None, _individuals={})
         twin.evaluator, twin.termination = copy.copy(self.evaluator), copy.deepcopy(self.termination)
         twin.data = copy.deepcopy(self.data)
         twin._loop = self._loop.frozen()
@@ -326,29 +337,24 @@ class SBO(Algorithm):
         memo.update({id(getattr(self, name)): getattr(self, name) for name in SHARED})
         if self.problem is not None:
             memo[id(self.problem)] = self.problem
-            if not self._in_callback:
+            if not self._in_callback and self._scheduler is None:
                 self.close()
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(self._state(), memo))
+        twin.__dict__ = copy.deepcopy(self._state(), memo)
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**self._state(), "executor": None}
-        return {
-            **state,
-            **dict.fromkeys(CLOSURES),
-            "_closures": cloudpickle.dumps({key: state.get(key) for key in CLOSURES}),
-        }
+        closures = {key: state.pop(key) for key in CLOSURES if key in state}
+        return {**state, "_closures": cloudpickle.dumps(closures)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         closures = cloudpickle.loads(state.pop("_closures"))
-        vars(self).update(state, **closures)
-        if self._loop is None:
-            del self._loop
+        self.__dict__ = state | closures
 
     def _state(self) -> dict[str, Any]:
         # A checkpoint that is made in a callback belongs to an iteration that is over.
-        state = {**vars(self), "_scheduler": None, "_in_callback": False}
+        state: dict[str, Any] = {**vars(self), "_scheduler": None, "_in_callback": False}
         if self._in_callback:
             state["n_iter"] += 1
         if self._scheduler is not None:

@@ -9,17 +9,20 @@ from pymoo.core.population import Population
 from pymoo.core.problem import Problem
 
 from sbo.algorithm.initial import raw_outputs
-from sbo.algorithm.loop import Loop
-from sbo.evaluation.attempt import judge
+from sbo.evaluation.attempt import Outcome, judge
 from sbo.evaluation.description import Description
-from sbo.evaluation.ledger import ended
-from sbo.evaluation.problem import encode, native
+from sbo.evaluation.ledger import Ledger, ended
+from sbo.evaluation.problem import decode, encode, native, takes_dicts
 from sbo.evaluation.record import Evaluation
+
+# How far, as a share of each variable's range, a told design may lie from the pending one that it answers.
+ROUNDING = 1e-3
 
 
 def individual(problem: Problem, description: Description, evaluation: Evaluation) -> Individual:
     """A failure is infinitely bad and infeasible, since pymoo would rank NaN first."""
-    one = Individual(X=native(problem, description.space, [evaluation.design])[0], attempt=evaluation.name)
+    X = native(description.space, description.space.encode([evaluation.design]), takes_dicts(problem))
+    one = Individual(X=X[0], attempt=evaluation.name)
     if evaluation.state == "pending":
         return one
     Y = description.to_pymoo(np.array([evaluation.values.get(name, np.nan) for name in description.output_names]))[0]
@@ -36,42 +39,40 @@ def no_optimum(problem: Problem) -> Population:
     return Population.create(Individual(**{key: np.full(size, np.inf) for key, size in sizes.items()}))
 
 
-def take_told(loop: Loop, one: Individual) -> Evaluation | None:
+def take_told(ledger: Ledger, one: Individual) -> Evaluation | None:
     """Store the result that an individual carries. Return None if it was told before."""
-    ledger, description = loop.ledger, loop.ledger.study.description
-    reason = str(one.get("failure") or "")
-    if not reason and (one.F is None or not np.size(one.F)):
-        raise ValueError("a design was told without F; evaluate it first, or set F to NaN if it failed")
-    raw = np.full(len(description.outputs), np.nan)
-    if not reason and np.isfinite(np.asarray(one.F, float)).all():
-        raw = raw_outputs(description, 1, one.F, one.G, one.H)[0]
-    elif not reason:
-        raw = raw_outputs(description, 1, one.F, np.zeros(description.n_ieq), np.zeros(description.n_eq))[0]
-        raw[description.n_obj :] = np.nan
-    outcome = judge(description, dict(zip(description.output_names, raw, strict=True)))
-    x = encode(description.space, [one.X])
-    evaluation = _asked(loop, one.get("attempt"), x, outcome.values)
+    space, outcome = ledger.study.description.space, _outcome(ledger.study.description, one)
+    x = encode(space, [one.X])
+    evaluation = _match(ledger, one.get("attempt"), x, outcome)
     if evaluation is not None and evaluation.state != "pending":
         return None
     # The user may have rounded the design: the one that was simulated is kept.
-    design = loop.designs(x)[0]
-    evaluation = replace(evaluation, design=design) if evaluation else ledger.add([design])[0]
-    finished = ended(evaluation, replace(outcome, reason=reason or outcome.reason))
+    design = decode(space, x)[0]
+    finished = ended(replace(evaluation, design=design) if evaluation else ledger.add([design])[0], outcome)
     ledger.persist([finished])
     return finished
 
 
-def _asked(loop: Loop, name: Any, x: np.ndarray, values: dict[str, float]) -> Evaluation | None:
+def _outcome(description: Description, one: Individual) -> Outcome:
+    if reason := one.get("failure"):
+        return Outcome({}, str(reason))
+    if one.F is None or not np.size(one.F):
+        raise ValueError("a design was told without F; evaluate it first, or set F to NaN if it failed")
+    if not np.isfinite(np.asarray(one.F, float)).all():
+        return Outcome({}, f"F is {np.ravel(one.F).tolist()}")
+    raw = raw_outputs(description, 1, one.F, one.G, one.H)[0]
+    return judge(description, dict(zip(description.output_names, raw, strict=True)))
+
+
+def _match(ledger: Ledger, name: Any, x: np.ndarray, outcome: Outcome) -> Evaluation | None:
     """The evaluation that a told result belongs to: by name, else by design. A new value at an old design is new."""
-    evaluations = loop.ledger.study.evaluations
-    for evaluation in reversed(evaluations):
-        if evaluation.name == name:
-            return evaluation
-    history, space = loop.ledger.history(), loop.task.space
-    # Designs that went through a text file come back with fewer digits.
-    close = (np.abs(history.X - x) <= 1e-5 * np.maximum(np.abs(x), 1e-3 * (space.upper - space.lower))).all(axis=1)
-    same = [evaluations[row] for row in np.flatnonzero((x == history.X).all(axis=1))]
-    matches = [e for e in same if e.state == "pending"] + [
-        e for e in same if e.state != "pending" and e.values == values
+    evaluations, X, space = ledger.study.evaluations, ledger.history.X, ledger.study.description.space
+    same = [evaluations[row] for row in np.flatnonzero((x == X).all(axis=1))]
+    repeats = [
+        e for e in same if e.state != "pending" and (e.values, bool(e.reason)) == (outcome.values, bool(outcome.reason))
     ]
-    return next(iter(matches + [evaluations[row] for row in np.flatnonzero(close & history.pending)]), None)
+    # Designs that went through a text file come back with fewer digits.
+    gaps = (np.abs(X - x) / np.maximum(space.upper - space.lower, np.finfo(float).eps)).max(axis=1)
+    close = [evaluations[row] for row in np.argsort(gaps) if gaps[row] <= ROUNDING and ledger.history.pending[row]]
+    named = [e for e in ledger.pending + repeats if e.name == name]
+    return next(iter(named + [e for e in same if e.state == "pending"] + repeats + close), None)

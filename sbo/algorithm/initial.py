@@ -37,7 +37,12 @@ def read_initial(initial: Any, description: Description) -> Start:
     except ValueError as error:
         raise ValueError(f"initial: {error}") from error
     outcomes = [judge(description, dict(zip(description.output_names, row, strict=True))) for row in raw[~waiting]]
-    return Start(None, X[waiting], X[~waiting], outcomes)
+    designs = X[waiting]
+    for column, variable in enumerate(description.space.variables):
+        # The stored design must be the one that the solver sees.
+        if variable.digits and variable.kind == "real":
+            designs[:, column] = [float(f"{value:.{variable.digits}g}") for value in designs[:, column]]
+    return Start(None, designs, X[~waiting], outcomes)
 
 
 def _rows(initial: Any, description: Description) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -54,6 +59,8 @@ def _rows(initial: Any, description: Description) -> tuple[np.ndarray, np.ndarra
         return encode(description.space, [one.X for one in initial]), raw, waiting
     if "pandas" in sys.modules and isinstance(initial, sys.modules["pandas"].DataFrame):
         return _from_frame(initial, description)
+    if "sbo.tables.runs" in sys.modules and isinstance(initial, sys.modules["sbo.tables.runs"].Runs):
+        return initial.X, initial.Y, initial.pending
     if isinstance(initial, tuple) and 2 <= len(initial) <= 4 and not np.isscalar(initial[0]):
         X = _designs(initial[0], description)
         return X, raw_outputs(description, len(X), *initial[1:]), np.zeros(len(X), bool)
@@ -108,7 +115,8 @@ def _from_frame(frame: Any, description: Description) -> tuple[np.ndarray, np.nd
 
     if set(frame.columns) == set(description.space.names):
         return _rows(frame.to_dict("records"), description)
-    runs = read_runs(frame, description.space, description.output_names)
+    # Numbers from Python are taken as they are; the search itself copes with penalty values.
+    runs = read_runs(frame, description.space, description.output_names, failed_values=())
     for note in runs.notes:
         warnings.warn(f"initial: {note}", stacklevel=2)
     return runs.X, runs.Y, runs.pending

@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -14,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 from sbo.algorithm.initial import Start
 from sbo.evaluation.attempt import Simulator, read_mark
 from sbo.evaluation.ledger import Ledger, ended
-from sbo.evaluation.problem import BATCH_RAISED
+from sbo.evaluation.problem import BATCH_RAISED, decode
 from sbo.evaluation.record import Evaluation, Stop
 from sbo.history import History
 from sbo.search.best import best_rows
@@ -37,8 +36,8 @@ class Loop:
             if not admitted:
                 raise ValueError(f"initial: the design {design} is outside the bounds or breaks a cheap constraint")
 
-    def resume(self, simulator: Simulator, keep_seed: bool) -> None:
-        """Take up what the store holds: adopt attempts that finished meanwhile, and add earlier data that it lacks."""
+    def resume(self, simulator: Simulator, keep_seed: bool, handed_out: set[str]) -> None:
+        """Adopt attempts that finished while nobody drove the study, and add the earlier data that it lacks."""
         ledger, space = self.ledger, self.task.space
         if keep_seed and ledger.study.seed is not None:
             self.task = replace(self.task, seed=ledger.study.seed)
@@ -52,9 +51,9 @@ class Loop:
                 if folder and folder.exists():
                     simulator.stop(folder)
                 ledger.withdraw(evaluation)
-        self.backlog = ledger.pending
-        rows = _not_in(self.start.earlier, ledger.history().X)
-        ledger.add(self.designs(self.start.earlier[rows]), [self.start.outcomes[row] for row in rows])
+        self.backlog = [evaluation for evaluation in ledger.pending if evaluation.name not in handed_out]
+        rows = _not_in(self.start.earlier, ledger.history.X)
+        ledger.add(decode(space, self.start.earlier[rows]), [self.start.outcomes[row] for row in rows])
         ledger.note(seed=self.task.seed, budget=None if self.budget == math.inf else self.budget, stop="", message="")
 
     def frozen(self) -> "Loop":
@@ -63,22 +62,20 @@ class Loop:
         twin.ledger, twin.backlog = self.ledger.frozen(), list(self.backlog)
         return twin
 
+    @property
+    def in_flight(self) -> set[str]:
+        """The names of the designs that were handed out and are not back."""
+        return {e.name for e in self.ledger.pending} - {e.name for e in self.backlog}
+
     def admits(self, X: np.ndarray) -> np.ndarray:
         inside = self.task.space.contains(X)
         if self.task.cheap and inside.any():
             inside[inside] = self.task.cheap.hold(X[inside])
         return inside
 
-    def designs(self, X: np.ndarray) -> list[dict[str, Any]]:
-        """Decode rows from outside, where an integer variable may hold a fraction that must not be rounded away."""
-        designs = self.task.space.decode(X)
-        for row, column in np.argwhere(self.task.space.encode(designs) != X):
-            designs[row][self.task.space.names[column]] = float(X[row, column])
-        return designs
-
     def hand_out(self, count: int) -> list[Evaluation]:
         """Record and return up to `count` designs to run; fewer at the end of the budget or of the space."""
-        in_flight = len(self.ledger.pending) - len(self.backlog)
+        in_flight = len(self.in_flight)
         count = int(min(count, self.budget - self.ledger.study.spent - in_flight))
         if count <= 0:
             return []
@@ -91,7 +88,7 @@ class Loop:
             return batch
         history, rows = self._history()
         # Designs that were lost with a batch run again, so that only the one that raised counts as a failure.
-        owed = np.vstack([self.start.designs, np.delete(self.ledger.history().X, rows, axis=0)])
+        owed = np.vstack([self.start.designs, np.delete(self.ledger.history.X, rows, axis=0)])
         owed = owed[self.admits(owed)]
         X = owed[_not_in(owed, history.X)][:count]
         if not len(X):
@@ -103,19 +100,19 @@ class Loop:
     def enter(self, evaluation: Evaluation) -> None:
         self.ledger.enter(evaluation)
         self.backlog = [other for other in self.backlog if other.id != evaluation.id]
-        if evaluation.state == "failed" and len(self._failures) < MOST_FAILURES:
+        if evaluation.state == "failed" and not evaluation.reason.startswith(BATCH_RAISED):
             self._failures.append(evaluation)
 
     def update_best(self) -> None:
         history, rows = self._history()
-        best = []
+        best: list[int] = []
         if history.succeeded.any():
             with _blas().limit(limits=1, user_api="blas"):
                 best = [self.ledger.study.evaluations[row].id for row in rows[best_rows(self.task, history)]]
         self.ledger.note(best_ids=sorted(best))
 
     def reason_to_stop(self) -> Stop:
-        history, space = self.ledger.history(), self.task.space
+        history, space = self.ledger.history, self.task.space
         patience = np.clip(2 * len(space.free), FEWEST_FAILURES, MOST_FAILURES)
         if len(self._failures) >= patience and not self._succeeded_once():
             return "failing"
@@ -131,7 +128,7 @@ class Loop:
 
     def conclude(self, stop: Stop) -> None:
         """Record why the run ended, and what came of it."""
-        study, history = self.ledger.study, self.ledger.history()
+        study, history = self.ledger.study, self.ledger.history
         failed = [
             evaluation for evaluation in study.evaluations if evaluation.state == "failed" and not evaluation.earlier
         ]
@@ -157,7 +154,7 @@ class Loop:
 
     def _history(self) -> tuple[History, np.ndarray]:
         """What the search is shown, and the row of the study that each of its rows is."""
-        whole = self.ledger.history()
+        whole = self.ledger.history
         rows = np.flatnonzero([not e.reason.startswith(BATCH_RAISED) for e in self.ledger.study.evaluations])
         return History(whole.X[rows], whole.F[rows], whole.G[rows], whole.H[rows], whole.pending[rows]), rows
 

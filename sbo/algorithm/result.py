@@ -18,7 +18,7 @@ class SBOResult(Result):
     """`success` says whether the result is feasible; `stop` and `message` say why the run ended."""
 
     def __init__(self, result: Result, study: Study, surrogate: Any) -> None:
-        vars(self).update(vars(result))
+        self.__dict__ = dict(vars(result))
         self.study, self._surrogate = study, surrogate
         self.stop: Stop = study.stop
         self.message = study.message

@@ -6,6 +6,7 @@ call waits for the first if that is still alive, and returns the completion mark
 
 import errno
 import json
+import logging
 import math
 import os
 import secrets
@@ -21,6 +22,8 @@ from sbo.evaluation.description import Description
 
 MARK, LOCK, STOP = ".sbo-result.json", ".sbo-lock", ".sbo-stop"
 LONGEST_REASON = 2000
+
+log = logging.getLogger("sbo")
 
 
 class SimulationError(RuntimeError):
@@ -60,13 +63,17 @@ def attempt_name(number: int) -> str:
 def run_attempt(simulator: Simulator, design: dict[str, Any], folder: Path | None) -> Outcome:
     if folder is None:
         return _call(simulator, design, None)
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     with ExitStack() as held:
         # A node that does not share the driver's disk can still send its result back.
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(folder / LOCK))
+            try:
+                held.enter_context(FileLock(folder / LOCK, timeout=1))
+            except Timeout:
+                log.warning("waiting for attempt %s, which an earlier run left running", folder.name)
+                held.enter_context(FileLock(folder / LOCK))
         outcome = read_mark(folder)
         if outcome is None:
             outcome = _call(simulator, design, folder)
@@ -96,8 +103,11 @@ def judge(description: Description, outputs: Mapping[str, Any], started: float |
     return Outcome(values, ", ".join(faults[:3]), started, time.time(), extras)
 
 
-def explain(error: BaseException) -> str:
-    """One line for an exception, with the place that raised it."""
+def explain(error: Exception) -> str:
+    """The reason to record for an exception, with the place that raised it."""
+    # A full disk says nothing about the design, and would fail every other one too.
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise error
     text = str(error)[:LONGEST_REASON].encode(errors="replace").decode()
     if isinstance(error, SimulationError) and text:
         return text
@@ -128,9 +138,6 @@ def _call(simulator: Simulator, design: dict[str, Any], folder: Path | None) -> 
     try:
         return judge(simulator.description, simulator.simulate(dict(design), folder), started)
     except Exception as error:
-        # A full disk says nothing about the design, and would fail every other one too.
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise
         return Outcome({}, explain(error), started, time.time())
 
 

@@ -9,6 +9,9 @@ import numpy as np
 from sbo.history import EQUALITY_TOLERANCE, History
 from sbo.space import Space
 
+# Starts the entries of a fingerprint that may come and go, as when a problem's class gains an argument.
+ARGUMENT = "argument "
+
 
 @dataclass(frozen=True)
 class Output:

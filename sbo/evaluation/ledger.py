@@ -6,7 +6,7 @@ import shutil
 import time
 from bisect import bisect_left
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,10 @@ from sbo.history import History
 
 
 class Ledger:
-    """A study, with its rows kept as arrays too so that a step does not cost a pass over every design."""
+    """A study, and its `history` kept beside it so that a step does not encode every design again."""
+
+    study: Study
+    history: History
 
     def __init__(self, description: Description, path: str | os.PathLike[str] | None, folder: Path | None) -> None:
         self.path = None if path is None else Path(path).expanduser().resolve()
@@ -36,12 +39,12 @@ class Ledger:
         """A copy of the study as it stands, without the store."""
         twin = copy.copy(self)
         twin.path, twin.study = None, replace(self.study, evaluations=list(self.study.evaluations))
-        twin._pending = self._pending.copy()
         return twin
 
     def open(self) -> bool:
         """Take hold of the store and read it, unless that is done. Return whether it was read."""
         if self.path is None or self._store is not None:
+            self.study.running = True
             return False
         self._store = Store(self.path, self.study.description)
         try:
@@ -55,17 +58,17 @@ class Ledger:
         self.study.running = False
         if self._store is not None:
             if self._scratch:
+                # A kill may have come between storing a result and removing its folder.
                 with suppress(OSError):
+                    left = {folder.name for folder in self._scratch.iterdir()}
+                    self._remove_scratch([e for e in self.study.evaluations if e.name in left])
                     self._scratch.rmdir()
             self._store.close()
             self._store = None
 
     @property
     def pending(self) -> list[Evaluation]:
-        return [self.study.evaluations[row] for row in np.flatnonzero(self._pending)]
-
-    def history(self) -> History:
-        return self.study.description.history(self._X, self._raw, self._pending.copy())
+        return [self.study.evaluations[row] for row in np.flatnonzero(self.history.pending)]
 
     def row(self, evaluation: Evaluation) -> int:
         return bisect_left(self.study.evaluations, evaluation.id, key=lambda other: other.id)
@@ -81,11 +84,7 @@ class Ledger:
         if earlier is not None:
             added = [replace(ended(*pair), earlier=True, ended=None) for pair in zip(added, earlier, strict=True)]
         self.persist(added)
-        rows = _arrays(Study(self.study.description, added))
-        self._X, self._raw, self._pending = map(
-            np.concatenate, zip((self._X, self._raw, self._pending), rows, strict=True)
-        )
-        self.study.evaluations += added
+        self._splice(len(self.history), len(self.history), added)
         return added
 
     def persist(self, evaluations: list[Evaluation]) -> None:
@@ -93,6 +92,9 @@ class Ledger:
         if self._store is None or not evaluations:
             return
         self._store.write(evaluations)
+        self._remove_scratch(evaluations)
+
+    def _remove_scratch(self, evaluations: list[Evaluation]) -> None:
         for evaluation in evaluations:
             if self._scratch and evaluation.state != "pending":
                 shutil.rmtree(self._scratch / evaluation.name, ignore_errors=True)
@@ -100,16 +102,14 @@ class Ledger:
     def enter(self, evaluation: Evaluation) -> None:
         """Bring the study in memory up to date with an evaluation that was persisted."""
         row = self.row(evaluation)
-        self.study.evaluations[row] = evaluation
-        X, raw, pending = _arrays(Study(self.study.description, [evaluation]))
-        self._X[row], self._raw[row], self._pending[row] = X[0], raw[0], pending[0]
+        self._splice(row, row + 1, [evaluation])
 
     def withdraw(self, evaluation: Evaluation) -> None:
         """Forget a design that never gave a result."""
         if self._store is not None:
             self._store.delete(evaluation)
-        self.study.evaluations.remove(evaluation)
-        self._take(self.study)
+        row = self.row(evaluation)
+        self._splice(row, row + 1, [])
 
     def note(self, **state: Any) -> None:
         """Set how the run stands."""
@@ -119,8 +119,13 @@ class Ledger:
                 self._store.write_state(self.study)
 
     def _take(self, study: Study) -> None:
-        self.study, study.running = study, True
-        self._X, self._raw, self._pending = _arrays(study)
+        self.study, self.history, study.running = study, study.history(), True
+
+    def _splice(self, start: int, end: int, evaluations: list[Evaluation]) -> None:
+        old, new = self.history, Study(self.study.description, evaluations).history()
+        parts = [(getattr(old, field.name), getattr(new, field.name)) for field in fields(History)]
+        self.history = History(*(np.concatenate([was[:start], rows, was[end:]]) for was, rows in parts))
+        self.study.evaluations[start:end] = evaluations
 
 
 def ended(evaluation: Evaluation, outcome: Outcome) -> Evaluation:
@@ -132,8 +137,3 @@ def ended(evaluation: Evaluation, outcome: Outcome) -> Evaluation:
         started=outcome.started or evaluation.started,
         ended=outcome.ended or time.time(),
     )
-
-
-def _arrays(study: Study) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    states = np.array([evaluation.state for evaluation in study.evaluations], str)
-    return study.X, np.where((states == "done")[:, None], study.raw, np.nan), states == "pending"

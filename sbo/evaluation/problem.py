@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import inspect
-import numbers
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -15,9 +14,10 @@ from pymoo.core.evaluator import Evaluator
 from pymoo.core.population import Population
 from pymoo.core.problem import LoopedElementwiseEvaluation, Problem
 from pymoo.core.variable import Binary, Choice, Integer, Real
+from pymoo.problems.functional import FunctionalProblem
 
 from sbo.evaluation.attempt import Outcome, Simulator, attempt_name, explain, judge, run_attempt
-from sbo.evaluation.description import Description, Output
+from sbo.evaluation.description import ARGUMENT, Description, Output
 from sbo.space import Space, Variable
 
 # The reason recorded for designs that shared one call with a design that raised.
@@ -44,11 +44,13 @@ class SimulatorProblem(Problem):
         """A simulation that starts no process has nothing to end."""
 
     def _evaluate(self, X: Any, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
-        description, space, rows = self.description, self.description.space, []
+        description, space, rows, reasons = self.description, self.description.space, [], []
         for design in space.decode(encode(space, X)):
             self._calls += 1
             outcome = run_attempt(self, design, self.folder and self.folder / attempt_name(self._calls))
             rows.append([np.nan if outcome.reason else outcome.values.get(n, np.nan) for n in description.output_names])
+            reasons.append(outcome.reason)
+        out["failure"] = reasons
         history = description.history(np.empty((len(rows), 0)), np.array(rows))
         # pymoo's own algorithms would rank NaN first.
         for key, values in (("F", history.F), ("G", history.G), ("H", history.H)):
@@ -99,7 +101,8 @@ class PymooSimulator:
         return twin
 
     def _outputs(self, designs: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-        batch = Population.new(X=native(self.problem, self.description.space, designs))
+        space = self.description.space
+        batch = Population.new(X=native(space, space.encode(designs), takes_dicts(self.problem)))
         self.evaluator.eval(self.problem, batch, count_evals=False, **self.keywords)
         names = self.description.output_names
         return [{**one.data, **dict(zip(names, np.hstack([one.F, one.G, one.H]), strict=True))} for one in batch]
@@ -113,25 +116,36 @@ def takes_dicts(problem: Problem) -> bool:
     return getattr(problem, "vars", None) is not None
 
 
-def native(problem: Problem, space: Space, designs: Iterable[Mapping[str, Any]]) -> Any:
-    """Designs in the form that the problem takes: dicts, or the rows of an array."""
-    if takes_dicts(problem):
-        return [{name: design[name] for name in space.names} for design in designs]
-    X = space.encode(designs)
-    return X.astype(int) if all(variable.kind != "real" for variable in space.variables) else X
+def native(space: Space, X: np.ndarray, as_dict: bool) -> Any:
+    """Rows of X in the form that a problem takes: dicts, or a new array of the variables' type."""
+    if as_dict:
+        return decode(space, X)
+    kind = space.variables[0].kind if (np.round(X) == X).all() else "real"
+    return X.astype({"binary": bool, "integer": int}.get(kind, float))
+
+
+def decode(space: Space, X: np.ndarray) -> list[dict[str, Any]]:
+    """In earlier data an integer variable may hold a fraction, which must not be rounded away."""
+    designs = space.decode(X)
+    for row, column in np.argwhere((np.round(X) != X) & [variable.kind != "real" for variable in space.variables]):
+        designs[row][space.names[column]] = float(X[row, column])
+    return designs
 
 
 def encode(space: Space, designs: Iterable[Any]) -> np.ndarray:
     """Rows of X from designs in either form."""
-    named = []
+    named, names = [], space.names
+    # pymoo's own sampling turns options of mixed types into text.
+    spelt = {v.name: {str(option): option for option in v.options} for v in space.variables if v.kind == "choice"}
     for design in designs:
         if not isinstance(design, Mapping):
-            if np.ndim(np.array(design, object)) != 1 or len(design) != len(space.names):
-                raise ValueError(f"a design needs {len(space.names)} values, one for each variable, but got {design!r}")
-            design = dict(zip(space.names, design, strict=True))
-        if missing := [name for name in space.names if name not in design]:
+            if np.shape(np.array(design, object)) != (len(names),):
+                raise ValueError(f"a design needs {len(names)} values, one for each variable, but got {design!r}")
+            design = dict(zip(names, design, strict=True))
+        if missing := [name for name in names if name not in design]:
             raise ValueError(f"the design {design!r} has no value for {missing[0]!r}")
-        named.append(design)
+        texts = [name for name in spelt if isinstance(design[name], str)]
+        named.append({**design, **{name: spelt[name].get(design[name], design[name]) for name in texts}})
     X = space.encode(named)
     if not np.isfinite(X).all():
         raise ValueError(f"the design {named[np.isfinite(X).all(axis=1).argmin()]!r} has a value that is not finite")
@@ -191,23 +205,33 @@ def _name(problem: Problem) -> str:
 
 
 def _fingerprint(problem: Problem) -> dict[str, str]:
-    """The problem's name and the numbers that it was built with, unless it has a `fingerprint` of its own.
+    """The problem's name and what it was built with, unless it has a `fingerprint` of its own.
 
     Only constructor arguments count, since other attributes, such as counters, change as it runs.
     """
     if own := getattr(problem, "fingerprint", None):
         return {"fingerprint": str(own)}
     entries = {"problem": _name(problem)}
+    if isinstance(problem, FunctionalProblem):
+        entries["functions"] = ", ".join(map(_function_name, [*problem.objs, *problem.constr_ieq, *problem.constr_eq]))
     classes = [base for base in type(problem).__mro__ if base not in Problem.__mro__ and "__init__" in vars(base)]
     arguments = {name for base in classes for name in inspect.signature(vars(base)["__init__"]).parameters}
-    bounds = [] if takes_dicts(problem) else [problem.xl, problem.xu]
+    bounds = [] if takes_dicts(problem) else [np.unique(problem.xl), np.unique(problem.xu)]
     for name in sorted(arguments - set(inspect.signature(Problem).parameters)):
         value = vars(problem).get(name)
         if isinstance(value, Problem):
-            entries[f"argument {name}"] = str(_fingerprint(value))
-        elif isinstance(value, numbers.Real | np.ndarray) and np.asarray(value).dtype.kind in "iuf":
-            if any(np.array_equal(np.unique(value), np.unique(bound)) for bound in bounds):
-                continue
+            entries |= {f"{ARGUMENT}{name}, {key}": text for key, text in _fingerprint(value).items()}
+        elif isinstance(value, int | float | np.number | np.ndarray) and np.asarray(value).dtype.kind in "iuf":
             array = np.asarray(value, float)
-            entries[f"argument {name}"] = hashlib.sha256(array.tobytes()).hexdigest() if array.ndim else str(array)
+            if not any(np.array_equal(np.unique(array), bound) for bound in bounds):
+                entries[ARGUMENT + name] = hashlib.sha256(array.tobytes()).hexdigest() if array.ndim else str(array)
     return entries
+
+
+def _function_name(function: Any) -> str:
+    name = getattr(function, "__name__", type(function).__name__)
+    if name != "<lambda>":
+        return name
+    code = function.__code__
+    constants = [constant for constant in code.co_consts if not inspect.iscode(constant)]
+    return f"lambda {hashlib.sha256(repr((code.co_code, code.co_names, constants)).encode()).hexdigest()[:8]}"

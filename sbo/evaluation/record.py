@@ -73,6 +73,7 @@ class Study:
         return np.array(rows, float).reshape(-1, len(names))
 
     def history(self) -> History:
+        """The search's view, in which row i is `evaluations[i]`."""
         states = np.array([evaluation.state for evaluation in self.evaluations], str)
         raw = np.where((states == "done")[:, None], self.raw, np.nan)
         return self.description.history(self.X, raw, states == "pending")

@@ -4,7 +4,7 @@ import logging
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -99,10 +99,13 @@ class Scheduler:
             request_stop(folder)
         for future in self._futures.values():
             future.cancel()
-        if self._pool is not None:
-            self._pool.shutdown(cancel_futures=bool(self.running))
-        for folder in folders:
-            self.simulator.stop(folder)
+        try:
+            # Before the workers are killed, so that each solver has its moment to return a licence.
+            with ThreadPoolExecutor(len(folders) or 1) as helpers:
+                list(helpers.map(self.simulator.stop, folders))
+        finally:
+            if self._pool is not None:
+                self._pool.shutdown(cancel_futures=bool(self.running))
         return finished
 
     def _store(self, evaluation: Evaluation, executor: Any, future: Future[Outcome]) -> None:

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from sbo.evaluation.description import Description, Output
+from sbo.evaluation.description import ARGUMENT, Description, Output
 from sbo.evaluation.record import Evaluation, Study
 from sbo.space import Space, Variable
 
@@ -188,8 +188,10 @@ def _load(db: sqlite3.Connection, path: Path) -> Study | None:
         # A name becomes a folder that is written to and removed, so it must not lead elsewhere.
         if not all(re.fullmatch(r"\d+-[0-9a-f]+", evaluation.name) for evaluation in evaluations):
             raise ValueError("an evaluation has an invalid name")
-        return Study(_described(state["description"]), evaluations, **{key: state[key] for key in STATE})
-    except (KeyError, TypeError, ValueError) as error:
+        study = Study(_described(state["description"]), evaluations, **{key: state[key] for key in STATE})
+        study.history()
+        return study
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise StoreError(f"the store {path} is damaged: {error!r}") from error
 
 
@@ -247,6 +249,6 @@ def _change(old: Description, new: Description) -> str:
             return f"its variable {was.name!r} has the option {lost[0]!r}"
     for key in {**old.fingerprint, **new.fingerprint}:
         stored, given = old.fingerprint.get(key), new.fingerprint.get(key)
-        if stored != given:
+        if stored != given and not (key.startswith(ARGUMENT) and None in (stored, given)):
             return f"its {key} changed from {stored!r:.80} to {given!r:.80}"
     return ""
