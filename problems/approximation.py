@@ -7,6 +7,7 @@ a guess. Each takes one point a row.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from pymoo.problems import get_problem
@@ -72,7 +73,7 @@ class Function:
 FUNCTIONS = {
     "allinit": Function(allinit, -1, 1, 4),
     "beale": Function(beale, -4.5, 4.5, 2),
-    "hartmann": Function(partial(np.apply_along_axis, hartmann, 1), 0, 1, 6),
+    "hartmann": Function(partial(np.apply_along_axis, hartmann, 1), 0, 1, 3),
     "ishigami": Function(ishigami, -np.pi, np.pi, 3),
     "wbd": Function(wbd, (0.125, 0.1, 0.1, 0.125), (5, 10, 10, 5), 4),
     "gsobol": Function(gsobol, 0, 1),
@@ -81,3 +82,8 @@ FUNCTIONS = {
     "whitley": Function(whitley, -10.24, 10.24),
     "zdt3": Function(zdt3, 0, 1),
 }
+
+
+def relative_error(model: Any, X: np.ndarray, y: np.ndarray) -> float:
+    """The paper's equation (4): the root mean square error over that of the best constant."""
+    return float(np.sqrt(np.mean((model.predict(X) - y) ** 2) / np.var(y)))

@@ -25,6 +25,8 @@ from sbo.surrogate.varpro import Dictionary
 PRIMITIVES = ("tanh", "power1", "power2", "power3", "power4", "power5")
 _SEARCH_ROWS = 4000
 _CALLS_PER_VARIABLE = 30
+# Correlation ignores scale, but the linear solve would lose a flatter atom beside the constant.
+_LEAST_SPREAD = 0.01
 
 
 class IncrementalRegressor(RidgeRegressor):
@@ -34,6 +36,9 @@ class IncrementalRegressor(RidgeRegressor):
     ----------
     n_atoms : int
         The number of atoms for each output. The paper uses 5.
+    guard : bool
+        Keep an atom on the best single input unless a free direction gains more than its extra parameters would by
+        chance. False is the method as published, which fits noise when there are few rows for each input.
 
     Attributes
     ----------
@@ -42,24 +47,26 @@ class IncrementalRegressor(RidgeRegressor):
     expansions_ : tuple of Expansion, one for each output
     """
 
-    def __init__(self, n_atoms: int = 5) -> None:
+    def __init__(self, n_atoms: int = 5, *, guard: bool = True) -> None:
         self.n_atoms = n_atoms
+        self.guard = guard
 
     def _check_options(self) -> None:
         check_scalar(self.n_atoms, "n_atoms", Integral, min_val=1)
+        check_scalar(self.guard, "guard", (bool, np.bool_))
 
     def _fit_scaled(self, Z: np.ndarray, Y: np.ndarray) -> list[tuple[Term, ...]]:
-        grown = [grow(Z, y, self.n_atoms) for y in Y.T]
+        grown = [grow(Z, y, self.n_atoms, self.guard) for y in Y.T]
         self.primitives_ = tuple(dictionary.shapes for dictionary, _ in grown)
         return [dictionary.terms(weights) for dictionary, weights in grown]
 
 
-def grow(Z: np.ndarray, y: np.ndarray, n_atoms: int) -> tuple[Dictionary, np.ndarray]:
+def grow(Z: np.ndarray, y: np.ndarray, n_atoms: int, guard: bool) -> tuple[Dictionary, np.ndarray]:
     """The atoms and their weights. On large tables the searches see a fixed sample of the rows, and the weights all."""
     sample = np.random.default_rng(0).permutation(len(Z))[:_SEARCH_ROWS]
     dictionary, residual = Dictionary(np.empty((0, Z.shape[1] + 1)), ()), y
     for _ in range(n_atoms):
-        direction = best_direction(Z[sample], residual[sample])
+        direction = best_direction(Z[sample], residual[sample], guard)
         shape, slope, offset = best_primitive(Z[sample] @ direction, residual[sample])
         theta = np.vstack([dictionary.theta, np.append(slope * direction, offset)])
         dictionary = Dictionary(theta, (*dictionary.shapes, shape))
@@ -68,7 +75,7 @@ def grow(Z: np.ndarray, y: np.ndarray, n_atoms: int) -> tuple[Dictionary, np.nda
     return dictionary, linear.weights[:, 0]
 
 
-def best_direction(Z: np.ndarray, residual: np.ndarray) -> np.ndarray:
+def best_direction(Z: np.ndarray, residual: np.ndarray, guard: bool) -> np.ndarray:
     """Maximize Spearman's correlation, from the best of the axes and the linear fit to the residual's ranks."""
     ranks = _unit(rankdata(residual))
 
@@ -79,12 +86,17 @@ def best_direction(Z: np.ndarray, residual: np.ndarray) -> np.ndarray:
         # Tied rows share their mean rank. This is several times faster than `rankdata`.
         return abs(_unit(along.searchsorted(along) + along.searchsorted(along, "right")) @ ranks[order])
 
-    axes = np.eye(Z.shape[1])
-    fitted = solve(Z - Z.mean(axis=0), ranks[:, None]).weights[:, 0]
-    first = max([fitted / (np.linalg.norm(fitted) or 1), *axes], key=correlation)
     # A constant input gets no share, or new values of it would move the predictions at random.
-    varies = np.ptp(Z, axis=0) > 0
-    return _climb(correlation, first * varies, 0.2 * axes[varies])[0]
+    axes = np.eye(Z.shape[1])[np.ptp(Z, axis=0) > 0]
+    if not len(axes):
+        return np.zeros(Z.shape[1])
+    axis = max(axes, key=correlation)
+    fitted = solve((Z - Z.mean(axis=0)) @ axes.T, ranks[:, None]).weights[:, 0] @ axes
+    first = max(axis, fitted / (np.linalg.norm(fitted) or 1), key=correlation)
+    free, reached = _climb(correlation, first, 0.2 * axes)
+    # Akaike's criterion, with d parameters for a free direction and, as a heuristic, log d for the choice of an axis.
+    discount = np.exp(-2 * (len(axes) - np.log(len(axes))) / len(Z)) if guard else 1
+    return free if 1 - reached**2 < discount * (1 - correlation(axis) ** 2) else axis
 
 
 def best_primitive(along: np.ndarray, residual: np.ndarray) -> tuple[str, float, float]:
@@ -96,7 +108,8 @@ def best_primitive(along: np.ndarray, residual: np.ndarray) -> tuple[str, float,
 
     def tuned(shape: str) -> tuple[np.ndarray, float]:
         def correlation(point: np.ndarray) -> float:
-            return abs(_unit(RIDGE_SHAPES[shape](np.exp(point[0]) * (standard - point[1]))[0]) @ target)
+            values = RIDGE_SHAPES[shape](np.exp(point[0]) * (standard - point[1]))[0]
+            return abs(_unit(values, _LEAST_SPREAD) @ target)
 
         return _climb(correlation, max(grid, key=correlation), 0.5 * np.eye(2))
 
@@ -108,16 +121,14 @@ def best_primitive(along: np.ndarray, residual: np.ndarray) -> tuple[str, float,
 
 def _climb(height: Callable[[np.ndarray], float], first: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, float]:
     """The highest point found, and its height, within the space that the `edges` of the first simplex span."""
-    if not len(edges):
-        return first, height(first)
     simplex = np.vstack([np.zeros(len(edges)), np.eye(len(edges))])
     options = {"initial_simplex": simplex, "maxfev": _CALLS_PER_VARIABLE * len(edges), "xatol": 0.02, "fatol": 1e-5}
     found = minimize(lambda move: -height(first + move @ edges), simplex[0], method="Nelder-Mead", options=options)
     return first + found.x @ edges, -found.fun
 
 
-def _unit(values: np.ndarray) -> np.ndarray:
-    """Centred and of length 1, so that a dot product is a correlation; zero if constant to within rounding."""
+def _unit(values: np.ndarray, least: float = 1e-12) -> np.ndarray:
+    """Centred and of length 1, so that a dot product is a correlation; zero if their spread is under `least`."""
     centred = values - values.sum() / len(values)
     length = np.sqrt(centred @ centred)
-    return centred / length if length > 1e-9 else 0 * centred
+    return centred / length if length > least * len(values) ** 0.5 else 0 * centred

@@ -26,9 +26,12 @@ class RidgeRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
     def _fit_scaled(self, Z: np.ndarray, Y: np.ndarray) -> list[tuple[Term, ...]]:
         """The terms of each output, from inputs (n, d) in [−1, 1] and outputs (n, m) of zero mean and unit variance."""
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fit inputs (n, d) to outputs (n,) or (n, m)."""
         self._check_options()
+        for name in X.select_dtypes(exclude="number") if hasattr(X, "select_dtypes") else ():
+            if any(isinstance(value, str) for value in X[name]):
+                raise ValueError(f"Column {name!r} holds text. Encode it as numbers, or use DictionaryRegressor.")
         rows, targets = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
         Y = np.asarray(targets, dtype=float).reshape(len(rows), -1)
         order = np.lexsort(np.hstack([rows, Y]).T)

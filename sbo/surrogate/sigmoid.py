@@ -19,8 +19,9 @@ _CHOICES = {
     "training": ("projection", "joint"),
     "radius": ("rows", "inputs"),
 }
-_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+_SIZES = (1, 2, 4, 8, 16, 32, 64)
 _FOLDS = 3
+_STEPS_IN_FOLDS = 100
 # Cross-validation tries no size with more tuned parameters than this, since a step costs their square for each row.
 _MOST_PARAMETERS = 700
 
@@ -43,7 +44,7 @@ class SigmoidRegressor(RidgeRegressor):
     radius : "rows" or "inputs"
         Algorithm 3's radius is √d·p^(1/N) as the paper prints it, or √d·p^(1/d) as in Nguyen and Widrow.
     max_steps : int
-        The most Levenberg-Marquardt steps.
+        The most Levenberg-Marquardt steps. The fits that choose the size take at most 100.
     patience : int
         Training stops once this many steps in a row have not lowered the validation error.
     random_state : int or None
@@ -66,8 +67,8 @@ class SigmoidRegressor(RidgeRegressor):
         start: Literal["sphere", "nguyen-widrow"] = "sphere",
         training: Literal["projection", "joint"] = "projection",
         radius: Literal["rows", "inputs"] = "rows",
-        max_steps: int = 200,
-        patience: int = 6,
+        max_steps: int = 1000,
+        patience: int = 20,
         random_state: int | None = None,
     ) -> None:
         self.n_atoms = n_atoms
@@ -93,7 +94,7 @@ class SigmoidRegressor(RidgeRegressor):
     def _fit_scaled(self, Z: np.ndarray, Y: np.ndarray) -> list[tuple[Term, ...]]:
         self.size_errors_ = {} if self.n_atoms else self._size_errors(Z, Y)
         self.n_atoms_ = self.n_atoms or min(self.size_errors_, key=self.size_errors_.__getitem__, default=1)
-        dictionary, weights = self._train(Z, Y, self.n_atoms_)
+        dictionary, weights = self._train(Z, Y, self.n_atoms_, self.max_steps)
         return [dictionary.terms(column) for column in weights.T]
 
     def _size_errors(self, Z: np.ndarray, Y: np.ndarray) -> dict[int, float]:
@@ -105,14 +106,14 @@ class SigmoidRegressor(RidgeRegressor):
         for size in (size for size in _SIZES if size <= most):
             residuals = np.empty_like(Y)
             for out in fold == np.arange(_FOLDS)[:, None]:
-                dictionary, weights = self._train(Z[~out], Y[~out], size)
+                dictionary, weights = self._train(Z[~out], Y[~out], size, min(self.max_steps, _STEPS_IN_FOLDS))
                 residuals[out] = dictionary.evaluate(Z[out])[0] @ weights - Y[out]
             errors[size] = float(np.sqrt(np.mean(residuals**2)))
             if size >= 8 and np.argmin(list(errors.values())) < len(errors) - 2:
                 break
         return errors
 
-    def _train(self, Z: np.ndarray, Y: np.ndarray, size: int) -> tuple[Dictionary, np.ndarray]:
+    def _train(self, Z: np.ndarray, Y: np.ndarray, size: int, steps: int) -> tuple[Dictionary, np.ndarray]:
         # A stream for each part, so that switching one part leaves the draws of the others as they were.
         for_split, for_start, for_weights = np.random.default_rng(self.random_state or 0).spawn(3)
         held = tree_split(Z, Y) if self.split == "tree" else random_split(len(Z), for_split)
@@ -123,10 +124,12 @@ class SigmoidRegressor(RidgeRegressor):
             theta = start(size, Z.shape[1], exponent, None if self.random_state is None else for_start)
         else:
             theta = nguyen_widrow(size, Z.shape[1], for_start)
+        # Training never moves the share of a constant input, so new values of it would shift predictions at random.
+        theta[:, :-1] *= np.ptp(Z, axis=0) > 0
         dictionary = Dictionary(theta, ("tanh",) * size)
         if self.training == "projection":
-            point = train(Projection(dictionary, Z, Y), self.max_steps, validation, self.patience)
+            point = train(Projection(dictionary, Z, Y), steps, validation, self.patience)
             return point.dictionary, point.linear.weights
         weights = for_weights.uniform(-1, 1, (size + 1, Y.shape[1]))
-        network = train(Network(dictionary, weights, Z, Y), self.max_steps, validation, self.patience)
+        network = train(Network(dictionary, weights, Z, Y), steps, validation, self.patience)
         return network.dictionary, network.weights

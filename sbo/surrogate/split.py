@@ -1,7 +1,7 @@
 """Validation rows spread evenly among the training rows: Algorithm 2 of Belyaev and Burnaev.
 
-A regression tree cuts the rows into leaves of 8 to 15. In each leaf a fifth of the rows, rounded up, is held out, chosen
-by full search to minimize the paper's criterion (3):
+A regression tree cuts the rows into leaves of 8 to 15. In each leaf a fifth of the rows, rounded up, is held out,
+chosen by full search to minimize the paper's criterion (3):
 
     U = mean of 1/|zᵢ − zⱼ| over pairs on the same side − the same mean over pairs on opposite sides
 """
