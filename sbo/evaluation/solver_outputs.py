@@ -2,25 +2,21 @@
 
 import json
 import math
-import re
-from collections.abc import Callable, Collection, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from sbo.evaluation.settings import OutputTable
+from sbo.evaluation.solver_numbers import find_all, number_at, to_number
 
 MAX_BYTES = 10**9
-# Fortran writes 1.0D+03, and drops the letter from a three-digit exponent: 1.0-100. The last group refuses the start of
-# 1.#INF and of 1.2.3.
-NUMBER = re.compile(
-    r"(?P<mantissa>[-+]?(?:\d++\.?+\d*+|\.\d++))(?:[eEdD](?P<exponent>[-+]?\d++)|(?P<bare>[-+]\d{3})(?![\d.]))?+"
-    r"(?!#|\.\d|[eEdD][-+]|[eEdD]$)",
-    re.MULTILINE,
-)
-GAP = re.compile(r"[ \t:=]*")
-DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d")
 TAKE: dict[str, Callable[[list[float]], float]] = {
+    "first": itemgetter(0),
+    "last": itemgetter(-1),
     "min": min,
     "max": max,
     "absmax": lambda numbers: max(map(abs, numbers)),
@@ -81,8 +77,9 @@ def _table(path: Path) -> Any:
 
     table = load_table(path)
     # A row that is cut short may be the last, and the one before it is no result.
-    if table.left_out:
-        raise ValueError(f"{'; '.join(table.notes)}; read this file with a pattern")
+    for note in table.notes:
+        if "left out" in note and not note.endswith("text without numbers"):
+            raise ValueError(f"{note}; if that is as it should be, read this file with a pattern")
     return table.frame
 
 
@@ -115,43 +112,22 @@ def _cells(frame: Any, output: OutputTable, name: str) -> list[Any]:
 
 
 def _matches(text: str, output: OutputTable, name: str) -> list[Any]:
-    matches = list(re.finditer(output.pattern or "", text, re.MULTILINE))
-    if not matches:
-        raise ValueError(f"nothing matches the pattern {output.pattern}")
-    return [_number_at(text, match) for match in matches]
+    pattern = output.pattern or ""
+    matches = _wanted(find_all(pattern, text), output.take)
+    numbers = [number_at(match, pattern) for match in matches]
+    if not numbers:
+        raise ValueError(f"nothing matches the pattern {pattern}")
+    return numbers
 
 
-def _number_at(text: str, match: re.Match[str]) -> str:
-    """The text of the pattern's group or, without one, of the number that follows the match."""
-    if match.re.groups:
-        if not match[1] or not match[1].strip():
-            return ""
-        start = match.end(1) - len(match[1].lstrip())
-    else:
-        start = GAP.match(text, match.end()).end()  # type: ignore[union-attr]
-    number = NUMBER.match(text, start)
-    if not match.re.groups:
-        return number[0] if number and not DECIMAL_COMMA.match(text, start) else text[start : start + 30].split("\n")[0]
-    # A group such as ([\d.]+) stops short of the exponent of 1.0D+03, which would then pass as 1.
-    if number and number.end("mantissa") <= match.end(1) < number.end() and not number["bare"]:
-        return number[0]
-    return match[1]
+def _wanted(items: Iterable[Any], take: str) -> Iterable[Any]:
+    """Only the items that count have to be numbers."""
+    if take == "first":
+        return islice(items, 1)
+    return deque(items, maxlen=1) if take == "last" else items
 
 
 def _take(items: list[Any], take: str) -> float:
     if not items:
         raise ValueError("there are no values")
-    if take in ("first", "last"):
-        return to_number(items[0 if take == "first" else -1])
-    return TAKE[take]([to_number(item) for item in items])
-
-
-def to_number(item: Any) -> float:
-    if isinstance(item, str):
-        number = NUMBER.fullmatch(item.strip())
-        if not number or (number["bare"] and "." not in number["mantissa"]):
-            raise ValueError(f"{item.strip()[:40]!r} is not a number")
-        item = float(f"{number['mantissa']}e{number['exponent'] or number['bare'] or 0}")
-    if not isinstance(item, int | float) or not math.isfinite(item):
-        raise ValueError(f"{str(item)[:40]} is not a finite number")
-    return float(item)
+    return TAKE[take]([to_number(item) for item in _wanted(items, take)])

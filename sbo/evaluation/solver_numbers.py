@@ -1,0 +1,63 @@
+"""Numbers as solvers print them, and their place in a text."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+# Fortran writes 1.0D+03, and drops the letter from a three-digit exponent: 1.0-100.
+NUMBER = re.compile(
+    r"(?P<mantissa>[-+]?(?:\d+(?P<point>\.)?\d*|\.\d+))"
+    r"(?:[eEdD](?P<exponent>[-+]?\d+)|(?(point)(?P<bare>[-+]\d{3})(?![\d.])))?"
+)
+# What follows the start of 1.#INF, of 1.2.3, or of a number that was cut off in its exponent.
+SPOILT = re.compile(r"#|\.\d|[eEdD](?![^\W\d])")
+GAP = re.compile(r"[ \t:=]*")
+NOT_FINITE = r"(?i:[-+]?\b(?:nan|inf(?:inity)?)\b)|\*{3,}"
+# An escape, a character class, or the bracket that opens a group.
+PATTERN_PARTS = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|(\((?:\?P<\w+>|(?!\?)))")
+LONGEST_NUMBER = 40
+
+
+def to_number(item: Any) -> float:
+    if isinstance(item, str):
+        number = NUMBER.fullmatch(item.strip())
+        if not number:
+            raise ValueError(f"{item.strip()[:40]!r} is not a number")
+        item = float(f"{number['mantissa']}e{number['exponent'] or number['bare'] or 0}")
+    if not isinstance(item, int | float) or not math.isfinite(item):
+        raise ValueError(f"{str(item)[:40]} is not a finite number")
+    return float(item)
+
+
+def find_all(pattern: str, text: str) -> Iterator[re.Match[str]]:
+    """Let the group match NaN too. Else ([\\d.]+) would skip a diverged last step, and report the one before it."""
+    widened = PATTERN_PARTS.sub(lambda part: f"{part[1]}{NOT_FINITE}|" if part[1] else part[0], pattern)
+    return re.finditer(widened, text, re.MULTILINE)
+
+
+def number_at(match: re.Match[str], pattern: str) -> float:
+    """The number in the pattern's group or, without one, the number that follows the match."""
+    text = match.string
+    if not match.re.groups:
+        gap = GAP.match(text, match.end())
+        return _number_from(text, gap.end() if gap else match.end())
+    found = (match[1] or "").strip()
+    # A group of counted characters, such as (.{10}), cuts a field from its neighbours on purpose.
+    if "})" in pattern or not NUMBER.match(found):
+        return to_number(found)
+    start = match.end(1) - len(match[1].lstrip())
+    for whole in NUMBER.finditer(text, max(start - LONGEST_NUMBER, 0), start + LONGEST_NUMBER):
+        if whole.start() < start < whole.end() and text[whole.start() : start] != "+" and "-(" not in pattern:
+            raise ValueError(f"the pattern's group takes only {found!r} of {whole[0]!r}; let it take the whole number")
+    # Read on past the group's end, since ([\d.]+) stops short of the exponent of 1.0D+03.
+    return _number_from(text, start)
+
+
+def _number_from(text: str, start: int) -> float:
+    number = NUMBER.match(text, start)
+    decimal_comma = re.match(r"[-+]?\d+,\d", text[start : start + LONGEST_NUMBER])
+    if not number or decimal_comma or SPOILT.match(text, number.end()):
+        line = text[start : start + LONGEST_NUMBER].partition("\n")[0]
+        raise ValueError(f"{line.strip()!r} is not a number")
+    return to_number(number[0])
