@@ -16,7 +16,7 @@ _DIGITS = r"(?:\d{1,3}(?:[,.'’ \u00a0\u202f]\d{3})+(?:[.,]\d*)?|\d+(?:\.\d*|,\
 # Fortran writes D for E, and drops the letter from an exponent of three digits.
 _EXPONENT = r"(?:[eEdD][-+−]?\d+|(?<=\.\d{3})[-+]\d{3}|(?<=\d{4})[-+]\d{3})?"
 _REAL = rf"[-+−–]?{_DIGITS}{_EXPONENT}"
-_SUFFIX = rf"(?:\s?%|\s\[[^]]*\]|\s{_UNIT}|[kMG]?(?:Pa|Hz)|mm|kg|°C?)"
+_SUFFIX = rf"(?:\s?%|\s\[[^]]*\]|(?:\s|(?=[a-zA-Zµμ]{{2}}|°)){_UNIT})"
 NUMBER = re.compile(rf"{_REAL}(?:{_SUFFIX}|[ij]|[-+]{_DIGITS}{_EXPONENT}[ij])?|(?i:[-+]?(?:nan|inf|infinity))")
 QUANTITY = re.compile(rf"({_REAL})({_SUFFIX})")
 COMPLEX = re.compile(r"\(?[-+]?[\d.][-+\d.eE]*[ij]\)?")

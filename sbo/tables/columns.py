@@ -86,7 +86,7 @@ def loose(name: Any) -> str:
 def unit_in_name(name: str) -> str:
     """The unit in `width [mm]` or `width (mm)`, but not the remark in `width (inner)`."""
     found = UNIT_IN_NAME.search(name)
-    unit = (found[1] or found[2] or "") if found else ""
+    unit = (found[1] or found[2] or "").strip() if found else ""
     return unit if UNIT.fullmatch(unit) and unit != "1" else ""
 
 

@@ -2,37 +2,43 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sbo.tables.cells import UNIT, clean_text, is_number, is_word
-from sbo.tables.splitting import extent, is_spaced, name_splits, split
+from sbo.tables.splitting import SPACE, WIDE_SPACE, extent, is_spaced, split
 
 # A mark that starts a cell such as #N/A or #DIV/0! starts no comment.
 COMMENT = re.compile(r"\s*(?:#+(?!N/A|[A-Z/0]+[!?])|%+|!+|//+)")
+# Names may come as `VARIABLES = "a", "b"`.
+KEYWORD = re.compile(r"(?i)^\s*(?:variables|columns|fields|data)\s*[=:]")
 HEADER_LINES = 8
 
 
 @dataclass(frozen=True)
 class Shape:
-    """How many cells a typical row has, how many up to the last filled one, and which columns hold numbers."""
+    """A typical row, its count of cells, that count up to the last filled cell, and the columns that hold numbers."""
 
+    row: str
     cells: int
     width: int
     numeric: tuple[int, ...]
 
     @classmethod
     def of(cls, lines: Sequence[str], separator: str) -> "Shape":
-        rows = [split(line, separator) for line in lines]
+        rows = [(line, split(line, separator)) for line in lines]
         votes: Counter[int] = Counter()
-        for row in rows:
+        for _, row in rows:
             votes[extent(row)] += sum(map(is_number, row)) ** 2
         width = votes.most_common(1)[0][0]
-        rows = [row for row in rows if extent(row) == width]
-        rows = rows[len(rows) // 2 :]  # The first may be names or units.
-        columns = [[row[index] for row in rows] for index in range(width)]
-        numeric = [i for i, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_word, cells))]
-        return cls(len(rows[0]), width, tuple(numeric))
+        rows = [(line, row) for line, row in rows if extent(row) == width]
+        rows = rows[1:] or rows  # The first may be names or units.
+        columns = [[row[index] for _, row in rows] for index in range(width)]
+        numeric = [
+            i for i, cells in enumerate(columns) if sum(map(is_number, cells)) >= max(sum(map(is_word, cells)), 1)
+        ]
+        line, row = rows[len(rows) // 2]
+        return cls(line, len(row), width, tuple(numeric))
 
     def words(self, cells: Sequence[str]) -> list[int]:
         """The numeric columns in which the cells hold a word."""
@@ -51,7 +57,7 @@ class Header:
     names: tuple[str, ...]
     units: tuple[str, ...]
     lines: tuple[int, ...]
-    exact: bool
+    exact: bool = True
 
 
 def find_header(lines: Sequence[str], above: Sequence[int], shape: Shape, separator: str) -> Header | None:
@@ -59,24 +65,17 @@ def find_header(lines: Sequence[str], above: Sequence[int], shape: Shape, separa
     above = above[-HEADER_LINES:]
     fitting = {index: cells for index in above if (cells := _fitting(lines[index], shape, separator))}
     plain = [index for index in above if not COMMENT.match(lines[index])]
-    if any(index in fitting and not is_units(fitting[index]) for index in plain):
-        fitting = {index: cells for index, cells in fitting.items() if index in plain or is_units(cells)}
+    preferred = [i for i in plain if i in fitting and not is_units(fitting[i])]
+    preferred = [i for i in preferred if separator in lines[i]] or preferred
+    if preferred:
+        fitting = {index: cells for index, cells in fitting.items() if index in preferred or is_units(cells)}
     # A title fills one cell, whereas names fill most, though perhaps not the first.
     full = [i for i, cells in fitting.items() if any(cells) and 2 * sum(map(bool, cells[1:])) + 2 > len(shape.numeric)]
     if full:
-        return _choose(fitting, full)
-    for index in reversed(plain):
-        cells = [clean_text(cell) for cell in split(lines[index], separator)]
-        if sum(map(bool, cells)) < 2 or any(map(is_number, cells)):
-            continue
-        # R and pandas leave their column of row labels without a name.
-        below = lines[min(index + 1, len(lines) - 1)]
-        aligned = is_spaced(separator) and lines[index].startswith(" ") and len(below) == len(lines[index])
-        if len(cells) == shape.width - 1 and (below.startswith('"') or aligned):
-            return Header(("", *cells), (), (index,), True)
-        if not is_spaced(separator):
-            return Header(tuple(cells), (), (index,), False)
-    return None
+        # A sentence has as many cells as names have only by chance, which is likely with spaces or two columns.
+        upper_wins = bool(preferred) and not is_spaced(separator) and shape.width > 2
+        return _choose(fitting, full, upper_wins)
+    return next(filter(None, (_inexact(lines, index, shape, separator) for index in reversed(plain))), None)
 
 
 def is_units(cells: Sequence[str]) -> bool:
@@ -84,17 +83,55 @@ def is_units(cells: Sequence[str]) -> bool:
     return 2 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) > len(filled)
 
 
+def numbered_header(lines: Sequence[str], rows: Sequence[int], separator: str) -> Header | None:
+    """pandas names nameless columns 0, 1, 2, …, which only the fractions below tell from a row."""
+    cells = split(lines[rows[0]], separator)
+    numbered = cells[1:] if not cells[0] else cells
+    if len(rows) > 1 and len(cells) > 2 and numbered == list(map(str, range(len(numbered)))) and "." in lines[rows[1]]:
+        return Header(tuple(cells), (), (rows[0],))
+    return None
+
+
 def _fitting(line: str, shape: Shape, separator: str) -> list[str] | None:
-    if comment := COMMENT.match(line):
-        line = line[comment.end() :].lstrip(" " if separator == "\t" and line.count("\t") < shape.cells else " \t")
-    for cells in name_splits(line, separator):
+    """The line as one name for each column, if it can be read so."""
+    for cells in _readings(line, shape, separator):
         if len(cells) == shape.cells or extent(cells) == shape.width:
             is_row = bool(shape.numeric) and sum(map(is_number, cells)) >= len(shape.numeric) and not is_units(cells)
+            # Brackets may gather several names, as in `(Fx Fy Fz)`.
+            cells = [cell if cell.count("(") == cell.count(")") else cell.strip("()") for cell in cells]
             return None if is_row else [clean_text(cell) for cell in cells]
     return None
 
 
-def _choose(fitting: dict[int, list[str]], full: list[int]) -> Header:
+def _readings(line: str, shape: Shape, separator: str) -> Iterator[list[str]]:
+    """In a comment or over a whitespace table, names may hold spaces, or have a separator of their own."""
+    comment = COMMENT.match(line)
+    marked = re.sub(r'^\s*\((".*")\)\s*$', r"\1", KEYWORD.sub("", line[comment.end() if comment else 0 :]))
+    if comment and line.count("\t") >= shape.cells:
+        marked = marked.lstrip()
+    yield split(marked, separator)
+    if comment or separator in ("\t", SPACE, WIDE_SPACE):
+        yield split(marked, WIDE_SPACE)
+        if marked != line or '"' in line or ", " in line:
+            yield split(marked, ",")
+        yield split(marked, SPACE)
+        yield re.findall(r"\S+(?:\s(?:\([^)]*\)|\[[^]]*\]))?", marked)
+        yield re.split(r"\s{2,}|\t|(?<=[)\]])\s(?![@(\[])", marked.strip())
+    if is_spaced(separator) and "\t" not in line + shape.row and 2 * len(split(marked, WIDE_SPACE)) > shape.width:
+        yield _by_position(marked.rjust(len(line)), shape.row)
+
+
+def _by_position(line: str, row: str) -> list[str]:
+    """Give each word to the cell of the row that stands nearest below it; no column may get none, or more than two."""
+    centres = [sum(cell.span()) for cell in re.finditer(r"\S+", row)]
+    names: list[list[str]] = [[] for _ in centres]
+    for word in re.finditer(r"\S+", line):
+        distances = [abs(centre - sum(word.span())) for centre in centres]
+        names[distances.index(min(distances))].append(word[0])
+    return [" ".join(words) for words in names] if all(0 < len(words) < 3 for words in names) else []
+
+
+def _choose(fitting: dict[int, list[str]], full: list[int], upper_wins: bool) -> Header:
     """Of adjacent lines, the one with the most distinct cells holds the names; units lie below it and groups above."""
     block = [full[-1]]
     while block[0] - 1 in full:
@@ -103,12 +140,28 @@ def _choose(fitting: dict[int, list[str]], full: list[int]) -> Header:
     if len(full) > 1 and len(block) == 1 and is_units(fitting[block[0]]):
         block.insert(0, full[-2])
     rivals = [index for index in block if index == block[0] or not is_units(fitting[index])]
-    line = max(reversed(rivals), key=lambda index: len(set(fitting[index]) - {""}))
-    names, used = fitting[line], [line]
+
+    def distinct(index: int) -> int:
+        return len({cell for cell in fitting[index] if cell and not is_number(cell)})
+
+    line = max(rivals if upper_wins else rivals[::-1], key=distinct)
+    names = fitting[line]
     filled = [name for name in names if name]
     if len(set(filled)) < len(filled) and line - 1 in fitting:
         group, groups = "", [*fitting[line - 1], *[""] * len(names)]
         names = [f"{(group := above or group)} {name}".strip() for above, name in zip(groups, names, strict=False)]
-    below = [index for index in fitting if index > line]
-    units = next((fitting[index] for index in below if is_units(fitting[index])), [])
-    return Header(tuple(names), tuple(unit.strip("()[]") for unit in units), (*used, *below), True)
+    below = [index for index in fitting if index > line and is_units(fitting[index])][:1]
+    units = tuple(unit.strip("()[] ") for index in below for unit in fitting[index])
+    return Header(tuple(names), units, (line, *below))
+
+
+def _inexact(lines: Sequence[str], index: int, shape: Shape, separator: str) -> Header | None:
+    cells = [clean_text(cell) for cell in split(lines[index], separator)]
+    if sum(map(bool, cells)) < 2 or any(map(is_number, cells)):
+        return None
+    # R and pandas leave their column of row labels without a name.
+    below = lines[min(index + 1, len(lines) - 1)]
+    aligned = below.startswith("0 ") and lines[index].startswith(" ") and len(below) == len(lines[index])
+    if len(cells) == shape.width - 1 and (below.startswith('"') or aligned):
+        return Header(("", *cells), (), (index,))
+    return None if is_spaced(separator) else Header(tuple(cells), (), (index,), exact=False)

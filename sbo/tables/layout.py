@@ -12,7 +12,7 @@ from itertools import groupby
 import numpy as np
 
 from sbo.tables.cells import is_number
-from sbo.tables.header import COMMENT, Header, Shape, find_header, is_units
+from sbo.tables.header import COMMENT, Header, Shape, find_header, is_units, numbered_header
 from sbo.tables.splitting import SEPARATORS, extent, extents, has_number, is_spaced, split
 
 SAMPLE_LINES = 300
@@ -53,11 +53,13 @@ def choose_separator(lines: Sequence[str]) -> str:
     def merit(mark: str) -> tuple[float, ...]:
         section = found[mark]
         header, several = section.header, section.width > 1
-        fits = bool(header and header.exact)
+        fits = 1 + header.exact if header else 0
         plausible = 2 * digits[mark] >= max(digits.values()) and (several or not header or "," not in header.names[0])
         cells = [split(sample[index], mark) for index in _spread(section.rows, 5 * SHAPE_ROWS)]
-        regular = sum(section.width in (len(row), extent(row)) for row in cells) / len(cells)
-        deliberate = fits and several and mark in SEPARATORS[:3]
+        regular = sum(
+            section.width == len(row) or extent(row) in (section.width, section.shape.width) for row in cells
+        ) / len(cells)
+        deliberate = bool(header) and several and mark in SEPARATORS[:3]
         return plausible, fits, round(regular, 2), deliberate, several, digits[mark]
 
     return max(found, key=merit)
@@ -79,7 +81,7 @@ def table_without_numbers(lines: Sequence[str], separator: str) -> Section:
     rows = [split(lines[index], separator) for index in content[:SAMPLE_LINES]]
     if not rows or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
         raise ValueError("it holds no table: no line has numbers between commas, semicolons, tabs or spaces")
-    shape = Shape(len(rows[0]), len(rows[0]), ())
+    shape = Shape(lines[content[0]], len(rows[0]), len(rows[0]), ())
     return Section(find_header(lines, content[:1], shape, separator), shape, content[1:], content[:1])
 
 
@@ -106,12 +108,14 @@ def other_lines(lines: Sequence[str], table: Section, separator: str) -> dict[st
 
 
 def sort_rows(lines: Sequence[str], table: Section, separator: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the table's rows and their extents, less the footers, such as `Elapsed,12`, that end in a number."""
+    """Return the table's rows and their extents, less remarks that hold a number, such as `Elapsed,12`."""
     rows = np.array(table.rows, int)
     widths = extents([lines[index] for index in table.rows], separator)
     keep = np.ones(len(rows), bool)
-    for position in np.flatnonzero(widths < table.shape.width):
-        keep[position] = 0 not in table.shape.words(split(lines[rows[position]], separator)[:1])
+    for position in np.flatnonzero((widths < table.shape.width) | is_spaced(separator)).tolist():
+        line = lines[table.rows[position]]
+        if line.lstrip()[0].isalpha():
+            keep[position] = 0 not in table.shape.words(split(line, separator)[:1])
     return rows[keep], widths[keep]
 
 
@@ -135,7 +139,8 @@ def _runs(lines: Sequence[str], separator: str) -> Iterator[tuple[list[int], lis
 def _place(lines: Sequence[str], above: list[int], rows: list[int], separator: str, sections: list[Section]) -> None:
     """Add a run to its section, and move that section to the end of the list."""
     shape = Shape.of([lines[index] for index in _spread(rows, SHAPE_ROWS)], separator)
-    current = next((section for section in reversed(sections) if _continues(section, shape, separator)), None)
+    interrupted = any(not COMMENT.match(lines[index]) for index in above)
+    current = next((each for each in reversed(sections) if _continues(each, shape, separator, interrupted)), None)
     if current and current.header and not is_spaced(separator):
         wordy = _wordy_rows(lines, above, current, separator)
         above, rows = sorted(set(above) - set(wordy)), wordy + rows
@@ -171,12 +176,14 @@ def _settle_start(
             is_row = not (words and is_units(cells) and all(cell == "1" for cell in cells if is_number(cell)))
         else:
             is_row = not words or (words[0] != shape.numeric[0] and 2 * len(words) < len(shape.numeric))
-            is_row = is_row and extent(cells) == shape.width if is_spaced(separator) else is_row
+            is_row = is_row and (len(cells) == shape.cells or extent(cells) == shape.width)
         if is_row:
             break
         count += 1
     above, rows = above + rows[:count], rows[count:]
     header = find_header(lines, above, shape, separator) if count else header
+    if not header and (header := numbered_header(lines, rows, separator)):
+        return header, rows[1:]
     while above and not is_spaced(separator) and _is_wordy_row(lines[above[-1]], shape, separator):
         if not (earlier := find_header(lines, above[:-1], shape, separator)):
             break
@@ -184,9 +191,12 @@ def _settle_start(
     return header, rows
 
 
-def _continues(section: Section, shape: Shape, separator: str) -> bool:
+def _continues(section: Section, shape: Shape, separator: str, interrupted: bool) -> bool:
+    """Whether rows of this shape may belong to the section. Below words, they must look more like its own."""
+    if interrupted and (0 in shape.numeric) != (0 in section.shape.numeric):
+        return False
     if section.header and not is_spaced(separator):
-        return True
+        return not interrupted or shape.cells >= section.shape.width
     return shape.width == section.width
 
 
@@ -198,6 +208,7 @@ def _replaces(header: Header, earlier: Header, lines: Sequence[str]) -> bool:
     if set(names) & set(earlier.names):
         return True
     remark = COMMENT.match(lines[header.lines[0]]) or not header.exact or "" in header.names[1 : extent(header.names)]
+    remark = remark or any("=" in name or ": " in name for name in names)
     return not remark or extent(header.names) > len(earlier.names)
 
 

@@ -22,7 +22,8 @@ from sbo.tables.table import Table, warn
 
 SAMPLE_CELLS = 10_000
 SUMMARY = re.compile(
-    r"(?i)(?:(?:grand )?totals?|sum|mean|average|avg|median|(?:min|max)(?:imum)?|std?\.? ?(?:dev)?)[.:]?"
+    r"(?i)(?:(?:grand )?totals?|sum|mean|average|avg|median|(?:min|max)(?:imum)?|range|count|variance|cv|s\.?d|std"
+    r"|st(?:d|andard)?\.? ?dev(?:iation)?|summe|gesamt|mittelwert|somme|moyenne|promedio)[.:]?"
 )
 DESIGN_NAME = re.compile(r"(?i)(?:scenario|design(?: point)?|dp|run|case|sample|trial|experiment)[ _#]*\d+")
 # Before 3.1, pandas may miss the last bit of a number unless told otherwise.
@@ -156,6 +157,8 @@ def _decimal_mark(table: Table, body: list[str], separator: str) -> str:
         raise ValueError(
             f"the comma in {commas[0]!r} may mark decimals or thousands; give the decimal mark (--decimal)"
         )
+    if mark == "," and len(split(body[0], separator)) == 1:
+        table.notes.append(f"{cells[0]!r} was read as one number with a decimal comma, since there is one name")
     if doubtful and separator == ";":
         table.notes.append(f"{doubtful[0]!r} was read as having decimals, not thousands; --decimal overrules that")
     return mark or ("," if commas else ".")

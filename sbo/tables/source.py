@@ -1,9 +1,11 @@
 """A text file or a spreadsheet as lines of text, within the stated limits."""
 
 import csv
+import gzip
 import io
 import re
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +37,7 @@ def read_lines(path: Path, sheet: str | None, notes: list[str]) -> tuple[list[st
 def _text_lines(path: Path) -> list[str]:
     from bs4.dammit import UnicodeDammit
 
-    data = path.read_bytes()
+    data = _unzipped(path) if path.suffix.lower() == ".gz" else path.read_bytes()
     if not data.strip():
         raise ValueError("the file is empty")
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
@@ -53,6 +55,18 @@ def _text_lines(path: Path) -> list[str]:
     if "\n#1" in text and not re.search(r"\n\s*[-+.\d]", text):
         lines = [f"'{line}" if re.match(r"#\d", line) else line for line in lines]
     return lines
+
+
+def _unzipped(path: Path) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            # Seeking unpacks without keeping, so a file past the limit takes no memory.
+            if file.seek(MAX_BYTES + 1) > MAX_BYTES:
+                raise ValueError(f"unpacked, it is larger than the limit of {MAX_BYTES // 2**30} GiB; split it")
+            file.seek(0)
+            return file.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"it is damaged, or not a gzip file ({error})") from error
 
 
 def _sheet_lines(path: Path, name: str | None, notes: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -17,6 +17,8 @@ QUOTED_LINES = 100
 _WORDS = re.compile(r'"[^"]*"|\S+')
 _WIDE_GAP = re.compile(r"\s{2,}|\t")
 _VECTOR = re.compile(r"\(+\s*([-+\d.][-+\d.eE\s()]*\s[-+\d.eE\s()]*)\)")
+# Fortran lets a minus sign take the place of the space between two numbers.
+_FUSED = re.compile(r"-(?<=[EeDd][-+]\d\d-)(?=[\d.]+[EeDd][-+]\d+(?![\dij]))")
 
 
 def is_spaced(separator: str) -> bool:
@@ -38,7 +40,7 @@ def plain(line: str) -> str:
     """Drop from a whitespace line its trailing comment and the brackets of its vectors, as in `0.1 (1 0 0) # start`."""
     if "(" in line:
         line = _VECTOR.sub(lambda vector: f" {re.sub('[()]', ' ', vector[1])} ", line)
-    return line.partition(" # ")[0]
+    return _FUSED.sub(" -", line.partition(" # ")[0])
 
 
 def extent(cells: Sequence[str]) -> int:
@@ -70,20 +72,6 @@ def has_number(line: str, separator: str) -> bool:
 def _number_cell(separator: str) -> re.Pattern[str]:
     edge = {SPACE: r"\s", WIDE_SPACE: r"(?:\s\s|\t)"}.get(separator, re.escape(separator))
     return re.compile(rf"(?:^|{edge}) {{0,99}}(?:{NUMBER.pattern})\s{{0,99}}(?:{edge}|$)")
-
-
-def name_splits(line: str, separator: str) -> Iterator[list[str]]:
-    """The ways to read a line as names. Over a whitespace table, names may hold spaces or stand between commas."""
-    yield split(line, separator)
-    if separator in ("\t", SPACE, WIDE_SPACE):
-        # As in `("a" "b")` and `VARIABLES = a, b`.
-        bare = re.sub(r'^\s*\((".*")\)\s*$', r"\1", re.sub(r"(?i)^\s*(variables|columns|fields)\s*[=:]", "", line))
-        yield split(bare, WIDE_SPACE)
-        if bare != line or '"' in bare or ", " in bare:
-            yield split(bare, ",")
-        yield split(bare, SPACE)
-        yield re.findall(r"\S+(?:\s(?:\([^)]*\)|\[[^]]*\]))?", bare)
-        yield re.split(r"\s{2,}|\t|(?<=[)\]])\s(?![@(\[])", bare.strip())
 
 
 def join_quoted(lines: list[str]) -> None:

@@ -1,5 +1,6 @@
 """One table, saved and typed in many ways, reads the same; what cannot be read is named."""
 
+import gzip
 import warnings
 import zipfile
 from pathlib import Path
@@ -76,6 +77,9 @@ SAME = {
     + "".join(f"| {r} |\n" for r in ROWS.replace(",", "|").split()),
     "names in a list": 'report\n"a title"\n("span" "load" "sag")\n' + SPACED,
     "names after a keyword": 'TITLE = "beam"\nVARIABLES = "span", "load", "sag"\n' + SPACED,
+    "bracketed names": "# span\t(load sag)\n" + SPACED,
+    "names between commas": "# span,load,sag\n" + SPACED,
+    "fused fortran": "span load sag\n 1.5E+00 1.2E+03-2.5E-01\n 2 35000.5 1e-3\n 3.25 7 12\n",
     "vectors": "# span load sag\n1.5\t(1200 -0.25)\n2\t(35000.5 1e-3)\n3.25\t(7 12)\n",
 }
 
@@ -92,6 +96,10 @@ def test_every_spelling_reads_as_the_clean_table(read, content):
     ("content", "line"),
     [
         (CLEAN + "Mean,12069,3.9\n", 5),
+        (CLEAN.replace("\n", "\nfree length,tip force,tip drop\n", 1), 2),
+        ("span load sag\n" + SPACED + "\nLargest 35000.5 12\n", 6),
+        (CLEAN.replace(",", "\t").replace("\n2\t", "\nStep: R=2K  (Run: 2/2)  done\n2\t"), 3),
+        ("Unit\tV\tV\nStart\t0\t0\nend of settings\n" + CLEAN.replace(",", "\t"), 2),
         (CLEAN + "Elapsed,12\n", 5),
         (CLEAN + "All runs converged\n", 5),
         (CLEAN.replace("\n2,", "\n#9,9,9\n2,"), 3),
@@ -139,6 +147,12 @@ def test_a_row_left_out_is_counted_and_located(tmp_path, content, line):
         (",x\n0,5\n1,6\n", ["column_1", "x"], [[0, 5], [1, 6]]),
         ("#,x\n1,5\n2,6\n", ["column_1", "x"], [[1, 5], [2, 6]]),
         ("run,x\n#1,5\n#2,6\n", ["run", "x"], [["#1", 5], ["#2", 6]]),
+        ("0,1,2\n0.5,4,5\n", ["0", "1", "2"], [[0.5, 4, 5]]),
+        (
+            "  a     b    Top Xtr Bot Xtr\n 1.0   2.0   0.99999 0.12345\n",
+            ["a", "b", "Top Xtr", "Bot Xtr"],
+            [[1, 2, 0.99999, 0.12345]],
+        ),
         ("x,x\n1,2\n", ["x (column 1)", "x (column 2)"], [[1, 2]]),
         ("In,,Out,\nT,p,T,p\n1,2,3,4\n", ["In T", "In p", "Out T", "Out p"], [[1, 2, 3, 4]]),
         ("day,y\n2024-01-02,1\n01.02.2024,2\n", ["day", "y"], [["2024-01-02", 1], ["01.02.2024", 2]]),
@@ -152,6 +166,15 @@ def test_tables_of_other_shapes(read, content, names, rows):
     frame = read(content)
     assert list(frame.columns) == names
     assert frame.astype(object).where(frame.notna(), None).to_numpy().tolist() == rows
+
+
+def test_a_gzip_file_is_unpacked_within_the_limit(tmp_path, monkeypatch):
+    path = tmp_path / "t.csv.gz"
+    path.write_bytes(gzip.compress((CLEAN + "\n" * 1000).encode()))
+    assert sbo.read_table(path).to_numpy().tolist() == VALUES
+    monkeypatch.setattr(source, "MAX_BYTES", 500)
+    with pytest.raises(ValueError, match="unpacked"):
+        sbo.read_table(path)
 
 
 def test_units_are_kept_apart(read):
@@ -269,7 +292,7 @@ REAL = Path(__file__).parents[3] / "shared" / "data" / "tables"
         ("dakota_failed_runs_tabular.dat", (1000, 23), "interface", 0),
         ("excel_semicolon_decimal_comma_latin1.csv", (149, 6), "Débit mesuré maximal (m3/s)", 0),
         ("openfoam_forceCoeffs.dat", (41, 6), "Cm", 0),
-        ("solidworks_design_study_transposed.csv", (50, 47), "CS Length", 1),
+        ("solidworks_design_study_transposed.csv", (50, 47), "CS Length", 2),
         ("units_row_wakebench.txt", (9, 6), "RootMyb1", 0),
         ("xfoil_polar_naca2312.txt", (22, 7), "CL", 0),
     ],
