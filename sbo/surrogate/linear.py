@@ -33,7 +33,8 @@ def solve(design: np.ndarray, Y: np.ndarray, penalty: float | None = None) -> Li
     spectrum, basis = np.linalg.eigh(design.T @ design)
     spectrum = np.maximum(spectrum, 0)
     projected = basis.T @ (design.T @ Y)
-    least = max((spectrum[-1] - MAX_CONDITION * spectrum[0]) / (MAX_CONDITION - 1), spectrum[-1] * 1e-18, 1e-100)
+    # The bound leaves out the least eigenvalue, whose rounding would make λ jump between steps and stall them.
+    least = max(spectrum[-1] / (MAX_CONDITION - 1), 1e-100)
 
     def at(penalty: float) -> LinearFit:
         shifted = spectrum + penalty
