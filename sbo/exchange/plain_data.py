@@ -30,13 +30,10 @@ class Encoder:
         kind = type(value)
         if isinstance(value, np.ndarray):
             return self._encode_array(value)
-        if isinstance(value, np.generic):
-            item = self.encode(value.item())
-            return (
-                {"type": "scalar", "dtype": value.dtype.name, "item": item}
-                if value.dtype.kind in _NUMERIC_KINDS
-                else item
-            )
+        if isinstance(value, np.str_):
+            return str(value)
+        if isinstance(value, np.generic) and value.dtype.kind in _NUMERIC_KINDS:
+            return {"type": "scalar", "dtype": value.dtype.name, "item": self.encode(value.item())}
         if kind is float and not math.isfinite(value):
             return {"type": "float", "text": repr(value)}
         if value is None or kind in (bool, int, float, str):

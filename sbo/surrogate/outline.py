@@ -60,13 +60,12 @@ class Outline:
 
 def as_rows(model: Any, codes: np.ndarray) -> Any:
     """`codes` in the form that `model.predict` takes."""
-    if hasattr(model, "encoding_"):
-        return model.encoding_.decode(codes)
+    rows = model.encoding_.decode(codes) if hasattr(model, "encoding_") else codes
     if not hasattr(model, "feature_names_in_"):
-        return codes
+        return rows
     import pandas as pd
 
-    return pd.DataFrame(codes, columns=model.feature_names_in_)
+    return pd.DataFrame(rows, columns=model.feature_names_in_)
 
 
 def is_own(model: Any) -> bool:

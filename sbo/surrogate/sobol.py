@@ -91,8 +91,8 @@ def _quantiles(column: Input, given: Any) -> Quantiles:
         return partial(_one_of, np.array([column.low, column.high]))
     if given is None and np.isnan(column.low):
         raise ValueError(f"this model does not record the range of {column.name!r}; give it in bounds")
-    ends = np.asarray((column.low, column.high) if given is None else given, float)
-    if ends.shape != (2,) or not np.isfinite(ends).all() or ends[0] > ends[1]:
+    ends = np.asarray((column.low, column.high) if given is None else given)
+    if ends.shape != (2,) or ends.dtype.kind not in "iuf" or not np.isfinite(ends).all() or ends[0] > ends[1]:
         raise ValueError(f"the bounds of {column.name!r} must be a finite pair (low, high), not {given!r}")
     return lambda u: ends[0] + u * (ends[1] - ends[0])
 
