@@ -1,0 +1,116 @@
+import multiprocessing
+import os
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
+
+import loky
+import numpy as np
+import pytest
+from pymoo.optimize import minimize
+from pymoo.parallelization.starmap import StarmapParallelization
+from threadpoolctl import threadpool_info
+
+from sbo import SBO, read_store
+from sbo.evaluation.pool import BLAS_THREADS, LocalPool
+
+DESIGNS = [[0.1, 0], [0.2, 0], [0.7, 0], [0.8, 0]]
+
+
+def test_a_free_worker_gets_a_new_design_while_another_is_busy(traced, calls, until):
+    def job(x):
+        if x[0] == 0.1:
+            until(lambda: len(calls()) == 7)
+
+    with ThreadPoolExecutor(2) as executor:
+        result = minimize(traced(job), SBO(initial=DESIGNS, executor=executor), ("n_evals", 7), seed=1)
+        assert executor.submit(int).result() == 0
+    assert result.to_frame().status.tolist() == ["done"] * 7
+    assert len(set(map(tuple, result.pop.get("X")))) == len(calls()) == 7
+
+
+def test_a_result_is_stored_while_the_driver_is_busy(traced, until, tmp_path):
+    busy = threading.Event()
+
+    def callback(algorithm):
+        busy.set()
+        until(lambda: read_store(tmp_path / "s.db").spent == 2)
+
+    with ThreadPoolExecutor(2) as executor:
+        algorithm = SBO(initial=DESIGNS, executor=executor, store=tmp_path / "s.db", callback=callback)
+        result = minimize(traced(lambda x: x[0] == 0.2 and busy.wait(120)), algorithm, ("n_evals", 2))
+    assert result.study.spent == 2
+
+
+def test_batches_as_large_as_the_pool_repeat_a_serial_run(traced):
+    with ThreadPoolExecutor(3) as executor:
+        parallel = minimize(traced(), SBO(batch_size=3, executor=executor), ("n_evals", 10), seed=1)
+    serial = minimize(traced(), SBO(batch_size=3), ("n_evals", 10), seed=1)
+    assert np.array_equal(parallel.pop.get("X"), serial.pop.get("X"))
+
+
+def test_another_termination_awaits_the_running_jobs(traced, calls):
+    stopped = threading.Event()
+
+    def stop(algorithm):
+        algorithm.termination.terminate()
+        stopped.set()
+
+    with ThreadPoolExecutor(3) as executor:
+        algorithm = SBO(initial=DESIGNS, executor=executor, callback=stop)
+        result = minimize(traced(lambda x: x[0] > 0.1 and stopped.wait(120)), algorithm, ("n_evals", 9))
+    assert (result.stop, len(result.pop), len(calls())) == ("termination", 3, 3)
+
+
+def test_the_problems_own_runner_still_runs_a_batch_side_by_side(traced):
+    together = threading.Barrier(4, timeout=120)
+
+    def job(x):
+        together.wait()
+        assert x[0] < 0.75
+
+    with ThreadPool(4) as pool:
+        problem = traced(job, elementwise_runner=StarmapParallelization(pool.starmap))
+        result = minimize(problem, SBO(batch_size=4, initial=DESIGNS), ("n_evals", 4))
+    assert result.to_frame().status.tolist() == ["done", "done", "done", "failed"]
+
+
+@pytest.mark.parametrize("shared_pool", [False, True])
+def test_a_dead_worker_costs_only_its_own_job(traced, calls, tmp_path, shared_pool):
+    def job(x):
+        if x[0] == 0.2:
+            while "0.1" not in (tmp_path / "calls").read_text():
+                time.sleep(0.05)
+            (tmp_path / "died").touch()
+            os._exit(1)
+        while not (tmp_path / "died").exists():
+            time.sleep(0.05)
+
+    options = {"executor": loky.ProcessPoolExecutor(2)} if shared_pool else {"workers": 2}
+    frame = minimize(traced(job), SBO(initial=DESIGNS, **options), ("n_evals", 4)).to_frame()
+    assert frame.status.tolist() == ["done", "failed", "done", "done"]
+    assert "worker died" in frame.reason[2]
+    assert shared_pool or sorted(calls()) == [0.1, 0.2, 0.7, 0.8]
+
+
+def test_a_problem_that_cannot_travel_is_an_error_and_not_a_failed_design(traced, tmp_path):
+    lock = threading.Lock()
+    with pytest.raises(ValueError, match="cannot be sent to worker processes"):
+        minimize(traced(lambda x: lock), SBO(workers=2), ("n_evals", 2))
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn) as executor, pytest.raises(Exception, match=r"local object|pickle"):
+        minimize(traced(), SBO(executor=executor, store=tmp_path / "s.db"), ("n_evals", 2))
+    assert read_store(tmp_path / "s.db").spent == 0
+
+
+def test_workers_share_the_cores_between_their_blas_threads(monkeypatch):
+    def threads():
+        np.ones((2, 2)) @ np.ones(2)
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    for name in (*BLAS_THREADS, "OMP_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(loky, "cpu_count", lambda: 2)
+    with LocalPool(2) as pool:
+        assert pool.submit(threads).result() <= {1}

@@ -1,0 +1,206 @@
+import errno
+import json
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pymoo.core.problem import ElementwiseProblem
+from pymoo.optimize import minimize
+from pymoo.problems import get_problem
+from pymoo.problems.functional import FunctionalProblem
+
+from sbo import SBO, read_store
+from sbo.evaluation.description import Description, Output
+from sbo.evaluation.problem import SimulatorProblem
+from sbo.evaluation.store import StoreError
+from sbo.space import Space, Variable
+
+WIDTH = Variable("width", lower=1, upper=9)
+SHAPE = Variable("shape", "choice", options=("I", (2, 3), np.sin))
+OUTPUTS = (Output("life", "maximize", unit="h"), Output("stress", upper=50.0, unit="MPa"), Output("cells"))
+BEAM = Description(Space((WIDTH, SHAPE)), OUTPUTS, "beam", {"width": "mm"}, {"solver command": "fea -v1"})
+
+
+class Beam(SimulatorProblem):
+    def simulate(self, design, folder):
+        return {"life": design["width"], "stress": 10 * design["width"]}
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(problem, budget, seed=1, **options):
+        return minimize(problem, SBO(store=tmp_path / "s.db", initial=20, **options), ("n_evals", budget), seed=seed)
+
+    return run
+
+
+def test_it_holds_the_users_names_signs_limits_and_units(run, tmp_path):
+    result = run(Beam(BEAM), 6)
+    study = read_store(tmp_path / "s.db")
+    assert (study.description.outputs, study.description.units) == (OUTPUTS, {"width": "mm"})
+    assert (study.running, study.stop, study.budget, study.spent) == (False, "budget", 6, 6)
+    assert study.best[0].values["life"] == -result.F[0] == max(w for w in study.X[:, 0] if w <= 5)
+    assert study.to_frame().drop(columns="shape").equals(result.to_frame().drop(columns="shape"))
+    assert all(evaluation.seconds >= 0 for evaluation in study.evaluations)
+    assert {path.name for path in tmp_path.iterdir()} <= {"s.db", "s.db.lock"}
+
+
+def test_a_design_is_stored_before_it_starts_and_can_be_read_meanwhile(run, traced, tmp_path):
+    views = []
+    run(traced(lambda x: views.append((x[0], read_store(tmp_path / "s.db")))), 2)
+    x, study = views[1]
+    assert study.running
+    assert [evaluation.state for evaluation in study.evaluations] == ["done", "pending"]
+    assert study.evaluations[1].design["x1"] == x
+
+
+def test_the_format_is_plain_and_reading_it_is_light(run, tmp_path):
+    run(Beam(BEAM), 2)
+    with closing(sqlite3.connect(tmp_path / "s.db")) as db:
+        assert [db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "journal_mode")] == [
+            1,
+            "delete",
+        ]
+        assert set(json.loads(db.execute("SELECT outputs FROM evaluations").fetchone()[0])) == {"life", "stress"}
+    code = "import sbo, sys; sbo.read_store(sys.argv[1]).history(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "s.db"], text=True).split()
+    assert not {"sklearn", "scipy", "pandas", "pymoo"} & set(modules)
+
+
+def test_the_same_call_runs_nothing_again_and_a_run_without_a_seed_keeps_its_own(run, traced, calls):
+    first = run(traced(), 3, seed=None)
+    assert np.array_equal(run(traced(), 3, seed=None).X, first.X)
+    assert run(traced(), 5, seed=None).study.seed == first.study.seed
+    assert len(calls()) == 5
+
+
+def test_a_limit_on_iterations_counts_the_stored_ones(traced, calls, tmp_path):
+    for limit in (2, 2, 3):
+        minimize(traced(), SBO(batch_size=2, initial=9, store=tmp_path / "s.db"), ("n_gen", limit), seed=1)
+        assert len(calls()) == 2 * limit
+
+
+def test_changed_bounds_limits_and_order_keep_the_history(run):
+    before = run(Beam(BEAM), 8).to_frame()
+    space = Space((replace(SHAPE, options=("T", *SHAPE.options[::-1])), replace(WIDTH, upper=7)))
+    result = run(Beam(replace(BEAM, space=space, outputs=(OUTPUTS[2], OUTPUTS[0], Output("stress", upper=80.0)))), 8)
+    assert result.to_frame()[["width", "shape", "stress"]].equals(before[["width", "shape", "stress"]])
+    assert result.X["width"] == before.width[before.width <= 7].max()
+    assert pytest.approx(result.X["width"] / 8 - 1) == result.G
+
+
+def test_an_unfinished_design_outside_new_bounds_is_not_run(run, traced, calls, tmp_path):
+    SBO(initial=[[0.9, 0.9]], store=tmp_path / "s.db").setup(traced()).ask()
+    assert len(run(traced(xu=0.5), 2).study.evaluations) == 2
+    assert max(calls()) <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"space": Space((WIDTH, SHAPE, Variable("depth")))}, "variables are width, shape, not width, shape, depth"),
+        ({"space": Space((replace(WIDTH, kind="integer"), SHAPE))}, "'width' is real, not integer"),
+        ({"space": Space((WIDTH, replace(SHAPE, options=("T", "L"))))}, "has the option 'I'"),
+        ({"outputs": OUTPUTS[:2]}, "outputs are life, stress, cells, not life, stress"),
+        ({"fingerprint": {"solver command": "fea -v2"}}, "solver command changed from 'fea -v1' to 'fea -v2'"),
+    ],
+)
+def test_a_changed_problem_is_refused_and_the_store_is_left_alone(run, tmp_path, change, cause):
+    run(Beam(BEAM), 1)
+    content = (tmp_path / "s.db").read_bytes()
+    with pytest.raises(StoreError, match=cause):
+        run(Beam(replace(BEAM, **change)), 2)
+    assert (tmp_path / "s.db").read_bytes() == content
+    assert run(Beam(BEAM), 2).study.spent == 2
+
+
+class Loaded(ElementwiseProblem):
+    def __init__(self, load, reach=1.0):
+        super().__init__(n_var=2, xl=0, xu=reach)
+        self.load, self.reach, self.count = load, reach, 0
+
+    def _evaluate(self, x, out, *args, **kwargs):
+        self.count += 1
+        out["F"] = self.load * x[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        (get_problem("sphere", n_var=2), get_problem("rastrigin", n_var=2), "from 'Sphere' to 'Rastrigin'"),
+        (Loaded(100), Loaded(200), "argument load changed from '100.0' to '200.0'"),
+        (*(FunctionalProblem(2, f, xl=0, xu=1) for f in (lambda x: x[0] + 1, lambda x: x[0] + 2)), "functions changed"),
+    ],
+)
+def test_a_store_from_another_pymoo_problem_is_refused(run, first, second, cause):
+    run(first, 1)
+    with pytest.raises(StoreError, match=cause):
+        run(second, 2)
+
+
+def test_counters_and_bounds_are_no_part_of_a_problems_identity(run):
+    problem = Loaded(100)
+    assert [run(p, budget).study.spent for p, budget in ((problem, 1), (problem, 2), (Loaded(100, 2), 3))] == [1, 2, 3]
+
+
+def test_a_store_of_failures_alone_makes_way_for_the_mended_problem(run):
+    with pytest.warns(RuntimeWarning, match="mass is missing"):
+        run(Beam(replace(BEAM, outputs=(Output("mass", "minimize"),))), 2)
+    assert run(Beam(BEAM), 2).to_frame().status.tolist() == ["done", "done"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("PRAGMA user_version = 2", "newer than this sbo reads"),
+        ("PRAGMA application_id = 0", "not a store of sbo's"),
+        ("UPDATE evaluations SET design = '{}'", "is damaged"),
+        ("UPDATE evaluations SET name = '../elsewhere'", "is damaged"),
+    ],
+)
+def test_a_foreign_or_damaged_database_is_refused(run, tmp_path, statement, cause):
+    run(Beam(BEAM), 1)
+    with closing(sqlite3.connect(tmp_path / "s.db")) as db, db:
+        db.execute(statement)
+    with pytest.raises(StoreError, match=cause):
+        run(Beam(BEAM), 2)
+
+
+def test_another_kind_of_file_is_not_overwritten(run, tmp_path):
+    (tmp_path / "s.db").write_text("width,life\n1,2\n")
+    with pytest.raises(StoreError, match="not a database"):
+        run(Beam(BEAM), 1)
+    assert (tmp_path / "s.db").read_text() == "width,life\n1,2\n"
+    with pytest.raises(StoreError, match="there is no store"):
+        read_store(tmp_path / "other.db")
+
+
+@pytest.mark.parametrize("executor", [None, "threads"])
+def test_a_full_disk_stops_the_run_and_the_store_resumes(traced, calls, tmp_path, executor):
+    def fill_disk(algorithm):
+        # SQLite reports a full disk when it may not add a page.
+        store = algorithm._loop.ledger._store
+        with store._turn:
+            store._db.execute("PRAGMA max_page_count = 1")
+
+    with ThreadPoolExecutor(2) as threads:
+        algorithm = SBO(store=tmp_path / "s.db", initial=40, executor=executor and threads)
+        with pytest.raises(StoreError, match=r"cannot write the store .* disk is full"):
+            minimize(traced(), algorithm, ("n_evals", 40), seed=1, callback=fill_disk)
+    assert 0 < read_store(tmp_path / "s.db").spent < 40
+    minimize(traced(), SBO(store=tmp_path / "s.db", initial=40), ("n_evals", 40), seed=1)
+    assert len(calls()) == len(set(calls())) == 40
+
+
+def test_a_full_disk_under_the_simulation_is_no_fault_of_the_design(run, traced, tmp_path):
+    def write(x):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(OSError, match="No space left"):
+        run(traced(write), 3)
+    assert [evaluation.state for evaluation in read_store(tmp_path / "s.db").evaluations] == ["pending"]
