@@ -12,7 +12,7 @@ _UNIT_SYMBOLS = (
 _UNIT = rf"(?:1/)?{_UNIT_SYMBOLS}(?:[ */·.-]{_UNIT_SYMBOLS}){{0,5}}"
 UNIT = re.compile(rf"\(.*\)|\[.*\]|{_UNIT}|[-–1]+|(?i:units?|none|n/?a):?")
 
-_DIGITS = r"(?:\d{1,3}(?:[,.'’ \u00a0\u202f]\d{3})+(?:[.,]\d*)?|\d+(?:\.\d*|,\d+)?|[.,]\d+)"
+_DIGITS = r"(?:\d{1,3}(?:[,.'’ \u00a0\u202f]\d{3})+(?:[.,]\d*)?|\d{1,400}+(?:\.\d*+|,\d++)?|[.,]\d++)"
 # Fortran writes D for E, and drops the letter from an exponent of three digits.
 _EXPONENT = r"(?:[eEdD][-+−]?\d+|(?<=\.\d{3})[-+]\d{3}|(?<=\d{4})[-+]\d{3})?"
 _REAL = rf"[-+−–]?{_DIGITS}{_EXPONENT}"
@@ -20,7 +20,7 @@ _SUFFIX = rf"(?:\s?%|\s\[[^]]*\]|(?:\s|(?=[a-zA-Zµμ]{{2}}|°)){_UNIT})"
 NUMBER = re.compile(rf"{_REAL}(?:{_SUFFIX}|[ij]|[-+]{_DIGITS}{_EXPONENT}[ij])?|(?i:[-+]?(?:nan|inf|infinity))")
 QUANTITY = re.compile(rf"({_REAL})({_SUFFIX})")
 COMPLEX = re.compile(r"\(?[-+]?[\d.][-+\d.eE]*[ij]\)?")
-_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:[-+]?inf(?:inity)?)")
+_PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:[-+]?inf(?:inity)?)")
 _PARTS = re.compile(rf"([-+−–]?)({_DIGITS})({_EXPONENT})")
 # 1,234 is a little over one in Paris and over a thousand in Boston.
 AMBIGUOUS = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")

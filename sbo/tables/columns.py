@@ -12,7 +12,7 @@ import pandas as pd
 from sbo.tables.cells import COMPLEX, QUANTITY, UNIT, clean_text, is_word, to_number, usual_mark
 
 SAMPLE_CELLS = 1000
-UNIT_IN_NAME = re.compile(r"\s*(?:\(([^()]*)\)|\[([^][]*)\])$")
+UNIT_IN_NAME = re.compile(r"(?:\(([^()]*)\)|\[([^][]*)\])$")
 
 
 def typed_column(column: pd.Series, mark: str) -> tuple[pd.Series, str]:
@@ -21,32 +21,33 @@ def typed_column(column: pd.Series, mark: str) -> tuple[pd.Series, str]:
     Words among the numbers stay as they are, since `failed` and an empty cell mean different things.
     """
     codes, distinct = pd.factorize(column)
-    texts = [clean_text(str(cell)) for cell in distinct]
-    bare, unit = _without_unit(texts)
-    mark = usual_mark(bare[:SAMPLE_CELLS]) or mark
-    values: list[Any] = [to_number(cell, mark) for cell in bare]
-    if any(
-        value is None and re.search(r"\d[-+]", cell) and COMPLEX.fullmatch(cell)
-        for value, cell in zip(values, bare, strict=True)
-    ):
-        values = [_to_complex(cell) if value is None else value for value, cell in zip(values, bare, strict=True)]
-    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    numeric = np.array([value is not None for value in values], bool)
-    words = np.array([value is None and is_word(text) for value, text in zip(values, texts, strict=True)], bool)
-    if counts[numeric].sum() <= counts[words].sum():
-        values, unit = [None] * len(texts), ""
-    cells = [value if value is not None else text or np.nan for value, text in zip(values, texts, strict=True)]
+    written = [str(cell).strip() for cell in distinct.tolist()]
+    values, unit = _values(written, mark)
+    counts = np.bincount(codes[codes >= 0], minlength=len(written))
+    unread = [index for index, value in enumerate(values) if value is None]
+    found = counts.sum() - counts[unread].sum()
+    if not found or found <= sum(counts[index] for index in unread if is_word(written[index])):
+        unread, unit = list(range(len(written))), ""
+    for index in unread:
+        values[index] = clean_text(written[index]) or np.nan
     # The code of an empty cell is −1, which picks the NaN at the end.
-    return pd.Series(np.array([*cells, np.nan], object)[codes], column.index).infer_objects(), unit
+    return pd.Series(np.array([*values, np.nan], object)[codes], column.index).infer_objects(), unit
 
 
-def _without_unit(texts: list[str]) -> tuple[list[str], str]:
-    """Strip a unit that every number of the column carries. Mixed units stay words, and are refused when used."""
-    quantities = [QUANTITY.fullmatch(text) for text in texts]
-    units = {quantity[2].strip(" []") for quantity in quantities if quantity}
-    if len(units) != 1 or any(to_number(text, ".") for text in texts):
-        return texts, ""
-    return [quantity[1] if quantity else text for quantity, text in zip(quantities, texts, strict=True)], units.pop()
+def _values(cells: list[str], mark: str) -> tuple[list[Any], str]:
+    """Each cell's number or None, and a unit that all of the numbers carry. Mixed units are left as words."""
+    own_mark = usual_mark(cells[:SAMPLE_CELLS]) or mark
+    values: list[Any] = [to_number(cell, own_mark) for cell in cells]
+    unread = {index: cell for index, cell in enumerate(cells) if values[index] is None}
+    quantities = {index: found for index, cell in unread.items() if (found := QUANTITY.fullmatch(cell))}
+    units = {quantity[2].strip(" []") for quantity in quantities.values()}
+    if len(units) == 1 and not any(values):
+        bare = [quantities[index][1] if index in quantities else cell for index, cell in enumerate(cells)]
+        return _values(bare, mark)[0], units.pop()
+    # 3i alone is more likely a label than a number.
+    if any(COMPLEX.fullmatch(cell) and re.search(r"\d[-+]", cell) for cell in unread.values()):
+        values = [_to_complex(unread[index]) if index in unread else value for index, value in enumerate(values)]
+    return values, ""
 
 
 def _to_complex(cell: str) -> complex | None:
@@ -60,7 +61,7 @@ def numbers(column: pd.Series) -> np.ndarray:
     """The column as floats, with NaN for every cell that is not a real number."""
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan)
-    return np.array([_real(cell) for cell in column], float)
+    return np.array([cell if type(cell) is float else _real(cell) for cell in column.tolist()], float)
 
 
 def _real(cell: Any) -> float | None:

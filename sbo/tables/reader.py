@@ -14,7 +14,7 @@ import pandas as pd
 from sbo.files import PathLike
 from sbo.tables import layout
 from sbo.tables.cells import AMBIGUOUS, GAP, NOT_A_NUMBER, is_number, usual_mark
-from sbo.tables.columns import numbers, texts, typed_column, unit_in_name
+from sbo.tables.columns import texts, typed_column, unit_in_name
 from sbo.tables.placeholders import placeholder_rows
 from sbo.tables.source import MAX_COLUMNS, SHEET_ENDINGS, read_lines
 from sbo.tables.splitting import SPACE, column_spans, extent, is_spaced, plain, split
@@ -212,16 +212,20 @@ def _drop_summaries(table: Table) -> None:
 
 
 def _blank_gaps(table: Table) -> None:
+    """In columns of numbers, turn errors and dashes into NaN, and note the words that remain."""
     frame = table.frame
-    mixed = [
-        label for label, column in frame.items() if column.dtype.kind == "O" and np.isfinite(numbers(column)).any()
-    ]
-    for label in mixed:
-        gaps = [cell for cell in set(texts(frame[label])) if GAP.fullmatch(cell) or NOT_A_NUMBER.fullmatch(cell)]
-        frame[label] = frame[label].mask(frame[label].isin(gaps)).infer_objects()
-    words = frame[mixed].select_dtypes(exclude="number").map(lambda cell: isinstance(cell, str))
-    labels = [label for label in words if not words[label].all()]
-    table.note_rows(frame.index[words[labels].any(axis=1)], "kept", f"words stand among the numbers of {labels}")
+    wordy, labels = np.zeros(len(frame), bool), []
+    for label in [label for label, column in frame.items() if column.dtype.kind == "O"]:
+        text = np.array([isinstance(cell, str) for cell in frame[label].tolist()], bool)
+        if not frame[label][~text].notna().any():
+            continue
+        gaps = [cell for cell in set(frame[label][text]) if GAP.fullmatch(cell) or NOT_A_NUMBER.fullmatch(cell)]
+        blank = frame[label].isin(gaps).to_numpy()
+        frame[label] = frame[label].mask(blank).infer_objects()
+        if (text & ~blank).any():
+            wordy |= text & ~blank
+            labels.append(label)
+    table.note_rows(frame.index[wordy], "kept", f"words stand among the numbers of {labels}")
 
 
 def _note_placeholders(table: Table) -> None:

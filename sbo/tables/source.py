@@ -52,7 +52,7 @@ def _text_lines(path: Path) -> list[str]:
     if '"' in text:
         join_quoted(lines)
     # Runs may be labelled #1, #2, …; one such line among plain numbers is a row commented out.
-    if "\n#1" in text and not re.search(r"\n\s*[-+.\d]", text):
+    if "\n#1" in text and not re.search(r"\n *[-+.\d]", text):
         lines = [f"'{line}" if re.match(r"#\d", line) else line for line in lines]
     return lines
 

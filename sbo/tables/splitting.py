@@ -16,7 +16,7 @@ QUOTED_LINES = 100
 
 _WORDS = re.compile(r'"[^"]*"|\S+')
 _WIDE_GAP = re.compile(r"\s{2,}|\t")
-_VECTOR = re.compile(r"\(+\s*([-+\d.][-+\d.eE\s()]*\s[-+\d.eE\s()]*)\)")
+_VECTORS = re.compile(r"[-+\d.eE\s()]+")
 # Fortran lets a minus sign take the place of the space between two numbers.
 _FUSED = re.compile(r"-(?<=[EeDd][-+]\d\d-)(?=[\d.]+[EeDd][-+]\d+(?![\dij]))")
 
@@ -38,9 +38,10 @@ def split(line: str, separator: str) -> list[str]:
 
 def plain(line: str) -> str:
     """Drop from a whitespace line its trailing comment and the brackets of its vectors, as in `0.1 (1 0 0) # start`."""
-    if "(" in line:
-        line = _VECTOR.sub(lambda vector: f" {re.sub('[()]', ' ', vector[1])} ", line)
-    return _FUSED.sub(" -", line.partition(" # ")[0])
+    line = line.partition(" # ")[0]
+    if "(" in line and _VECTORS.fullmatch(line):
+        line = line.replace("(", " ").replace(")", " ")
+    return _FUSED.sub(" -", line)
 
 
 def extent(cells: Sequence[str]) -> int:
@@ -70,8 +71,12 @@ def has_number(line: str, separator: str) -> bool:
 
 @cache
 def _number_cell(separator: str) -> re.Pattern[str]:
-    edge = {SPACE: r"\s", WIDE_SPACE: r"(?:\s\s|\t)"}.get(separator, re.escape(separator))
-    return re.compile(rf"(?:^|{edge}) {{0,99}}(?:{NUMBER.pattern})\s{{0,99}}(?:{edge}|$)")
+    if separator == SPACE:
+        return re.compile(rf"(?<!\S)(?:{NUMBER.pattern})(?!\S)")
+    if separator == WIDE_SPACE:
+        return re.compile(rf"(?:^ ?|\s\s|\t)(?:{NUMBER.pattern})(?:\s\s|\t| ?$)")
+    edge = re.escape(separator)
+    return re.compile(rf"(?:^|{edge})[^\S{edge}]*+(?:{NUMBER.pattern})[^\S{edge}]*+(?:{edge}|$)")
 
 
 def join_quoted(lines: list[str]) -> None:
