@@ -2,6 +2,8 @@
 
 import functools
 import os
+import sys
+import warnings
 from collections.abc import Callable
 from enum import IntEnum
 
@@ -22,7 +24,9 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(*arguments: object, **options: object) -> None:
         try:
-            command(*arguments, **options)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+                command(*arguments, **options)
         except (typer.Exit, typer.Abort, BrokenPipeError):
             raise
         except (ValueError, ImportError, OSError, RuntimeError) as error:

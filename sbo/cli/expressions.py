@@ -31,9 +31,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "floor", "ceil")
 }
 EXTREMES = {"min": np.minimum, "max": np.maximum}
-SPELLINGS = {"^": "**", "≤": "<=", "≥": ">=", "=": "=="}
+SPELLINGS = {"^": "**", "≤": "<=", "≥": ">=", "=": "==", "−": "-", "×": "*", "\xa0": " "}
 # Quoted text, a name in backticks, or a sign that Python spells otherwise.
-TOKENS = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|[<>=!]=|[\^≤≥=]""")
+TOKENS = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|[<>=!]=|[\^≤≥=−×\xa0]""")
 
 
 @dataclass(frozen=True)

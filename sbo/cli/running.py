@@ -18,6 +18,8 @@ from sbo.evaluation.cluster import connect
 from sbo.evaluation.mistakes import blame
 from sbo.evaluation.problem import SimulatorProblem
 
+MAX_LOCAL_WORKERS = 512
+
 
 def inputs_of(study: Study) -> list[Path]:
     """The files that a run's results must not replace."""
@@ -31,6 +33,9 @@ def optimize(study: Study, problem: SimulatorProblem, budget: int, workers: int,
 
     from sbo.algorithm import SBO
 
+    workers = min(workers, budget)
+    if workers > MAX_LOCAL_WORKERS and not study.settings.cluster:
+        raise ValueError(f"{study.path}: workers: more than {MAX_LOCAL_WORKERS} need a [cluster]")
     initial = _earlier_results(study) if study.settings.start_from else study.settings.initial
     with _interruptible(), _executor(study, workers) as executor, progress(study.store, quiet) as callback:
         algorithm = SBO(
@@ -64,11 +69,9 @@ def dry_run(study: Study, problem: SimulatorProblem) -> tuple[dict[str, Any], Ou
 
 
 def _earlier_results(study: Study) -> Any:
-    """The table as a DataFrame, once its units and cells have been checked with the file's own line numbers."""
-
     from sbo.tables.runs import read_runs
 
-    path, outputs = inputs_of(study)[-1], study.description.output_names
+    path, outputs = study.path.parent / (study.settings.start_from or ""), study.description.output_names
     with blame(f"{study.path}: start_from"):
         if not path.is_file():
             raise ValueError(f"there is no file {path}; paths start from the study's folder")

@@ -50,10 +50,22 @@ class StudyFile(ProblemTables):
     python: PythonTable | None = None
     cluster: ClusterTable | None = None
 
+    def check(self) -> None:
+        """Refuse keys that do not go together."""
+        if self.python and self.solver:
+            raise ValueError("has both [python] and [solver]; keep one")
+        if self.initial and self.start_from:
+            raise ValueError("initial: the table in start_from takes the place of an initial design; remove one")
+        given = sorted(self.model_fields_set & {"variables", "objectives", "constraints"})
+        if given and self.python and self.python.problem:
+            raise ValueError(f"{given[0]}: a pymoo problem brings its own; remove the table")
+
 
 def read_study_file(path: Path) -> StudyFile:
     if not path.is_file():
         raise ValueError("no such study file; `sbo init NAME` writes one")
+    if path.suffix.lower() != ".toml":
+        raise ValueError("is not a study file, whose name ends in .toml")
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"is larger than {MAX_BYTES // 10**6} MB, so it is not a study file")
     try:

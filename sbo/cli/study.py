@@ -71,14 +71,11 @@ def load_study(path: str | Path) -> Study:
     base = path.resolve().parent
     with blame(path):
         settings = read_study_file(path)
-        if settings.python and settings.solver:
-            raise ValueError("has both [python] and [solver]; keep one")
+        settings.check()
         name = settings.name or (base.name if path.stem == "study" else path.stem)
         if settings.python and settings.python.problem:
             from sbo.cli.python_problem import describe_problem
 
-            if given := sorted(settings.model_fields_set & {"variables", "objectives", "constraints"}):
-                raise ValueError(f"{given[0]}: a pymoo problem brings its own; remove the table")
             description = replace(describe_problem(settings.python, base), name=name)
         else:
             description = settings.description(name)

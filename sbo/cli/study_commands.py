@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 STARTER = Path(__file__).with_name("starter")
 STARTER_FILES = ("study.toml", "input.template", "solver.py")
 
-StudyPath = Annotated[Path, typer.Argument(metavar="[STUDY]", help="A study file, or its folder.")]
+StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file, or its folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 
 

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from sbo.evaluation.description import Description, Output
+from sbo.evaluation.mistakes import blame
 from sbo.space import Space, Variable
 
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -212,11 +213,14 @@ class ProblemTables(Table):
         """Outputs that the solver reads but no goal names are recorded too."""
         if not self.variables:
             raise ValueError("variables: is missing; add some, such as x = { min = 0, max = 1 }")
-        space = Space(tuple(table.variable(name) for name, table in self.variables.items()))
+        variables = []
+        for key, table in self.variables.items():
+            with blame(f"variables.{key}"):
+                variables.append(table.variable(key))
         names = {**self.objectives, **self.constraints, **(self.solver.outputs if self.solver else {})}
         units = {name: table.unit for name, table in self.variables.items() if table.unit}
         retries = self.solver.retries if self.solver else None
-        return Description(space, tuple(map(self._output, names)), name, units, retries=retries)
+        return Description(Space(tuple(variables)), tuple(map(self._output, names)), name, units, retries=retries)
 
     def _output(self, name: str) -> Output:
         objective, limits = self.objectives.get(name), self.constraints.get(name)

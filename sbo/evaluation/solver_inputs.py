@@ -17,6 +17,7 @@ from sbo.space import Space
 
 PLACES = ("design", "folder", "study", "python")
 CLUTTER = ("__pycache__", ".git", ".DS_Store")
+SCRIPTS = (".py", ".sh", ".bash", ".m", ".jl", ".R", ".pl", ".tcl", ".lua", ".js", ".bat", ".ps1")
 MAX_TEMPLATE_BYTES = 10**8
 
 
@@ -37,7 +38,6 @@ class Inputs:
         self._check_files(runs)
         self._check_names(space)
         self._sample = self._values(space.decode(space.lower[None])[0], runs / "attempt")
-        self._reads = self._study_files()
 
     def write(self, design: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         """Fill the folder, and return the job for its supervisor."""
@@ -59,9 +59,8 @@ class Inputs:
             target.unlink(missing_ok=True)
             target.write_text(template.render(values), encoding="utf-8", errors="surrogateescape")
             shutil.copymode(self.base / self.solver.templates[name], target)
-        commands = [[word.render(values) for word in words] for words in self.commands]
         return {
-            "commands": [[self._program(program, folder), *arguments] for program, *arguments in commands],
+            "commands": [self._command(words, values, folder) for words in self.commands],
             "environment": {name: template.render(values) for name, template in self.environment.items()},
             **self.solver.model_dump(include={"stdin", "timeout", "exit_codes"}),
         }
@@ -76,13 +75,8 @@ class Inputs:
                 f"way to read {name}": output.model_dump_json(exclude={"unit"}, exclude_defaults=True)
                 for name, output in self.solver.outputs.items()
             },
-            **{
-                f"template for {name}": hashlib.sha256(template.source.encode(errors="surrogateescape")).hexdigest()[
-                    :16
-                ]
-                for name, template in self.templates.items()
-            },
-            **{f"file {name}": self._digest(self.base / name) for name in self._reads},
+            **{f"template for {name}": template.digest for name, template in self.templates.items()},
+            **{f"file {name}": self._digest(self.base / name) for name in self._sources()},
         }
 
     def check_programs(self) -> None:
@@ -102,10 +96,11 @@ class Inputs:
 
     def forgotten(self, folder: Path) -> list[str]:
         """Words of the commands that name a file beside the study which the attempt's folder lacks."""
-        words = (word for command in self.solver.command for word in command[1:])
-        results = {output.file for output in self.solver.outputs.values()}
-        # os.path, since a word may be too long for a file name.
-        return [w for w in words if w not in results and os.path.isfile(self.base / w) and not (folder / w).exists()]  # noqa: PTH113
+        words = {word for command in self.solver.command for word in command[1:] if not word.endswith(SCRIPTS)}
+        words -= {output.file for output in self.solver.outputs.values()}
+        return sorted(
+            path.name for path in self.base.iterdir() if path.name in words and not (folder / path.name).exists()
+        )
 
     def _search_path(self) -> str | None:
         return self.environment["PATH"].render(self._sample) if "PATH" in self.environment else None
@@ -113,6 +108,11 @@ class Inputs:
     def _values(self, design: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         places = (dict(design), str(folder), str(self.base), sys.executable)
         return dict(zip(PLACES, places, strict=True)) | dict(design)
+
+    def _command(self, words: list[Template], values: dict[str, Any], folder: Path) -> list[str]:
+        # A design's own text is never taken for a script's name.
+        arguments = [str(self.base / w.source) if self._script(w.source) else w.render(values) for w in words[1:]]
+        return [self._program(words[0].render(values), folder), *arguments]
 
     def _program(self, word: str, folder: Path) -> str:
         """Look in the attempt's folder, then beside the study; leave the rest to the search path."""
@@ -141,9 +141,11 @@ class Inputs:
         path = Path(name)
         return Path(path.name) if path.anchor or ".." in path.parts else path
 
+    def _targets(self) -> list[Path]:
+        return [*map(Path, self.templates), *map(self._target, self.solver.files), Path("design.json")]
+
     def _provided(self, name: str) -> bool:
-        targets = [*map(Path, self.templates), *map(self._target, self.solver.files), Path("design.json")]
-        return any(Path(name).is_relative_to(target) for target in targets)
+        return any(Path(name).is_relative_to(target) for target in self._targets())
 
     def _check_files(self, runs: Path) -> None:
         for name in self.solver.files:
@@ -154,7 +156,7 @@ class Inputs:
         if self.solver.stdin and not self._provided(self.solver.stdin):
             raise ValueError(f"solver.stdin: {self.solver.stdin!r} is not in the attempt; add it to templates or files")
         for name, output in self.solver.outputs.items():
-            if Path(output.file) in map(Path, [*self.templates, "design.json"]):
+            if Path(output.file) in self._targets():
                 raise ValueError(
                     f"solver.outputs.{name}: {output.file} is an input; name a file that the solver writes"
                 )
@@ -167,17 +169,22 @@ class Inputs:
         if unused and used.intersection(space.names) and "design" not in used:
             warnings.warn(f"no template or command uses {', '.join(unused)}", stacklevel=4)
 
-    def _study_files(self) -> list[str]:
-        """The files that are copied, and those beside the study that a command names."""
-        names = [
-            os.path.relpath(path, self.base)
-            for words in self.commands
-            for word in words
-            if word is words[0] or "study" in word.names(self._sample)
-            for path in [self.base / word.render(self._sample)]
-            if os.path.isfile(path) and path.is_relative_to(self.base) and str(path) != sys.executable  # noqa: PTH113
-        ]
-        return list(dict.fromkeys([*self.solver.files, *names]))
+    def _sources(self) -> list[str]:
+        """The files that are copied, the scripts that a command names, and a program that lies beside the study."""
+        names = list(self.solver.files)
+        for words in self.commands:
+            program, *arguments = (word.render(self._sample) for word in words)
+            named = [word for word in arguments if self._script(word)]
+            beside = (self.base / program).is_relative_to(self.base) and program != sys.executable
+            if self._script(program) or (beside and not self._provided(program) and shutil.which(self.base / program)):
+                named.append(program)
+            # Relative where possible, so that a study can be moved.
+            names += [word.removeprefix(f"{self.base}{os.sep}") for word in named]
+        return list(dict.fromkeys(names))
+
+    def _script(self, word: str) -> bool:
+        """Whether the word names a script that stays where it is. Other files may be the solver's to write."""
+        return word.endswith(SCRIPTS) and not self._provided(word) and os.path.isfile(self.base / word)  # noqa: PTH113
 
     @staticmethod
     def _digest(root: Path) -> str:

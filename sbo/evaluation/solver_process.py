@@ -38,7 +38,8 @@ def finish(folder: Path, stop_requested: Callable[[Path], bool]) -> dict[str, An
         _supervise(folder, stop_requested)
     if not (records / DONE).exists():
         cause = (records / "log").read_text(errors="replace").strip().rpartition("\n")[2]
-        raise OSError(f"could not record how the solver ended in {folder}: {cause}")
+        # On a full disk this fails as the supervisor did, which stops the study and blames no design.
+        write_whole(records / DONE, {"state": "unstarted", "program": "the solver's supervisor", "error": cause})
     return dict(json.loads((records / DONE).read_bytes()))
 
 

@@ -120,10 +120,19 @@ def _watch(
     while waiter.is_alive():
         if ending := cut_short():
             return ending
-        if sys.platform != "linux":
+        if sys.platform == "linux":
+            _reap_orphans(solver.pid)
+        else:
             tree.update(psutil.Process().children(recursive=True))
         waiter.join(POLL_SECONDS)
     return None
+
+
+def _reap_orphans(solver: int) -> None:
+    """Do init's job, or a script that waits for its daemon's pid to vanish would wait for ever."""
+    with contextlib.suppress(ChildProcessError):
+        while (dead := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and dead.si_pid != solver:
+            os.waitpid(dead.si_pid, 0)
 
 
 def _end(known: set[psutil.Process], root: psutil.Process) -> None:

@@ -1,5 +1,6 @@
 """Designs written into a solver's input as text, in numbers short enough for any reader."""
 
+import hashlib
 import math
 import re
 from collections.abc import Collection, Mapping
@@ -61,6 +62,10 @@ class Template:
     key: str
     source: str
     digits: int = DIGITS
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.source.encode(errors="surrogateescape")).hexdigest()[:16]
 
     def names(self, known: Collection[str]) -> set[str]:
         """Return the names that the text uses, after checking its syntax and that they are all known."""

@@ -116,9 +116,23 @@ def test_commands_run_in_turn_until_one_fails(solver, tmp_path):
     assert (tmp_path / "a/stdout.txt").read_text().split() == ["8", "0", "2"]
 
 
-def test_a_script_that_was_not_copied_is_pointed_out(solver, tmp_path):
-    outcome = run_attempt(solver(command=["{{ python }}", "-S", "solver.py"]), {"x": 0.5}, tmp_path / "a")
-    assert "add solver.py to solver.files" in outcome.reason
+def test_a_script_is_found_beside_the_study_and_a_file_that_was_not_copied_is_pointed_out(solver, tmp_path):
+    (tmp_path / "mesh").touch()
+    problem = solver("open(sys.argv[1])", command=["{{ python }}", "-S", "solver.py", "mesh"])
+    assert "'mesh'\"; add mesh to solver.files" in run_attempt(problem, {"x": 0.5}, tmp_path / "a").reason
+
+
+@linux
+def test_a_full_disk_stops_the_study_and_blames_no_design(solver, tmp_path):
+    problem = solver("os.symlink('/dev/full', '.sbo/done.partial'); print(1)")
+    with pytest.raises(OSError, match="No space left"):
+        run_attempt(problem, {"x": 0.5}, tmp_path / "a")
+
+
+@linux
+def test_a_script_can_wait_for_its_daemon(solver, tmp_path):
+    script = "pid=$(sleep 0.1 >/dev/null & echo $!); while kill -0 $pid; do sleep 0.1; done; echo 1"
+    assert run_attempt(solver(command=["sh", "-c", script], timeout=100), {"x": 0.5}, tmp_path / "a").values == {"y": 1}
 
 
 @linux

@@ -118,3 +118,10 @@ def test_the_fingerprint_follows_what_decides_the_results(solver, tmp_path):
         {"outputs": {"y": {"take": "max"}}},
     ]
     assert [change for change in changes if fingerprint(**change) == original] == []
+
+
+def test_a_log_that_the_solver_writes_beside_the_study_is_no_change(solver, tmp_path):
+    command = ["solve", "{{ x }}", "--log", "{{ study }}/calls.log"]
+    before = solver(command=command).description.fingerprint
+    (tmp_path / "calls.log").write_text("1")
+    assert solver(command=command).description.fingerprint == before
