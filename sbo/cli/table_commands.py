@@ -14,7 +14,7 @@ TablePath = Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, whit
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv, .tsv or .xlsx; standard output if absent.")
 ]
-Sheet = Annotated[str | None, typer.Option(help="The sheet of a spreadsheet; the largest if absent.")]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a spreadsheet; that with most numbers if absent.")]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, . or , where 1,234 could be read both ways.")]
 FailedValue = Annotated[
     list[str] | None,

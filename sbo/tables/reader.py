@@ -40,7 +40,7 @@ def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None 
 
     Parameters
     ----------
-    sheet : the name of a spreadsheet's sheet; by default the largest
+    sheet : the name of a spreadsheet's sheet; by default that with the most numbers
     decimal : "." or ",", for a file whose numbers all read both ways, as 1,234 does
     """
     table = load_table(path, sheet=sheet, decimal=decimal)

@@ -84,13 +84,19 @@ def _sheet_lines(path: Path, name: str | None, notes: list[str]) -> list[str]:
     filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise ValueError("the spreadsheet is empty")
-    sheet = max(filled, key=lambda each: each.height * each.width)
+    sheet = max(filled, key=_numbers_in)
     if len(filled) > 1:
-        notes.append(f"read the largest sheet, {sheet.name!r}, of {[each.name for each in filled]}")
+        notes.append(f"of the sheets {[each.name for each in filled]}, read {sheet.name!r}, which has the most numbers")
     text = io.StringIO()
     rows = sheet.to_python(skip_empty_area=False)
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_row_text, rows))
     return text.getvalue().split("\n")
+
+
+def _numbers_in(sheet: Any) -> float:
+    """An estimate from the first rows."""
+    rows = sheet.to_python(nrows=200)
+    return sum(isinstance(value, float) for row in rows for value in row) * sheet.height / len(rows)
 
 
 def _row_text(row: list[Any]) -> list[str]:

@@ -236,7 +236,7 @@ def test_a_spreadsheet_with_a_title_a_margin_and_typed_numbers(tmp_path):
         [None, 2, 3.5],
     ]
     path = workbook(tmp_path / "t.XLSX", notes=[["a", "b"], [7, 8]], runs=rows)
-    with pytest.warns(TableWarning, match="largest sheet, 'runs'"):
+    with pytest.warns(TableWarning, match="read 'runs'"):
         frame = sbo.read_table(path)
     assert frame[["span", "load"]].to_numpy().tolist() == [[1.234, 2.5], [2, 3.5]]
     assert frame.attrs["units"] == {"span": "m", "load": "N", "sag": "mm"}
