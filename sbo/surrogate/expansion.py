@@ -49,21 +49,28 @@ class Expansion:
     warp: OutputWarp
     spread: KernelSpread | LinearSpread | None = None
 
-    def _warped(self, Z: np.ndarray) -> np.ndarray:
+    def warped(self, Z: np.ndarray) -> np.ndarray:
         return sum((term.atoms.values(Z) @ term.weights for term in self.terms), np.zeros(len(Z)))
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.warp.inverse(self._warped(self.inputs.forward(X)))[0]
+    def unwarped(self, t: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """y, and half the distance between the values one standard deviation up and down in warped units."""
+        deviation = np.sqrt(variance)
+        up, down = self.warp.inverse(t + deviation)[0], self.warp.inverse(t - deviation)[0]
+        return self.warp.inverse(t)[0], np.abs(up - down) / 2
 
-    def std(self, X: np.ndarray) -> np.ndarray:
-        """Half the distance between the predictions one standard deviation up and down in warped units."""
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.warp.inverse(self.warped(self.inputs.forward(X)))[0]
+
+    def predict_with_std(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.spread is None:
             raise ValueError("This model has no estimate of its own error.")
         Z = self.inputs.forward(X)
-        t, deviation = self._warped(Z), np.sqrt(self.spread.variance(Z))
-        return np.abs(self.warp.inverse(t + deviation)[0] - self.warp.inverse(t - deviation)[0]) / 2
+        return self.unwarped(self.warped(Z), self.spread.variance(Z))
+
+    def std(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_with_std(X)[1]
 
     def gradient(self, X: np.ndarray) -> np.ndarray:
         Z = self.inputs.forward(X)
         inner = sum((term.atoms.gradient(Z, term.weights) for term in self.terms), np.zeros(Z.shape))
-        return self.warp.inverse(self._warped(Z))[1][:, None] * inner * self.inputs.slope(X)
+        return self.warp.inverse(self.warped(Z))[1][:, None] * inner * self.inputs.slope(X)

@@ -1,0 +1,112 @@
+"""The columns of a user's table as numbers, with one indicator column for each category of a text column."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+MOST_CATEGORIES = 200
+
+Categories = tuple[str, ...] | None
+
+
+def _labels(column: Any) -> np.ndarray:
+    """The cells as text, with 2 and 2.0 alike, since one table may hold as floats what another holds as integers."""
+    return np.array([repr(float(cell)).removesuffix(".0") if isinstance(cell, Real) else str(cell) for cell in column])
+
+
+def find_categories(X: Any) -> tuple[Categories, ...]:
+    """For each column of a DataFrame, its sorted labels if it is of a category type or holds text, else None."""
+    found: list[Categories] = []
+    for name, column in X.items():
+        if column.dtype.kind in "mM":
+            raise ValueError(f"Input {name!r} holds dates or durations. Convert it to numbers, or leave it out.")
+        cells = column.dropna().unique() if column.dtype.kind == "O" else []
+        words = [cell for cell in cells if isinstance(cell, str) and not _is_number(cell)]
+        if column.dtype.name != "category" and not words:
+            found.append(None)
+        elif column.dtype.name != "category" and len(cells) > max(10, 5 * len(words)):
+            raise ValueError(
+                f"Input {name!r} holds numbers and also the text {words[0]!r}. Correct that cell, "
+                'or make the column categorical with astype("category").'
+            )
+        elif len(cells) > MOST_CATEGORIES:
+            raise ValueError(
+                f"Input {name!r} has {len(cells):,} categories; the limit is {MOST_CATEGORIES}. "
+                "If it only labels the rows, leave it out."
+            )
+        else:
+            found.append(tuple(np.unique(_labels(cells)).tolist()))
+    return tuple(found)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def numbered(X: Any, names: tuple[str, ...], categories: tuple[Categories, ...]) -> Any:
+    """The table with each category replaced by its index, and each empty cell by NaN."""
+    if not any(categories):
+        return X
+    import pandas as pd
+
+    frame = X.copy() if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object))
+    if frame.shape[1] != len(names):
+        raise ValueError(f"X has {frame.shape[1]} columns, but the model was fitted on {len(names)}: {list(names)}.")
+    for position, (name, known) in enumerate(zip(names, categories, strict=True)):
+        if known:
+            found, cells = pd.factorize(frame.iloc[:, position])
+            labels = _labels(cells).tolist()
+            if unseen := [label for label in labels if label not in known]:
+                raise ValueError(f"Input {name!r} has the category {unseen[0]!r}; the model knows only {list(known)}.")
+            frame.isetitem(position, np.array([*map(known.index, labels), np.nan])[found])
+    return frame
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """For each input: its name, its categories or None, and the least and greatest of its values or codes."""
+
+    names: tuple[str, ...]
+    categories: tuple[Categories, ...]
+    low: np.ndarray
+    high: np.ndarray
+
+    @property
+    def width(self) -> np.ndarray:
+        """The range of each input or, for a constant one, its size."""
+        return np.where(self.high > self.low, self.high - self.low, np.abs(self.high) + (self.high == 0))
+
+    def codes(self, X: Any) -> np.ndarray:
+        """The table as floats, with the index of each category."""
+        return np.asarray(numbered(X, self.names, self.categories), dtype=float)
+
+    def expand(self, codes: np.ndarray) -> np.ndarray:
+        """The inputs of an expansion: each categorical column is replaced, in place, by its indicators."""
+        if not any(self.categories):
+            return codes
+        columns = zip(codes.T[:, :, None], self.categories, strict=True)
+        return np.hstack([column == np.arange(len(known)) if known else column for column, known in columns]) * 1.0
+
+    def contract(self, gradient: np.ndarray) -> np.ndarray:
+        """A gradient in the expanded columns as one in the user's, with zero for the categorical ones."""
+        last = np.cumsum([len(known) if known else 1 for known in self.categories]) - 1
+        return np.where([known is None for known in self.categories], gradient[:, last], 0.0)
+
+    def decode(self, codes: np.ndarray) -> Any:
+        """The inverse of `codes`: a DataFrame if the inputs have names or categories, else the array itself."""
+        if not any(self.categories) and self.names == default_names("x", len(self.names)):
+            return codes
+        import pandas as pd
+
+        columns = zip(self.names, codes.T, self.categories, strict=True)
+        return pd.DataFrame({name: np.array(known)[x.astype(int)] if known else x for name, x, known in columns})
+
+
+def default_names(stem: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{stem}{index}" for index in range(count))

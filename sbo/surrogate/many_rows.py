@@ -1,0 +1,90 @@
+"""The candidate of layered atoms: short pilots choose its view and shrinkage, then one network is trained for each fold.
+
+Each network predicts its fold before it has seen it, and then takes some last steps on every row.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from sbo.surrogate.expansion import Expansion
+from sbo.surrogate.jobs import Jobs
+from sbo.surrogate.layered import RATE, Network, spread_of
+from sbo.surrogate.recipes import View
+from sbo.surrogate.stack import Candidate, rms
+
+SHRINKAGES = (0.3, 1.0, 3.0)
+MOST_FOLDS = 5
+_SPREAD_ROWS = 5000
+_LAST_SHARE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """A setting, and its errors on held-out and on training rows in the user's units."""
+
+    view: View
+    shrinkage: float
+    error: float
+    training_error: float
+
+
+def _standardized(view: View, X: np.ndarray) -> View:
+    """The view with inputs of unit variance, but no column stretched by more than its outliers can bear."""
+    Z = view.inputs.forward(X)
+    centre, radius = Z.mean(axis=0), np.maximum(Z.std(axis=0), 0.1)
+    inputs = view.inputs
+    return replace(
+        view, inputs=replace(inputs, centre=inputs.centre + inputs.radius * centre, radius=inputs.radius * radius)
+    )
+
+
+def _steps(n_rows: int, effort: float) -> int:
+    return max(100, int(effort * np.clip(max(14 * n_rows**0.5, n_rows / 16), 800, None)))
+
+
+def _folds(n_rows: int, scored: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(scored), np.clip(np.ceil(MOST_FOLDS * scored / n_rows), 2, MOST_FOLDS))
+
+
+def _pilot(view: View, shrinkage: float, X: np.ndarray, y: np.ndarray, held: int, steps: int) -> Pilot:
+    network = Network(X.shape[1], 48, shrinkage, 0)
+    network.train(view.inputs.forward(X[held:]), view.warp.forward(y[held:]), steps)
+    errors = Expansion(view.inputs, network.terms(), view.warp).predict(X[: 2 * held]) - y[: 2 * held]
+    return Pilot(view, shrinkage, rms(errors[:held]), rms(errors[held:]))
+
+
+def best_pilot(views: list[View], X: np.ndarray, y: np.ndarray, scored: int, effort: float, jobs: Jobs) -> Pilot:
+    """Try each view, then more and more shrinkage for as long as the network overfits and shrinkage helps."""
+    run = partial(_pilot, X=X, y=y, held=min(scored, len(y) // 5), steps=int(600 * min(effort, 2) ** 0.5))
+    pilots = jobs.run("trying layers", [partial(run, _standardized(view, X), 0.0) for view in views])
+    best = min(pilots, key=lambda pilot: pilot.error)
+    for shrinkage in SHRINKAGES:
+        if best.error < 1.3 * best.training_error:
+            break
+        (pilot,) = jobs.run("trying shrinkage", [partial(run, best.view, shrinkage)])
+        if pilot.error > 1.03 * best.error:
+            break
+        best = pilot
+    return best
+
+
+def _member(pilot: Pilot, X: np.ndarray, y: np.ndarray, fold: np.ndarray, variant: int, effort: float) -> Candidate:
+    inputs, warp, steps = pilot.view.inputs, pilot.view.warp, _steps(len(y), effort)
+    Z, t = inputs.forward(X).astype(np.float32), warp.forward(y)
+    network = Network(X.shape[1], int(64 * max(effort, 1) ** 0.25), pilot.shrinkage, variant)
+    network.train(np.delete(Z, fold, axis=0), np.delete(t, fold), steps)
+    unseen = Expansion(inputs, network.terms(), warp)
+    noise = rms(unseen.warped(Z[fold]) - t[fold]) ** 2
+    unseen = replace(unseen, spread=spread_of(unseen.terms, Z[-_SPREAD_ROWS:], noise))
+    network.train(Z, t, int(_LAST_SHARE * steps), RATE / 4)
+    final = Expansion(inputs, network.terms(), warp, spread_of(network.terms(), Z[-_SPREAD_ROWS:], noise))
+    return Candidate((final,), *unseen.predict_with_std(X[fold]))
+
+
+def layered_candidate(pilot: Pilot, X: np.ndarray, y: np.ndarray, scored: int, effort: float, jobs: Jobs) -> Candidate:
+    folds = enumerate(_folds(len(y), scored))
+    members = jobs.run("training layers", [partial(_member, pilot, X, y, fold, index, effort) for index, fold in folds])
+    predicted, deviations = np.hstack([(member.predicted, member.deviations) for member in members])
+    return Candidate(tuple(member.expansions[0] for member in members), predicted, deviations)

@@ -1,0 +1,82 @@
+"""What follows from a fitted expansion without tuning it again: taking in new rows, and leaving single rows out."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import cholesky, lapack, solve_triangular
+
+from sbo.surrogate.atoms import CentredAtoms
+from sbo.surrogate.expansion import Expansion, KernelSpread, LinearSpread, Term
+from sbo.surrogate.kernel import JITTER
+
+# A standard deviation costs the square of the number of centres, in time for each row and in the size of the model.
+SPREAD_CENTRES = 600
+_LEAST_NOISE = 1e-28
+
+
+def updated(expansion: Expansion, X: np.ndarray, y: np.ndarray) -> Expansion:
+    """The posterior after further rows: the weights change, and centred atoms gain a centre for each row."""
+    if not len(X):
+        return expansion
+    Z = expansion.inputs.forward(X)
+    errors = expansion.warp.forward(y) - expansion.warped(Z)
+    if isinstance(expansion.spread, KernelSpread):
+        return _with_centres(expansion, expansion.spread, Z, errors)
+    assert isinstance(expansion.spread, LinearSpread)
+    spread, deviation = expansion.spread, np.sqrt(max(expansion.spread.noise, _LEAST_NOISE))
+    design = np.hstack([atoms.values(Z) for atoms in spread.atoms]) @ spread.whitener / deviation
+    Q, R = np.linalg.qr(np.vstack([design, np.eye(design.shape[1])]))
+    whitener = solve_triangular(R, spread.whitener.T, trans="T").T
+    change = whitener @ (errors @ Q[: len(Z)]) / deviation
+    parts = np.split(change, np.cumsum([len(term.weights) for term in expansion.terms[:-1]], dtype=int))
+    terms = tuple(Term(term.atoms, term.weights + part) for term, part in zip(expansion.terms, parts, strict=True))
+    return replace(expansion, terms=terms, spread=replace(spread, whitener=whitener))
+
+
+def _centred(expansion: Expansion) -> list[CentredAtoms]:
+    return [term.atoms for term in expansion.terms if isinstance(term.atoms, CentredAtoms)]
+
+
+def _with_centres(expansion: Expansion, spread: KernelSpread, Z: np.ndarray, errors: np.ndarray) -> Expansion:
+    centres = np.vstack([_centred(expansion)[0].centres, Z])
+    kernel = tuple(replace(atoms, centres=centres) for atoms in _centred(expansion))
+    K = np.empty((len(centres), len(centres)))
+    for first in range(0, len(K), 64):
+        K[first : first + 64] = sum(atoms.values(centres[first : first + 64]) for atoms in kernel)
+    noise, jitter = spread.noise / spread.scale, JITTER * K.trace() / len(K)
+    while True:
+        try:
+            factor = cholesky(K + (noise + jitter) * np.eye(len(K)), lower=True, overwrite_a=True)
+            break
+        except np.linalg.LinAlgError:
+            jitter *= 10
+    whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
+    weights = np.append(expansion.terms[0].weights, np.zeros(len(Z))) + whitener @ (errors @ whitener[-len(Z) :])
+    terms = tuple(Term(atoms, weights) for atoms in kernel)
+    return replace(expansion, terms=terms, spread=replace(spread, kernel=kernel, whitener=whitener))
+
+
+def left_out(expansion: Expansion, X: np.ndarray, y: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+    """The prediction and deviation at each of `rows`, were it alone left out. X and y are in the order of the fit."""
+    spread, t = expansion.spread, expansion.warp.forward(y[rows])
+    if isinstance(spread, KernelSpread):
+        precision = np.square(spread.whitener[rows]).sum(axis=1)
+        return expansion.unwarped(t - expansion.terms[0].weights[rows] / precision, spread.scale / precision)
+    assert isinstance(spread, LinearSpread)
+    Z = expansion.inputs.forward(X[rows])
+    unexplained = np.clip(2 - spread.variance(Z) / max(spread.noise, 1e-300), 1e-9, 1)
+    return expansion.unwarped(t - (t - expansion.warped(Z)) / unexplained, spread.noise / unexplained)
+
+
+def thinned(expansion: Expansion) -> Expansion:
+    """The same predictions, with a deviation from the first centres only, scaled to match the full one at the rest."""
+    full = expansion.spread
+    if not isinstance(full, KernelSpread) or len(full.whitener) < 1.2 * SPREAD_CENTRES:
+        return expansion
+    first, rest = slice(SPREAD_CENTRES), slice(SPREAD_CENTRES, None)
+    kernel = tuple(replace(atoms, centres=atoms.centres[first]) for atoms in full.kernel)
+    # The whitener is triangular, so its leading block is the whitener of the leading centres.
+    thin = KernelSpread(kernel, full.whitener[first, first].copy(), full.scale, full.noise)
+    wanted = full.scale / np.square(full.whitener[rest]).sum(axis=1)
+    ratio = float(np.median(wanted / thin.variance(full.kernel[0].centres[rest])))
+    return replace(expansion, spread=replace(thin, scale=ratio * thin.scale, noise=ratio * thin.noise))
