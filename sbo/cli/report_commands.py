@@ -1,0 +1,54 @@
+"""The commands `report` and `export`."""
+
+import zipfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sbo.cli.places import store_of, study_file
+from sbo.files import check_output
+
+
+def report(
+    source: Annotated[Path, typer.Argument(help="A study file, its folder or store, or a model file.")] = Path(),
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The page to write. Default: NAME-report.html, beside SOURCE.")
+    ] = None,
+    show: Annotated[
+        list[str] | None, typer.Option(help="An output to plot; repeat for more. Default: up to six.", metavar="NAME")
+    ] = None,
+    title: Annotated[str, typer.Option(help="The heading of the page.", show_default=False)] = "",
+) -> None:
+    """Write one HTML page, which works offline, on a study or a fitted model."""
+    source, store = study_file(source), store_of(source)
+    if not store.exists() and source.exists():
+        raise FileNotFoundError(f"{source} has no results yet; `sbo run` starts it")
+    if not store.exists():
+        raise FileNotFoundError(f"there is no {source}; name a study file, a store or a model file")
+    output = output or source.with_name(f"{source.stem}-report.html")
+    check_output(output, [source, store])
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"cannot write a report to {output}: its name must end in .html")
+
+    from sbo.exchange.model_file import load
+    from sbo.report.document import Report
+
+    if store.suffix.lower() == ".sbo" or zipfile.is_zipfile(store):
+        Report(load(store), show, title or source.stem).write(output)
+    else:
+        Report(store, show, title).write(output)
+    typer.echo(f"Wrote {output}")
+
+
+def export(
+    model: Annotated[Path, typer.Argument(help="A model file from `sbo fit`.")],
+    output: Annotated[Path, typer.Argument(help="The file to write: NAME.c or NAME.onnx.")],
+) -> None:
+    """Write a fitted model as C99 source or as ONNX."""
+    check_output(output, [model])
+
+    from sbo.exchange import formats, model_file
+
+    formats.export(model_file.load(model), output)
+    typer.echo(f"Wrote {output}")

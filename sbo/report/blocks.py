@@ -1,0 +1,56 @@
+"""The pieces of a report, as plain text for the page to lay out and escape."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import plotly.graph_objects as go
+
+from sbo.report.wording import number
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`kind` is a class of the style sheet; `position` draws a mark between two bounds; `exact` shows on hover."""
+
+    text: str
+    kind: str = ""
+    position: float | None = None
+    exact: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[Cell]
+    rows: list[list[Cell]]
+    note: str = ""
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Headline:
+    """`tone` is "good" or "bad"; `facts` are figures by their captions."""
+
+    text: str
+    tone: str
+    sentences: list[str]
+    facts: dict[str, str] = field(default_factory=dict)
+
+
+def table(title: str, header: list[str], rows: list[list[Cell]], note: str = "", wide: bool = False) -> Table:
+    """A heading is aligned as the cell below it."""
+    kinds = ["number" * (cell.kind == "number") for cell in rows[0]]
+    return Table(title, list(map(Cell, header, kinds)), rows, note, wide)
+
+
+def figure(value: float, digits: int = 6) -> Cell:
+    return Cell(number(value, digits) if np.isfinite(value) else "", "number", exact=repr(float(value)))
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    caption: str = ""
+    plot: go.Figure | None = None
+    tables: list[Table] = field(default_factory=list)
+    warning: str = ""

@@ -1,0 +1,166 @@
+"""`Report`: the plots of a study or a fitted model, one by one or as a page."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from os import PathLike, fspath
+from typing import Any
+
+import plotly.graph_objects as go
+
+from sbo.evaluation.record import Study
+from sbo.evaluation.store import read_store
+from sbo.files import check_output, whole_file
+from sbo.report import model_findings, model_plots, parallel_plot, progress_plots, study_findings
+from sbo.report.blocks import Section
+from sbo.report.page import render
+from sbo.report.runs import Runs
+from sbo.report.surrogates import Surrogates
+from sbo.report.wording import listed
+from sbo.surrogate.outline import Outline, is_own
+
+MOST_OUTPUTS = 6
+
+
+class Report:
+    """The report on a study or a fitted model. Each plot is a Plotly figure, which a notebook displays.
+
+    source   the result of `minimize`, the path of a study's store, or a fitted regressor
+    outputs  the names of the outputs to plot; by default up to six, objectives and the tightest constraints first
+    title    the heading of the page
+    """
+
+    def __init__(self, source: Any, outputs: Sequence[str] | None = None, title: str = "") -> None:
+        self._inputs = [fspath(source)] if isinstance(source, str | PathLike) else []
+        source = read_store(source) if self._inputs else getattr(source, "study", source)
+        self._source, self._runs = source, Runs(source) if isinstance(source, Study) else None
+        if self._runs:
+            names, order = source.description.output_names, self._runs.by_interest
+            self.title = title or source.description.name or "Optimization study"
+        elif is_own(source):
+            names = [output.name for output in Outline.of(source).outputs]
+            order, self.title = list(range(len(names))), title or "Surrogate model"
+        else:
+            kind = type(source).__name__
+            raise TypeError(f"a report needs a result of SBO, the path of a store or a regressor of sbo, not a {kind}")
+        outputs = [outputs] if isinstance(outputs, str) else list(dict.fromkeys(outputs or []))
+        if unknown := [name for name in outputs if name not in names]:
+            raise ValueError(f"there is no output named {unknown[0]!r}; the outputs are {listed(names, 50)}")
+        self._shown = [names.index(name) for name in outputs] or order[:MOST_OUTPUTS]
+        self._output_count = len(names)
+
+    def convergence(self) -> go.Figure:
+        """The objective run by run; the hypervolume for several objectives; the violation if nothing is feasible."""
+        return progress_plots.convergence(self._results())
+
+    def pareto(self) -> go.Figure:
+        """The Pareto front, for each pair of objectives."""
+        if not self._results().has_front:
+            raise ValueError("there is no Pareto front: that takes several objectives and a feasible design")
+        return progress_plots.pareto(self._results())
+
+    def predicted(self) -> go.Figure:
+        """Cross-validated predictions against actual values."""
+        return model_plots.predicted(self._validated())
+
+    def sensitivities(self) -> go.Figure:
+        """First-order and total Sobol indices, with their intervals."""
+        return model_plots.sensitivities(self._surrogates)
+
+    def slices(self) -> go.Figure:
+        """Each output along each input, through the best design or the middle of a model's data."""
+        return model_plots.slices(self._surrogates, self._runs.focus_name if self._runs else "Middle of the data")
+
+    def parallel(self) -> go.Figure:
+        """Parallel coordinates of the runs, or of the rows that a model was fitted on."""
+        if not self._runs:
+            return parallel_plot.parallel_rows(self._validated())
+        runs, most = self._results(), parallel_plot.MOST_VARIABLES
+        columns = runs.description.space.free
+        if len(columns) > most:
+            with suppress(ValueError):  # without a model, the first variables are shown
+                columns = columns[self._surrogates.influential(most)]
+        return parallel_plot.parallel_runs(runs, columns[:most].tolist(), self._shown)
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Write one HTML page that needs no network and no other file."""
+        check_output(path, self._inputs)
+        if self._runs:
+            headline, sections = study_findings.study_headline(self._runs), self._study_sections(self._runs)
+        else:
+            headline, sections = model_findings.model_headline(self._source), self._model_sections()
+        page = render(self.title, headline, list(sections))
+        with whole_file(path) as draft:
+            draft.write_text(page, encoding="utf-8", errors="replace")
+
+    @cached_property
+    def _surrogates(self) -> Surrogates:
+        if self._runs:
+            return Surrogates.of_runs(self._runs, self._shown)
+        return Surrogates.of_model(self._source, self._shown)
+
+    def _validated(self) -> Surrogates:
+        if not self._surrogates.validated:
+            raise ValueError(f"a {type(self._source).__name__} keeps none of its rows; use a DictionaryRegressor")
+        return self._surrogates
+
+    def _results(self) -> Runs:
+        if not self._runs or not len(self._runs.best):
+            raise ValueError("this plot needs a study with at least one result")
+        return self._runs
+
+    def _study_sections(self, runs: Runs) -> Iterator[Section]:
+        if runs.has_front:
+            caption = "No design on the front can gain in one objective without losing in another."
+            yield Section("Pareto front", caption, self.pareto(), [study_findings.front_table(runs)])
+        if len(runs.best):
+            caption = "These values were simulated, not predicted."
+            caption += " A constraint is active within 1% of its limit." * bool(runs.constraints)
+            yield Section(runs.focus_name, caption, tables=study_findings.design_tables(runs))
+            caption = "A curve that still moves at its end suggests that more runs would pay."
+            yield Section("Convergence", caption, self.convergence())
+            yield from self._surrogate_sections(f"the {runs.focus_name.lower()}", "the whole of their bounds")
+            yield self._parallel_section("run", len(runs.description.space.free))
+        if runs.failed.any():
+            yield Section("Failures", tables=[study_findings.failure_table(runs)])
+
+    def _model_sections(self) -> Iterator[Section]:
+        yield Section("Model", tables=model_findings.model_tables(self._source))
+        yield from self._surrogate_sections("the middle of the data", "the ranges of the data")
+        if self._surrogates.validated:
+            yield self._parallel_section("row of the data", len(self._surrogates.variables))
+
+    def _surrogate_sections(self, anchor: str, ranges: str) -> Iterator[Section]:
+        try:
+            surrogates = self._surrogates
+        except ValueError as error:
+            yield Section("Model", str(error))
+            return
+        warning, inputs = model_findings.warning(surrogates), _share(model_plots.MOST_INPUTS, len(surrogates.variables))
+        if surrogates.validated:
+            caption = (
+                "Each point is predicted without its own result. The error is the root mean square, and the spread "
+            )
+            caption += "is the output's standard deviation."
+            if len(surrogates.outputs) < self._output_count:
+                caption += f" The plots show {len(surrogates.outputs)} of the {self._output_count} outputs."
+            yield Section("Predicted against actual", caption, self.predicted())
+        caption = (
+            f"The share of an output's variance that each input causes, when all vary independently over {ranges}. "
+            "These are the model's Sobol indices, with 95% intervals."
+        )
+        yield Section("Sensitivities", caption + inputs, self.sensitivities(), warning=warning)
+        caption = f"The model's prediction as one input moves away from {anchor}, and the others stay."
+        caption += " Shading in red is beyond a limit." * any(o.is_constraint for o in surrogates.outputs.values())
+        yield Section("Slices", caption + inputs, self.slices(), warning=warning)
+
+    def _parallel_section(self, noun: str, inputs: int) -> Section:
+        caption = (
+            f"Each line is a {noun}; large groups are thinned. Drag a box over part of an axis to pick out lines, "
+        )
+        caption += "and double-click to see all again."
+        return Section("Parallel coordinates", caption + _share(parallel_plot.MOST_VARIABLES, inputs), self.parallel())
+
+
+def _share(most: int, inputs: int) -> str:
+    return f" Of the {inputs} inputs, the {most} that matter most are shown." * (inputs > most)

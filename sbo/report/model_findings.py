@@ -1,0 +1,63 @@
+"""How far a fitted model can be trusted: its headline and tables."""
+
+from typing import Any
+
+from sbo.report.blocks import Cell, Headline, Table, figure, table
+from sbo.report.surrogates import Surrogates
+from sbo.report.wording import listed, number, percent, with_unit
+from sbo.surrogate.outline import Outline
+
+# A model with a larger cross-validated error explains less than three quarters of the variance.
+POOR_ERROR = 0.5
+
+
+def model_headline(model: Any) -> Headline:
+    outline = Outline.of(model)
+    facts = {"inputs": str(len(outline.inputs)), "outputs": str(len(outline.outputs)), "model": type(model).__name__}
+    if not hasattr(model, "cv_error_"):
+        sentence = "This kind of model keeps no cross-validated error, so test it on rows that it was not fitted on."
+        return Headline(f"Model of {listed([output.name for output in outline.outputs])}", "", [sentence], facts)
+    worst = int(model.cv_error_.argmax())
+    error, name = model.cv_error_[worst], outline.outputs[worst].name
+    title = f"Predicts {name} to {percent(error)} of its spread"
+    if len(outline.outputs) > 1:
+        title = f"Predicts every output to {percent(error)} of its spread, or better"
+    sentences = [
+        "This is the root-mean-square error on rows left out of the fit, over the output's standard deviation."
+    ]
+    sentences.append("At 100% a model is no better than the mean. It holds only within the ranges below.")
+    return Headline(title, "bad" if error > POOR_ERROR else "good", sentences, facts)
+
+
+def warning(surrogates: Surrogates) -> str:
+    """Names the outputs whose plots should not be relied on."""
+    if not surrogates.validated:
+        return ""
+    poor = [
+        output.name for index, output in surrogates.outputs.items() if surrogates.model.cv_error_[index] > POOR_ERROR
+    ]
+    return f"The model predicts {listed(poor)} poorly, so take its plots as a rough guide only." * bool(poor)
+
+
+def model_tables(model: Any) -> list[Table]:
+    outline, units = Outline.of(model), getattr(model, "units_", {})
+    inputs = [
+        [
+            Cell(with_unit(column.name, units.get(column.name, ""))),
+            Cell(listed(list(column.categories)) or f"{number(column.low)} to {number(column.high)}", "quiet"),
+        ]
+        for column in outline.inputs
+    ]
+    tables = [table("Inputs", ["Input", "Fitted on"], inputs)]
+    if hasattr(model, "cv_error_"):
+        errors = [
+            [
+                Cell(with_unit(output.name, units.get(output.name, ""))),
+                figure(rmse, 3),
+                Cell(percent(error), "number"),
+                Cell("poor" * int(error > POOR_ERROR), "violated"),
+            ]
+            for output, rmse, error in zip(outline.outputs, model.cv_rmse_, model.cv_error_, strict=True)
+        ]
+        tables.append(table("Cross-validated errors", ["Output", "RMS error", "Of its spread", ""], errors))
+    return tables

@@ -1,0 +1,130 @@
+"""Parallel coordinates, drawn as plain lines.
+
+Plotly's own `Parcoords` needs WebGL, which remote desktops and printers often lack.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from sbo.evaluation.description import Output
+from sbo.report.drawing import BLUE, GREY, INK, LIGHT_BLUE, ORANGE, RED, Grid, Scale, hover, label
+from sbo.report.runs import Runs, thinned
+from sbo.report.surrogates import Surrogates
+from sbo.report.wording import number, setting, with_unit
+from sbo.space import Variable
+
+MOST_VARIABLES = 16
+MOST_LINES = 200
+_MOST_TICKS = 10
+
+
+@dataclass(frozen=True)
+class _Axis:
+    title: str
+    positions: np.ndarray
+    ticks: dict[float, str]
+    limits: Sequence[float] = ()
+
+
+def parallel_runs(runs: Runs, columns: Sequence[int], shown: Sequence[int]) -> go.Figure:
+    """`columns` and `shown` are the variables and the outputs to draw."""
+    units = runs.description.units
+    axes = [_input_axis(runs.variables[column], units, runs.history.X[:, column]) for column in columns]
+    values = np.where(runs.usable[:, None], runs.raw, np.nan)
+    axes += [_output_axis(runs.outputs[k], values[:, k], runs.best) for k in shown if np.isfinite(values[:, k]).any()]
+    groups = [("Infeasible", runs.usable & ~runs.feasible, GREY, 0.45), ("Failed", runs.failed, RED, 0.4)]
+    if runs.has_front:
+        front = np.isin(np.arange(len(runs.ids)), runs.best)
+        groups += [("Dominated", runs.feasible & ~front, LIGHT_BLUE, 0.6), ("Pareto front", front, BLUE, 0.7)]
+    elif runs.solved:
+        objective = runs.history.F[:, 0]
+        good = runs.feasible & (objective <= np.quantile(objective[runs.feasible], 0.25))
+        rest = "Feasible" if runs.constraints else "Result"
+        groups += [(rest, runs.feasible & ~good, LIGHT_BLUE, 0.7), ("Best quarter", good, BLUE, 0.6)]
+    grid = _frame(axes)
+    for name, mask, colour, opacity in groups:
+        rows = thinned(mask, MOST_LINES)
+        _lines(grid, axes, rows, [f"Run {run}" for run in runs.ids[rows]], name, {"color": colour, "width": 1}, opacity)
+    if len(runs.best):
+        rows, texts = np.array([runs.focus]), [hover(runs.summary(runs.focus))]
+        _lines(grid, axes, rows, texts, runs.focus_name, {"color": ORANGE, "width": 3}, opacity=1)
+    return _finished(grid, axes)
+
+
+def parallel_rows(surrogates: Surrogates) -> go.Figure:
+    """The rows that a model was fitted on, coloured by the first output."""
+    sample = surrogates.model.validation_
+    columns = surrogates.influential(MOST_VARIABLES)
+    axes = [_input_axis(surrogates.variables[column], surrogates.units, sample.codes[:, column]) for column in columns]
+    axes += [_output_axis(output, sample.actual[:, index]) for index, output in surrogates.outputs.items()]
+    index, output = next(iter(surrogates.outputs.items()))
+    ranked = thinned(np.argsort(sample.actual[:, index], kind="stable"), 2 * MOST_LINES)
+    lowest, middle, highest = np.split(ranked, [len(ranked) // 5, len(ranked) - len(ranked) // 5])
+    grid, name = _frame(axes), label(output.name, 30, lines=1)
+    groups = [("Between", middle, GREY), (f"Lowest fifth of {name}", lowest, BLUE), ("Highest fifth", highest, ORANGE)]
+    for title, rows, colour in groups:
+        texts = [f"{name} = {number(value, 6)}" for value in sample.actual[rows, index]]
+        _lines(grid, axes, rows, texts, title, {"color": colour, "width": 1}, 0.3 if colour == GREY else 0.6)
+    return _finished(grid, axes)
+
+
+def _input_axis(variable: Variable, units: dict[str, str], codes: np.ndarray) -> _Axis:
+    low, high = min(variable.lower, codes.min()), max(variable.upper, codes.max())
+    scale = Scale(low, high, variable.log and low > 0)
+    every = variable.kind != "real" and high - low < _MOST_TICKS
+    marks = np.arange(np.ceil(low), high + 0.5) if every else (low, high)
+    ticks = {float(scale.position(code)): setting(variable, code, 4) for code in marks}
+    return _Axis(with_unit(variable.name, units.get(variable.name, "")), scale.position(codes), ticks)
+
+
+def _output_axis(output: Output, values: np.ndarray, kept_rows: Any = slice(None)) -> _Axis:
+    limits = [limit for limit in (output.lower, output.upper) if limit is not None]
+    kept = values[kept_rows]
+    scale = Scale.of(values, keep=[*kept[np.isfinite(kept)], *limits])
+    ticks = {
+        float(scale.position(scale.low)): "≤ " * int(np.nanmin(values) < scale.low) + number(scale.low),
+        float(scale.position(scale.high)): "≥ " * int(np.nanmax(values) > scale.high) + number(scale.high),
+    }
+    return _Axis(with_unit(output.name, output.unit), scale.position(values), ticks, scale.position(limits).tolist())
+
+
+def _frame(axes: Sequence[_Axis]) -> Grid:
+    slanted = len(axes) > 12
+    titles = [label(axis.title, 24, 1) if slanted else label(axis.title, max(130 // len(axes), 11), 3) for axis in axes]
+    ticks = {"tickvals": list(range(len(axes))), "ticktext": titles, "tickangle": 40 * slanted, "automargin": True}
+    x_axis = {"range": [-0.4, len(axes) - 0.6], "showgrid": False, "showline": False, "fixedrange": True}
+    grid = Grid(height=360)
+    grid.panel(0, 0, x_axis | ticks, {"range": [-0.08, 1.08], "visible": False, "fixedrange": True})
+    return grid
+
+
+def _lines(
+    grid: Grid,
+    axes: Sequence[_Axis],
+    rows: np.ndarray,
+    texts: list[str],
+    name: str,
+    line: dict[str, Any],
+    opacity: float,
+) -> None:
+    """One trace for all the rows, with a gap after each. The page's script relies on that to select whole lines."""
+    y = np.column_stack([*(axis.positions[rows] for axis in axes), np.full(len(rows), np.nan)])
+    x = np.tile(np.arange(y.shape[1]), len(rows))
+    # Unseen markers are what Plotly lets a user select.
+    style = {"mode": "lines+markers", "marker": {"size": 1, "color": line["color"]}, "line": line, "opacity": opacity}
+    grid.draw(x.tolist(), y.ravel().round(4).tolist(), name, hovertext=np.repeat(texts, y.shape[1]).tolist(), **style)
+
+
+def _finished(grid: Grid, axes: Sequence[_Axis]) -> go.Figure:
+    for place, axis in enumerate(axes):
+        grid.draw([place, place], [0, 1], mode="lines", line={"color": INK, "width": 1})
+        limit = {"symbol": "line-ew", "size": 16, "line": {"color": RED, "width": 3}}
+        grid.draw([place] * len(axis.limits), axis.limits, "Limit", mode="markers", marker=limit)
+        for position, text in axis.ticks.items():
+            style = {"yshift": {0: -11, 1: 11}.get(position, 0), "bgcolor": "rgba(255, 255, 255, 0.85)"}
+            grid.note(place, position, label(text, 14, lines=1), font={"size": 11}, **style)
+    return grid.figure(left=10, right=10, dragmode="select", meta={"axes": len(axes)})
