@@ -8,7 +8,7 @@ import pandas as pd
 from sbo.cli.study import load_study
 from sbo.cli.training_rows import Names, TrainingRows, training_rows
 from sbo.files import PathLike
-from sbo.tables.reader import TableLike, load_table
+from sbo.tables.reader import Tables, load_tables
 from sbo.tables.table import warn
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ VERDICTS = {0.1: "good", 0.3: "fair", 0.8: "rough: trends only", float("inf"): "
 
 
 def fit_table(
-    table: TableLike,
+    table: Tables,
     outputs: Names = None,
     inputs: Names = None,
     *,
@@ -28,7 +28,7 @@ def fit_table(
     failed_values: Sequence[float] | None = None,
     effort: float = 1.0,
 ) -> "DictionaryRegressor":
-    """Fit the default model to a file or a DataFrame, as `sbo fit` does, without its failed and pending rows.
+    """Fit the default model to files or DataFrames, as `sbo fit` does, without their failed and pending rows.
 
     Parameters
     ----------
@@ -38,7 +38,7 @@ def fit_table(
     failed_values : numbers that mark a failed run; by default they are recognized, and `()` takes all as results
     """
     loaded = load_study(str(study)) if study else None
-    rows = training_rows(load_table(table), outputs, inputs, categorical, failed_values, loaded)
+    rows = training_rows(load_tables(table), outputs, inputs, categorical, failed_values, loaded)
     warn(rows.notes)
     return fit_rows(rows, effort, verbose=False)
 

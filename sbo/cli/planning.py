@@ -15,9 +15,9 @@ from sbo.history import History
 from sbo.search import designs
 from sbo.search.cheap import CheapConstraints
 from sbo.space import Space, Variable
-from sbo.tables.reader import TableLike, load_table
-from sbo.tables.runs import read_designs, read_runs
-from sbo.tables.table import Table, warn
+from sbo.tables.reader import Tables, load_tables
+from sbo.tables.runs import Runs, read_designs, read_runs
+from sbo.tables.table import warn
 
 METHODS = ("lhs", "sobol", "factorial")
 MAX_SUGGESTIONS = 1000
@@ -58,7 +58,7 @@ def design(
 
 def suggest(
     study: PathLike,
-    table: TableLike | Sequence[TableLike] = (),
+    table: Tables = (),
     count: int = 1,
     *,
     failed_values: Sequence[float] | None = None,
@@ -68,8 +68,7 @@ def suggest(
     `table` holds the runs so far: a file, a DataFrame, or a list of them. Rows with empty outputs are pending.
     `failed_values` are as for `fit_table`.
     """
-    sources = table if isinstance(table, list | tuple) else [table]
-    frame, notes = plan_next(load_study(str(study)), [load_table(each) for each in sources], count, failed_values)
+    frame, notes = plan_next(load_study(str(study)), table, count, failed_values)
     warn(notes)
     return frame
 
@@ -99,7 +98,7 @@ def plan_design(
 
 
 def plan_next(
-    study: Study, tables: Sequence[Table], count: int, failed_values: Sequence[float] | None
+    study: Study, tables: Tables, count: int, failed_values: Sequence[float] | None
 ) -> tuple[pd.DataFrame, list[str]]:
     from sbo.search.proposal import propose
 
@@ -108,15 +107,17 @@ def plan_next(
     if not description.n_obj:
         raise ValueError(f"{study.path} has no [objectives], so no design is better than another; add one")
     names = description.output_names
-    runs = [read_runs(table, space, names, study.units, failed_values) for table in tables]
-    X = np.vstack([np.empty((0, len(space.names))), *(run.X for run in runs)])
-    Y = np.vstack([np.empty((0, len(names))), *(run.Y for run in runs)])
-    history = description.history(X, Y, np.concatenate([np.empty(0, bool), *(run.pending for run in runs)]))
+    if isinstance(tables, list | tuple) and not tables:
+        runs = Runs(np.empty((0, len(space.names))), np.empty((0, len(names))), np.empty(0, bool), [])
+    else:
+        runs = read_runs(tables, space, names, study.units, failed_values)
+    X, Y = runs.X, runs.Y
+    history = description.history(X, Y, runs.pending)
     new = propose(study.task, history, count)
     predictions = _predictions(space, X[history.succeeded], Y[history.succeeded], new, names)
     frame = pd.concat([_frame(space, new).reindex(columns=[*space.names, *names]), predictions], axis=1)
     frame.attrs["summary"] = _progress(study, history, Y)
-    return frame, [note for run in runs for note in run.notes] + _shortfall(len(new), count)
+    return frame, runs.notes + _shortfall(len(new), count)
 
 
 def _check_count(count: Any, limit: int) -> None:
@@ -159,7 +160,7 @@ def _existing(existing: Any, space: Space, units: Mapping[str, str]) -> tuple[np
         if existing.ndim != 2 or existing.shape[1] != len(space.names):
             raise ValueError(f"existing needs a column for each of {space.names}, but its shape is {existing.shape}")
         existing = pd.DataFrame(existing, columns=space.names)
-    table = load_table(existing)
+    table = load_tables(existing)
     return read_designs(table, space, units)[0], table.report
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from sbo.tables.columns import matching_columns
 from sbo.tables.reader import TableLike, load_table
-from sbo.tables.runs import check_unit, input_numbers, option_indices
+from sbo.tables.runs import input_numbers, option_indices
 from sbo.tables.table import Table, warn
 
 
@@ -66,17 +66,19 @@ def _codes(model: Any, table: Table) -> np.ndarray:
     count, labels = model.n_features_in_, list(table.frame.columns)
     names = list(getattr(model, "feature_names_in_", [f"x{index}" for index in range(count)]))
     if hasattr(model, "feature_names_in_") or all(matching_columns(labels, name) for name in names):
-        labels = [table.column(name) for name in names]
+        labels = [table.column(name, getattr(model, "units_", {}).get(name, "")) for name in names]
     elif len(labels) != count:
         raise ValueError(
             f"the model's {count} inputs have no names, so {table.source} needs just those columns, in order"
         )
     categories = model.encoding_.categories if hasattr(model, "encoding_") else [None] * count
-    columns = []
-    for name, label, options in zip(names, labels, categories, strict=True):
-        check_unit(table, label, getattr(model, "units_", {}).get(name, ""))
-        columns.append(option_indices(table.frame[label], options) if options else input_numbers(table, label))
-    return np.column_stack(columns)
+    pairs = zip(labels, categories, strict=True)
+    return np.column_stack(
+        [
+            option_indices(table.frame[label], options) if options else input_numbers(table, label)
+            for label, options in pairs
+        ]
+    )
 
 
 def _evaluate(model: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:

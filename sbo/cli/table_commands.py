@@ -9,8 +9,9 @@ import typer
 if TYPE_CHECKING:
     from sbo.tables.table import Table
 
+FORMATS = "CSV, TSV, whitespace or xlsx."
+
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study.toml, or its folder.")]
-TablePath = Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, whitespace or xlsx.")]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv, .tsv or .xlsx; standard output if absent.")
 ]
@@ -20,7 +21,6 @@ FailedValue = Annotated[
     list[str] | None,
     typer.Option(help="A number that marks a failed run, or 'none'. If absent, -1, 1e30 and the like are recognized."),
 ]
-Level = Annotated[float, typer.Option(help="The share of true values that an interval should hold.")]
 
 
 def design(
@@ -28,7 +28,7 @@ def design(
     count: Annotated[int | None, typer.Option("--count", "-n", help="How many; 10 a variable if absent.")] = None,
     method: Annotated[str, typer.Option(help="lhs, sobol or factorial.")] = "lhs",
     levels: Annotated[list[str] | None, typer.Option(help="Of a factorial: 3 for all, or width=5 for one.")] = None,
-    existing: Annotated[Path | None, typer.Option(help="A table whose gaps the new designs fill.")] = None,
+    existing: Annotated[list[Path] | None, typer.Option(help="A table whose gaps the new designs fill.")] = None,
     seed: Annotated[int | None, typer.Option(help="The study's seed if absent.")] = None,
     output: Output = None,
     sheet: Sheet = None,
@@ -40,7 +40,7 @@ def design(
     from sbo.tables.writer import check_table_output, write_table
 
     loaded = load_study(study)
-    check_table_output(output, [loaded.path, *([existing] if existing else [])])
+    check_table_output(output, [loaded.path, *(existing or [])])
     table = _load(existing, sheet, decimal) if existing else None
     frame, notes = plan_design(loaded, count, method, _levels(levels, loaded.space.names), None, table, seed)
     _tell(notes)
@@ -67,7 +67,7 @@ def suggest(
 
     loaded = load_study(study)
     check_table_output(output, [loaded.path, *(tables or [])])
-    runs = [_load(path, sheet, decimal) for path in tables or []]
+    runs = _load(tables, sheet, decimal) if tables else ()
     frame, notes = plan_next(loaded, runs, count, _failed_values(failed_value))
     _tell([*notes, frame.attrs["summary"]])
     write_table(frame, output)
@@ -75,7 +75,7 @@ def suggest(
 
 
 def fit(
-    table: TablePath,
+    tables: Annotated[list[Path], typer.Argument(metavar="TABLE...", help=FORMATS)],
     outputs: Annotated[list[str] | None, typer.Option("--outputs", "-y", help="Columns to predict: a,b or y*.")] = None,
     inputs: Annotated[
         list[str] | None, typer.Option("--inputs", "-x", help="Columns to predict from; the others if absent.")
@@ -83,7 +83,7 @@ def fit(
     study: Annotated[Path | None, typer.Option(help="A study.toml that names the inputs and outputs.")] = None,
     categorical: Annotated[list[str] | None, typer.Option(help="Inputs whose numbers are only labels.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The model file; the table's name with .sbo if absent.")
+        Path | None, typer.Option("--output", "-o", help="The model file; the first table's name with .sbo if absent.")
     ] = None,
     effort: Annotated[float, typer.Option(help="Below 1 is quicker, above 1 more accurate.")] = 1.0,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
@@ -91,16 +91,16 @@ def fit(
     sheet: Sheet = None,
     decimal: Decimal = None,
 ) -> None:
-    """Fit a model to a table, and report its cross-validated error."""
+    """Fit a model to one table or several, and report its cross-validated error."""
     from sbo.cli.fitting import describe, fit_rows, summary
     from sbo.cli.study import load_study
     from sbo.cli.training_rows import training_rows
     from sbo.files import check_output
 
-    output = output or table.with_suffix(".sbo")
+    output = output or tables[0].with_suffix(".sbo")
     loaded = load_study(study) if study else None
-    check_output(output, [table, *([loaded.path] if loaded else [])])
-    source = _load(table, sheet, decimal)
+    check_output(output, [*tables, *([loaded.path] if loaded else [])])
+    source = _load(tables, sheet, decimal)
     rows = training_rows(source, outputs, inputs, categorical, _failed_values(failed_value), loaded)
     _tell(rows.notes)
 
@@ -114,9 +114,9 @@ def fit(
 
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
-    table: TablePath,
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help=FORMATS)],
     output: Output = None,
-    level: Level = 0.95,
+    level: Annotated[float, typer.Option(help="The share of true values that an interval should hold.")] = 0.95,
     sheet: Sheet = None,
     decimal: Decimal = None,
 ) -> None:
@@ -126,16 +126,16 @@ def predict(
     from sbo.tables.writer import check_table_output, write_table
 
     check_table_output(output, [model, table])
-    frame, notes = predict_rows(load(model), _load(table, sheet, decimal), level)
+    frame, notes = predict_rows(load(model), _load([table], sheet, decimal), level)
     _tell(notes)
     write_table(frame, output)
     _tell([f"wrote {len(frame):,} rows to {output}"] if output else [])
 
 
-def _load(path: Path, sheet: str | None, decimal: str | None) -> "Table":
-    from sbo.tables.reader import load_table
+def _load(paths: list[Path], sheet: str | None, decimal: str | None) -> "Table":
+    from sbo.tables.reader import load_tables
 
-    return load_table(path, sheet=sheet, decimal=decimal)
+    return load_tables(paths, sheet=sheet, decimal=decimal)
 
 
 def _tell(notes: list[str]) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from sbo.cli.study import Study
 from sbo.tables.cells import is_number
 from sbo.tables.columns import loose, matching_columns, numbers, texts
-from sbo.tables.runs import check_unit, input_numbers, read_results
+from sbo.tables.runs import input_numbers, read_results
 from sbo.tables.table import Table
 
 Names = str | Sequence[str] | None
@@ -58,8 +58,8 @@ def training_rows(
     if both := [name for name, label in input_labels.items() if label in output_labels.values()]:
         raise ValueError(f"{both[0]!r} cannot be both an input and an output")
     for name, label in (input_labels | output_labels).items():
-        check_unit(table, label, units.get(name, ""))
-        units[name] = units.get(name) or table.units.get(label, "")
+        expected = units.get(name, "")
+        units[name] = table.units.get(table.column(label, expected), expected)
     as_text = _select(table, categorical or []).values()
     X = pd.DataFrame({name: _input(table, label, label in as_text) for name, label in input_labels.items()})
     whole = X.notna().all(axis=1).to_numpy()

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -94,8 +94,15 @@ def unit_in_name(name: str) -> str:
 def matching_columns(labels: Iterable[Any], name: str) -> list[Any]:
     """The labels that match the name as typed; failing that, loosely; failing that, without a unit in brackets."""
     labels = list(labels)
-    spellings: list[Callable[[Any], str]] = [str, loose, lambda label: loose(UNIT_IN_NAME.sub("", str(label)))]
-    for spelling, wanted in zip(spellings, [name, loose(name), loose(name)], strict=True):
+
+    def bare(label: Any) -> str:
+        return loose(UNIT_IN_NAME.sub("", str(label)))
+
+    for spelling, wanted in (
+        (str, name),
+        (loose, loose(name)),
+        (bare, bare(name) if unit_in_name(name) else loose(name)),
+    ):
         if found := [label for label in labels if spelling(label) == wanted]:
             return found
     return []

@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from sbo.tables.columns import texts, typed_column, unit_in_name
 from sbo.tables.placeholders import placeholder_rows
 from sbo.tables.source import MAX_COLUMNS, SHEET_ENDINGS, read_lines
 from sbo.tables.splitting import SPACE, column_spans, extent, is_spaced, plain, split
-from sbo.tables.table import Table, warn
+from sbo.tables.table import Table, joined, warn
 
 SAMPLE_CELLS = 10_000
 SUMMARY = re.compile(
@@ -30,6 +31,7 @@ DESIGN_NAME = re.compile(r"(?i)(?:scenario|design(?: point)?|dp|run|case|sample|
 EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 
 TableLike: TypeAlias = PathLike | pd.DataFrame | Table
+Tables: TypeAlias = TableLike | Sequence[TableLike]
 
 
 def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None = None) -> pd.DataFrame:
@@ -69,6 +71,12 @@ def load_table(source: TableLike, *, sheet: str | None = None, decimal: str | No
     except (ValueError, csv.Error) as error:
         raise ValueError(f"cannot read {path}: {error}") from error
     return table
+
+
+def load_tables(sources: Tables, *, sheet: str | None = None, decimal: str | None = None) -> Table:
+    """Load one table, or stack several."""
+    listed: Any = sources if isinstance(sources, list | tuple) else [sources]
+    return joined([load_table(source, sheet=sheet, decimal=decimal) for source in listed])
 
 
 def _fill(table: Table, lines: list[str], separator: str, decimal: str | None) -> None:

@@ -12,7 +12,7 @@ from sbo.space import Space, Variable
 from sbo.tables.cells import FAILURE, GAP, NOT_A_NUMBER, is_word, to_number
 from sbo.tables.columns import loose, matching_columns, numbers, texts
 from sbo.tables.placeholders import placeholder_rows
-from sbo.tables.reader import TableLike, load_table
+from sbo.tables.reader import Tables, load_tables
 from sbo.tables.table import Table
 
 TRUTHS = {"true": 1, "yes": 1, "y": 1, "on": 1, "x": 1, "1": 1, "false": 0, "no": 0, "n": 0, "off": 0, "0": 0}
@@ -31,27 +31,23 @@ class Runs:
 
 
 def read_runs(
-    source: TableLike,
+    source: Tables,
     space: Space,
     outputs: Sequence[str],
     units: Mapping[str, str] | None = None,
     failed_values: Sequence[float] | None = None,
 ) -> Runs:
     """Take a study's variables and outputs from a table by name. `units` are the study's, and must be the table's."""
-    table = load_table(source)
+    table = load_tables(source)
     X, labels = read_designs(table, space, units or {})
-    output_labels = [table.column(name) for name in outputs]
-    for name, label in zip(outputs, output_labels, strict=True):
-        check_unit(table, label, (units or {}).get(name, ""))
+    output_labels = [table.column(name, (units or {}).get(name, "")) for name in outputs]
     Y, pending = read_results(table, X, labels, output_labels, failed_values, "taken as")
     return Runs(X, Y, pending, table.report)
 
 
 def read_designs(table: Table, space: Space, units: Mapping[str, str]) -> tuple[np.ndarray, list[Any]]:
     """Return X and the label of each variable's column, and cut the table down to the rows that are whole designs."""
-    labels = [_label(table, variable) for variable in space.variables]
-    for name, label in zip(space.names, labels, strict=True):
-        check_unit(table, label, units.get(name, ""))
+    labels = [_label(table, variable, units.get(variable.name, "")) for variable in space.variables]
     X = np.column_stack([_encoded(table, label, v) for label, v in zip(labels, space.variables, strict=True)])
     usable = np.isfinite(X).all(axis=1)
     table.leave_out(table.frame.index[~usable], "a variable is empty, or is none of its options")
@@ -119,23 +115,10 @@ def option_indices(column: pd.Series, options: Sequence[Any]) -> np.ndarray:
     return np.array(found, float)[codes]
 
 
-def check_unit(table: Table, label: Any, expected: str) -> None:
-    def spelt(unit: str) -> str:
-        unit = re.sub(r"[*·^.()-]", "", loose(unit).replace("μ", "u"))
-        return re.sub("degrees?|°", "deg", unit)
-
-    given = table.units.get(label, "")
-    if given and expected and spelt(given) != spelt(expected):
-        raise ValueError(
-            f"{table.source}: column {label!r} is in {given!r}, where {expected!r} is expected; "
-            "convert it, or spell the two alike if they are the same unit"
-        )
-
-
-def _label(table: Table, variable: Variable) -> Any:
+def _label(table: Table, variable: Variable, unit: str) -> Any:
     if variable.lower == variable.upper and not matching_columns(table.frame.columns, variable.name):
         return None
-    return table.column(variable.name)
+    return table.column(variable.name, unit)
 
 
 def _encoded(table: Table, label: Any, variable: Variable) -> np.ndarray:
@@ -145,7 +128,8 @@ def _encoded(table: Table, label: Any, variable: Variable) -> np.ndarray:
         return option_indices(table.frame[label], variable.options)
     if variable.kind == "binary":
         return np.array([TRUTHS.get(cell.lower(), np.nan) for cell in texts(table.frame[label])], float)
-    return input_numbers(table, label)
+    values = input_numbers(table, label)
+    return np.where(np.isnan(values) & (variable.lower == variable.upper), variable.lower, values)
 
 
 def _output(table: Table, label: Any) -> tuple[np.ndarray, np.ndarray]:

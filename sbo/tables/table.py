@@ -1,5 +1,6 @@
 """A table, with what its reader has to say about it."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sbo.tables.columns import find_column, loose, texts
+from sbo.tables.columns import find_column, loose, matching_columns, texts, unit_in_name
 
 
 class TableWarning(UserWarning):
@@ -31,19 +32,27 @@ class Table:
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     left_out: int = 0
+    earlier_report: tuple[str, ...] = ()
 
-    def column(self, name: str) -> Any:
-        """Return the label of the column that the user means."""
+    def column(self, name: str, unit: str = "") -> Any:
+        """Return the label of the column that the user means, unless it is in another unit than the one expected."""
         try:
-            return find_column(self.frame.columns, name)
+            label = find_column(self.frame.columns, name)
         except ValueError as error:
             across = self.frame.shape[1] and loose(name) in map(loose, texts(self.frame.iloc[:1000, 0]))
             hint = ". That name is in the first column, so the designs seem to be in columns: transpose the table"
             raise ValueError(f"{self.source}: {error}{hint if across else ''}") from None
+        given, expected = self.units.get(label, ""), unit or unit_in_name(name)
+        if given and expected and _spelt(given) != _spelt(expected):
+            raise ValueError(
+                f"{self.source}: column {label!r} is in {given!r}, where {expected!r} is expected; "
+                "convert it, or spell the two alike if they are the same unit"
+            )
+        return label
 
     @property
     def report(self) -> list[str]:
-        return [f"{self.source}: {note}" for note in self.notes]
+        return [*self.earlier_report, *(f"{self.source}: {note}" for note in self.notes)]
 
     def where(self, places: Sequence[int] | np.ndarray | pd.Index) -> str:
         listed = ", ".join(map(str, places[:5])) + (", …" if len(places) > 5 else "")
@@ -62,3 +71,28 @@ class Table:
         """The error for a column's cells that cannot be used, which shows the first of them."""
         cell = texts(self.frame[label][bad].iloc[:1])[0]
         return ValueError(f"{self.source}, {self.where(self.frame.index[bad])}: {cell!r} in column {label!r} {problem}")
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Stack tables by the names of their columns. A row's place then names its table too, as `runs.csv:7` does."""
+    if len(tables) == 1:
+        return tables[0]
+    labels: list[str] = []
+    frames, units = [], dict[str, str]()
+    for number, table in enumerate(tables, 1):
+        known = [name for name in labels if name not in table.frame and matching_columns(table.frame.columns, name)]
+        known += [name for name in labels if name in table.frame]
+        names = {table.column(name, units.get(name, "")): name for name in known}
+        source = f"table {number}" if table.source == Table.source else table.source
+        frames.append(table.frame.rename(columns=names).set_axis([f"{source}:{row}" for row in table.frame.index]))
+        labels += [label for label in frames[-1].columns if label not in labels]
+        units = {names.get(label, label): unit for label, unit in table.units.items()} | units
+    # As objects, so that the column of an empty table has no say in the type.
+    frame = pd.concat([frame.astype(object) for frame in frames]).infer_objects()
+    report = tuple(note for table in tables for note in table.report)
+    return Table(frame, "the tables", "line", units, [], sum(table.left_out for table in tables), report)
+
+
+def _spelt(unit: str) -> str:
+    unit = re.sub(r"[*·^.()-]", "", loose(unit).replace("μ", "u"))
+    return re.sub("degrees?|°", "deg", unit)

@@ -65,6 +65,18 @@ def test_slips_are_located(tmp_path, text, cause):
         runs_of(tmp_path, text, LINE, ["y"], units={"x": "mm"})
 
 
+def test_several_tables_are_stacked_by_name(tmp_path):
+    texts = ["x [mm],y\n1,2\n", "Y,note,X\n,soon,3\n", "x,y\n", "x [m],y\n1,2\n"]
+    paths = [tmp_path / f"{index}.csv" for index in range(4)]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    runs = read_runs(paths[:3], LINE, ["y"])
+    assert runs.X.tolist() == [[1], [3]] and runs.pending.tolist() == [False, True]
+    assert "1.csv:2" in runs.notes[0]
+    with pytest.raises(ValueError, match="in 'm', where 'mm' is expected"):
+        read_runs(paths, LINE, ["y"])
+
+
 def failures(x, outputs, **options):
     frame = pd.DataFrame(outputs).assign(x=x)
     return np.isnan(read_runs(frame, LINE, ["y"], **options).Y[:, 0]).nonzero()[0].tolist()
