@@ -1,11 +1,11 @@
 """The `sbo` command. Command modules import nothing heavy until they run, so that help and status are quick."""
 
-from importlib import import_module
-from importlib.util import find_spec
-
 import typer
 
 from sbo.cli.errors import guarded
+from sbo.cli.report_commands import export, report
+from sbo.cli.study_commands import init, run, status
+from sbo.cli.table_commands import design, fit, predict, suggest
 
 app = typer.Typer(
     help="Optimize expensive simulations with surrogate models.",
@@ -16,18 +16,5 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-
-@app.callback()
-def commands() -> None:
-    pass
-
-
-for module, names in {
-    "sbo.cli.study_commands": ("init", "run", "status"),
-    "sbo.cli.table_commands": ("design", "fit", "predict", "suggest"),
-    "sbo.cli.report_commands": ("report", "export"),
-}.items():
-    if find_spec(module):
-        for name in names:
-            if hasattr(import_module(module), name):
-                app.command()(guarded(getattr(import_module(module), name)))
+for command in (init, run, status, report, design, fit, predict, suggest, export):
+    app.command()(guarded(command))

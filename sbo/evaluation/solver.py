@@ -113,6 +113,11 @@ class SolverProblem(SimulatorProblem):
         """End the attempt in `folder`, with every process that it started."""
         solver_process.stop(folder.resolve())
 
+    def span(self, folder: Path) -> tuple[float, float] | None:
+        """When the solver started and ended, which for an adopted attempt is long before `simulate` was called."""
+        span = solver_process.read_mark(folder).get("span")
+        return (span[0], span[1]) if span else None
+
     def _reason(self, mark: dict[str, Any], folder: Path) -> str:
         if mark["state"] == "interrupted":
             return "the solver was ended from outside"

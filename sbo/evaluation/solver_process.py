@@ -40,7 +40,13 @@ def finish(folder: Path, stop_requested: Callable[[Path], bool]) -> dict[str, An
         cause = (records / "log").read_text(errors="replace").strip().rpartition("\n")[2]
         # On a full disk this fails as the supervisor did, which stops the study and blames no design.
         write_whole(records / DONE, {"state": "unstarted", "program": "the solver's supervisor", "error": cause})
-    return dict(json.loads((records / DONE).read_bytes()))
+    return read_mark(folder)
+
+
+def read_mark(folder: Path) -> dict[str, Any]:
+    """How the job ended; empty if it has not."""
+    mark = folder / RECORDS / DONE
+    return dict(json.loads(mark.read_bytes())) if mark.exists() else {}
 
 
 def stop(folder: Path) -> None:

@@ -41,7 +41,8 @@ def supervise(folder: Path) -> None:
             _end_leftovers(json.loads((records / STARTED).read_bytes()))
             ending: dict[str, Any] = {"state": "interrupted"}
         else:
-            ending = _run(folder, json.loads((records / JOB).read_bytes()))
+            started = time.time()
+            ending = _run(folder, json.loads((records / JOB).read_bytes())) | {"span": [started, time.time()]}
         write_whole(records / DONE, ending)
 
 

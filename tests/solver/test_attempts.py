@@ -189,7 +189,7 @@ def test_a_stop_before_the_start_keeps_the_solver_from_starting(solver, tmp_path
     folder.mkdir()
     solver_process.submit(folder, problem.inputs.write({"x": 0.5}, folder))
     problem.stop(folder)
-    assert solver_process.finish(folder, lambda folder: False) == {"state": "interrupted"}
+    assert solver_process.finish(folder, lambda folder: False)["state"] == "interrupted"
     assert not calls(tmp_path)
 
 

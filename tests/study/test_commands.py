@@ -167,3 +167,12 @@ print([name for name in ("scipy", "sklearn", "pandas", "pymoo") if name in sys.m
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "1 of 1 evaluations" in output and output.endswith("[]\n")
+
+
+def test_a_study_runs_on_the_dask_cluster_that_it_names(study):
+    distributed = pytest.importorskip("distributed")
+    edit(study.with_name("model.py"), 'print("chatter")', "import distributed; distributed.get_worker()")
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, processes=False, **options) as cluster:
+        study.write_text(f'{STUDY}[cluster]\naddress = "{cluster.scheduler_address}"')
+        assert json.loads(sbo_command("run", study, "--budget", 2, "--json").stdout)["done"] == 2

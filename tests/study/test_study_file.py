@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -141,3 +144,10 @@ def test_cheap_constraints_are_arithmetic(tmp_path, expression, truth):
 def test_nothing_but_arithmetic_is_computed(tmp_path, expression, message):
     with pytest.raises(ValueError, match=f"cheap_constraints.rule: .*{message}"):
         holds(tmp_path, expression)
+
+
+def test_the_reference_shows_valid_tables(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/study-file.md").read_text(encoding="utf-8")
+    variables, goals, cheap, outputs, python, cluster = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    assert len(load(tmp_path, variables + goals + cheap + python + cluster).task.cheap.lower) == 4
+    assert "drag" in load(tmp_path, f'{variables}[solver]\ncommand = ["a"]\n{outputs}').description.output_names
