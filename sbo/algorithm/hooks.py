@@ -219,13 +219,16 @@ class SBO(Algorithm):
 
     def close(self) -> None:
         """Stop running evaluations and release the store. A run that reaches its termination does so itself."""
-        scheduler, self._scheduler = self._scheduler, None
         try:
-            if scheduler is not None:
-                self._enter(scheduler.close())
+            self._stop_workers()
         finally:
             if hasattr(self, "_loop"):
                 self._loop.ledger.close()
+
+    def _stop_workers(self) -> None:
+        scheduler, self._scheduler = self._scheduler, None
+        if scheduler is not None:
+            self._enter(scheduler.close())
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -235,13 +238,24 @@ class SBO(Algorithm):
                 self._reopen()
             yield
         except BaseException as error:
-            if isinstance(error, KeyboardInterrupt) and self.problem is not None and self.study.running:
-                with suppress(StoreError):
-                    self._loop.conclude("interrupted")
-            self.close()
             if self.problem is not None:
-                self._loop.backlog = self._loop.ledger.pending
+                self._abandon(error)
             raise
+
+    def _abandon(self, error: Any) -> None:
+        try:
+            self._stop_workers()
+            if isinstance(error, KeyboardInterrupt) and self.study.running:
+                with suppress(StoreError):
+                    self._loop.update_best()
+                    self._loop.conclude("interrupted")
+        finally:
+            self.close()
+            self._loop.backlog = self._loop.ledger.pending
+        # `minimize` works on a copy, so without a store the exception is the only way to the results.
+        if self.store is None and self.study.spent and not hasattr(error, "study"):
+            error.study = self.study
+            error.add_note(f"The {self.study.spent} evaluations so far are kept: go on with SBO(initial=error.study).")
 
     def _reopen(self) -> None:
         if self.problem is None:

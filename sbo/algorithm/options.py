@@ -29,14 +29,19 @@ def check_values(options: Any) -> None:
         if not (whole and value >= 1) and not (name == "workers" and value is None):
             raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
     surrogate, inner, executor = options.surrogate, options.inner, options.executor
-    if surrogate is not None and (
-        isinstance(surrogate, type) or not all(hasattr(surrogate, name) for name in ("fit", "predict"))
-    ):
+    if surrogate is not None and not _is_regressor(surrogate):
         raise TypeError(f"surrogate must be a scikit-learn regressor, such as SVR(), not {surrogate!r}")
     if inner is not None and not isinstance(inner, Algorithm):
         raise TypeError(f"inner must be a pymoo algorithm, such as DE(), not {inner!r}")
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise TypeError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}")
+
+
+def _is_regressor(model: Any) -> bool:
+    from sklearn.base import ClassifierMixin
+
+    complete = all(hasattr(model, name) for name in ("fit", "predict", "get_params"))
+    return complete and not isinstance(model, type | ClassifierMixin)
 
 
 def worker_count(workers: int | None, executor: Any) -> int | None:

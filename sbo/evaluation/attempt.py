@@ -14,7 +14,7 @@ import time
 import traceback
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -42,6 +42,9 @@ class Simulator(Protocol):
 
     def stop(self, folder: Path) -> None:
         """End whatever the attempt in this folder has left running on this machine."""
+
+    def span(self, folder: Path) -> tuple[float, float] | None:
+        """When the work in this folder began and ended, if known: it may have been adopted from a killed call."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,8 @@ def run_attempt(simulator: Simulator, design: dict[str, Any], folder: Path | Non
         outcome = read_mark(folder)
         if outcome is None:
             outcome = _call(simulator, design, folder)
+            if span := simulator.span(folder):
+                outcome = replace(outcome, started=span[0], ended=span[1])
             if not (outcome.reason and stop_requested(folder)):
                 with suppress(OSError):
                     _write_mark(folder, outcome)

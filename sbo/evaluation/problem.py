@@ -43,6 +43,9 @@ class SimulatorProblem(Problem):
     def stop(self, folder: Path) -> None:
         """A simulation that starts no process has nothing to end."""
 
+    def span(self, folder: Path) -> tuple[float, float] | None:
+        return None
+
     def _evaluate(self, X: Any, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         description, space, rows, reasons = self.description, self.description.space, [], []
         for design in space.decode(encode(space, X)):
@@ -76,6 +79,9 @@ class PymooSimulator:
 
     def stop(self, folder: Path) -> None:
         """A pymoo problem's processes end with its worker."""
+
+    def span(self, folder: Path) -> None:
+        return None
 
     def simulate_batch(self, designs: Sequence[dict[str, Any]]) -> list[Outcome]:
         """One call for several designs, which a vectorized problem may run side by side."""

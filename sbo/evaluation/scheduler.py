@@ -4,7 +4,8 @@ import logging
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,9 @@ from sbo.evaluation.attempt import STOP, Outcome, Simulator, read_mark, request_
 from sbo.evaluation.ledger import Ledger, ended
 from sbo.evaluation.problem import BATCH_RAISED, PymooSimulator
 from sbo.evaluation.record import Evaluation
+
+# When a whole run is killed, its workers may go just before the driver. Their designs must not count as failed.
+DEATH_GRACE_SECONDS = 1.0
 
 log = logging.getLogger("sbo")
 
@@ -46,7 +50,7 @@ class Scheduler:
         self.running: dict[int, Evaluation] = {}
         self._futures: dict[int, Future[Outcome]] = {}
         self._events: SimpleQueue[tuple[Evaluation, Any, Finished | BaseException]] = SimpleQueue()
-        self._storing, self._closed = threading.RLock(), False
+        self._storing, self._closed = threading.RLock(), threading.Event()
         self._pool: Executor | None = None
         # Dask would otherwise keep results by the hash of their arguments.
         self._executor = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
@@ -58,7 +62,7 @@ class Scheduler:
         self.running[evaluation.id] = evaluation
         try:
             future = self._executor.submit(*job)
-        except BrokenExecutor:
+        except BrokenProcessPool:
             self._replace_broken(self._executor)
             future = self._executor.submit(*job)
         self._futures[evaluation.id] = future
@@ -74,7 +78,7 @@ class Scheduler:
                 if wait:
                     continue
                 return
-            if isinstance(result, BrokenExecutor):
+            if isinstance(result, BrokenProcessPool) and executor is not self._pool:
                 self._replace_broken(executor)
                 self.submit(evaluation)
             elif isinstance(result, BaseException):
@@ -87,7 +91,7 @@ class Scheduler:
     def close(self) -> list[Finished]:
         """End whatever still runs, which stays pending. Return what was stored but not yet collected."""
         with self._storing:
-            self._closed = True
+            self._closed.set()
         finished = []
         while not self._events.empty():
             evaluation, _, result = self._events.get()
@@ -111,8 +115,10 @@ class Scheduler:
     def _store(self, evaluation: Evaluation, executor: Any, future: Future[Outcome]) -> None:
         """Runs in the executor's thread, where an exception would go unseen: so it is passed on to `collect`."""
         result: Finished | BaseException
+        if executor is self._pool and not future.cancelled() and future.exception():
+            self._closed.wait(DEATH_GRACE_SECONDS)
         with self._storing:
-            if self._closed:
+            if self._closed.is_set():
                 return
             try:
                 outcome = self._outcome(evaluation, executor, future)
@@ -136,7 +142,7 @@ class Scheduler:
 
     def _replace_broken(self, executor: Any) -> None:
         """One death breaks a whole process pool, and hides whose job it was. So its jobs run again, each on its own."""
-        if executor is self._executor:
+        if executor is self._executor and self._pool is None:
             log.warning("a worker died and broke the executor; going on with %d local processes", self.workers)
             self._use_own_pool()
 

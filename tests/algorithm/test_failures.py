@@ -71,3 +71,16 @@ def test_limits_hold_while_nothing_has_succeeded(bowl):
     problem = bowl(spoil=lambda x, f: np.nan)
     with pytest.warns(RuntimeWarning, match="All 3 evaluations failed"):
         minimize(problem, SBO(), ("n_gen", 3), seed=1)
+
+
+def test_an_interrupted_run_hands_over_its_results(bowl):
+    def interrupt(x, f):
+        if len(problem.seen) == 3:
+            raise KeyboardInterrupt
+        return f
+
+    problem = bowl(spoil=interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        minimize(problem, SBO(), ("n_evals", 9), seed=1)
+    result = minimize(problem, SBO(initial=caught.value.study), ("n_evals", 1), seed=1)
+    assert np.array_equal(result.pop.get("X"), [*problem.seen[:2], problem.seen[3]])

@@ -81,6 +81,13 @@ def test_a_queue_job_that_ends_is_replaced(queue, traced, tmp_path):
     assert "tls://127.0.0.1" in scripts[0]
 
 
+def test_a_missing_queue_command_is_named(queue, tmp_path, monkeypatch):
+    (tmp_path / "sbatch").unlink()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ValueError, match="sbatch"), connect(queue="slurm", options=queue):
+        pass
+
+
 def test_a_refusal_by_the_queue_is_shown(queue, tmp_path):
     (tmp_path / "qsub").write_text("#!/bin/sh\necho 'no such account' >&2; exit 1\n")
     with pytest.raises(ValueError, match="no such account"), connect(queue="pbs", workers=2, options=queue):

@@ -36,7 +36,8 @@ def test_after_a_hard_kill_with_two_of_four_done_only_the_others_run_again(
     with pytest.raises(StoreError, match="in use by another run"):
         minimize(traced(), SBO(store=store), ("n_evals", 4))
     family = [process, *process.children(recursive=True)]
-    os.killpg(process.pid, signal.SIGKILL)
+    for member in reversed(family):
+        member.kill()
     until(lambda: all(map(gone, family)))
     assert not read_store(store).running
     assert minimize(traced(), SBO(store=store), ("n_evals", 4)).study.spent == 4

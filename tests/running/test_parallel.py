@@ -1,8 +1,9 @@
+import importlib
 import multiprocessing
 import os
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing.pool import ThreadPool
 
 import loky
@@ -102,6 +103,18 @@ def test_a_problem_that_cannot_travel_is_an_error_and_not_a_failed_design(traced
     with ProcessPoolExecutor(1, spawn) as executor, pytest.raises(Exception, match=r"local object|pickle"):
         minimize(traced(), SBO(executor=executor, store=tmp_path / "s.db"), ("n_evals", 2))
     assert read_store(tmp_path / "s.db").spent == 0
+
+
+def test_a_problem_that_workers_cannot_load_is_an_error_too(traced):
+    class Unloadable:
+        def __reduce__(self):
+            return importlib.import_module, ("no_such_module",)
+
+    problem = traced()
+    problem.part = Unloadable()
+    with pytest.raises(BrokenExecutor) as caught:
+        minimize(problem, SBO(workers=1), ("n_evals", 2))
+    assert "no_such_module" in str(caught.value.__cause__)
 
 
 def test_workers_share_the_cores_between_their_blas_threads(monkeypatch):
