@@ -35,6 +35,10 @@ from sbo.search.task import Task
 SHARED = ("executor", "callback", "cheap_constraints", "initial")
 # What may hold lambdas, which plain pickle refuses. GA() does.
 CLOSURES = ("inner", "surrogate", "cheap_constraints", "_loop")
+ALREADY_ENDED = (
+    "this SBO has already ended, and minimize ignores a new problem, termination or seed for it; "
+    "to go on from its result, use SBO(initial=result)"
+)
 
 
 class _NoBudget(NoTermination):
@@ -88,7 +92,7 @@ class SBO(Algorithm):
         store: str | os.PathLike[str] | None = None,
         workers: int | None = None,
         executor: Any = None,
-        log_scale: Iterable[str | int] = (),
+        log_scale: Iterable[str | int] | None = None,
         **kwargs: Any,
     ) -> None:
         options.check_names(kwargs, options.OWN + options.PYMOO)
@@ -98,7 +102,7 @@ class SBO(Algorithm):
         self.store, self.workers, self.executor = store, workers, executor
         options.check_values(self)
         self._scheduler: Scheduler | None = None
-        self._in_callback = False
+        self._in_callback = self._has_run = False
 
     @property
     def study(self) -> Study:
@@ -110,6 +114,7 @@ class SBO(Algorithm):
         # pymoo would take None for a callback and then call it.
         kwargs = {name: value for name, value in kwargs.items() if value is not None or name not in options.PYMOO}
         kwargs.setdefault("termination", self.termination or _NoBudget())
+        options.check_termination(kwargs["termination"])
         self.close()
         self.verbose = self.verbose if verbose is None else verbose
         try:
@@ -135,6 +140,7 @@ class SBO(Algorithm):
         task = Task(space, int(seed), cheap, start.size, self.surrogate, self.inner, description.retries)
         ledger = Ledger(description, self.store, self._simulator.folder)
         self._loop = Loop(task, ledger, start, budget_of(self.termination))
+        self._has_run = False
         self._initialize()
         ledger.open()
         self._resume(set())
@@ -158,9 +164,12 @@ class SBO(Algorithm):
         return bool(super().has_next())
 
     def run(self) -> SBOResult:
+        if self._has_run and self.termination.has_terminated():
+            warnings.warn(ALREADY_ENDED, RuntimeWarning, stacklevel=2)
         with self._guarded():
             while self.has_next():
                 self.next()
+        self._has_run = True
         return self.result()
 
     def next(self) -> None:

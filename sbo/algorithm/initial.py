@@ -61,7 +61,7 @@ def _rows(initial: Any, description: Description) -> tuple[np.ndarray, np.ndarra
         return _from_frame(initial, description)
     if "sbo.tables.runs" in sys.modules and isinstance(initial, sys.modules["sbo.tables.runs"].Runs):
         return initial.X, initial.Y, initial.pending
-    if isinstance(initial, tuple) and 2 <= len(initial) <= 4 and not np.isscalar(initial[0]):
+    if _is_results(initial):
         X = _designs(initial[0], description)
         return X, raw_outputs(description, len(X), *initial[1:]), np.zeros(len(X), bool)
     if not isinstance(initial, list | tuple | np.ndarray | Mapping):
@@ -71,6 +71,13 @@ def _rows(initial: Any, description: Description) -> tuple[np.ndarray, np.ndarra
         )
     X = _designs(initial, description)
     return X, np.full((len(X), len(description.outputs)), np.nan), np.ones(len(X), bool)
+
+
+def _is_results(initial: Any) -> bool:
+    """Whether this is (X, F, G, H), as opposed to a few designs."""
+    if not isinstance(initial, tuple | list) or not 2 <= len(initial) <= 4:
+        return False
+    return getattr(initial[0], "ndim", 0) == 2 or (isinstance(initial, tuple) and not np.isscalar(initial[0]))
 
 
 def raw_outputs(description: Description, rows: int, F: Any, G: Any = None, H: Any = None) -> np.ndarray:
@@ -115,8 +122,11 @@ def _from_frame(frame: Any, description: Description) -> tuple[np.ndarray, np.nd
 
     if set(frame.columns) == set(description.space.names):
         return _rows(frame.to_dict("records"), description)
-    # Numbers from Python are taken as they are; the search itself copes with penalty values.
-    runs = read_runs(frame, description.space, description.output_names, failed_values=())
+    try:
+        # Numbers from Python are taken as they are; the search itself copes with penalty values.
+        runs = read_runs(frame, description.space, description.output_names, failed_values=())
+    except ValueError as error:
+        raise ValueError(f"{error}. A tuple such as (frame[inputs], frame[objectives]) goes by position") from error
     for note in runs.notes:
         warnings.warn(f"initial: {note}", stacklevel=2)
     return runs.X, runs.Y, runs.pending

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from pymoo.core.algorithm import Algorithm
+from pymoo.core.termination import Termination
 
 OWN = ("batch_size", "initial", "surrogate", "inner", "cheap_constraints", "log_scale", "store", "workers", "executor")
 PYMOO = tuple(name for name in inspect.signature(Algorithm).parameters if name != "kwargs")
@@ -35,6 +36,11 @@ def check_values(options: Any) -> None:
         raise TypeError(f"inner must be a pymoo algorithm, such as DE(), not {inner!r}")
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise TypeError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}")
+
+
+def check_termination(termination: Any) -> None:
+    if not isinstance(termination, Termination | tuple | list | str):
+        raise TypeError(f'the termination is {termination!r}; write a budget as ("n_evals", 100)')
 
 
 def _is_regressor(model: Any) -> bool:

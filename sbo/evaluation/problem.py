@@ -158,7 +158,9 @@ def encode(space: Space, designs: Iterable[Any]) -> np.ndarray:
     return X
 
 
-def with_log_scale(space: Space, marked: Iterable[str | int]) -> Space:
+def with_log_scale(space: Space, marked: Iterable[str | int] | None) -> Space:
+    if marked is None:
+        return space
     variables = list(space.variables)
     for key in [marked] if isinstance(marked, str | int) else marked:
         index = space.names.index(key) if isinstance(key, str) and key in space.names else key

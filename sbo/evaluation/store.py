@@ -219,6 +219,8 @@ def _label(value: Any) -> Any:
 def _describe(description: Description) -> dict[str, Any]:
     variables = [{**vars(v), "options": [_label(option) for option in v.options]} for v in description.space.variables]
     for variable in variables:
+        if not isinstance(variable["name"], str):
+            raise StoreError(f"a store needs variables that are named by text, unlike {variable['name']!r}")
         if len(set(map(_json, variable["options"]))) < len(variable["options"]):
             raise StoreError(f"a store cannot tell the options of {variable['name']!r} apart: {variable['options']}")
     rest = {key: getattr(description, key) for key in ("name", "units", "fingerprint", "retries")}

@@ -16,6 +16,7 @@ F = np.array([0.4, 0.13, -5.0])
     "earlier",
     [
         (X, F),
+        [pd.DataFrame(X, columns=["a", "b"]), pd.Series(F)],
         (X.tolist(), F[:, None]),
         Population.new(X=X, F=F[:, None]),
         pd.DataFrame({"f1": F, "x2": X[:, 1], "x1": X[:, 0], "note": "old"}),

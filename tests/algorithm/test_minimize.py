@@ -59,6 +59,8 @@ def test_no_termination_is_asked_for(bowl):
     problem = bowl()
     with pytest.raises(ValueError, match="needs a termination"):
         minimize(problem, SBO())
+    with pytest.raises(TypeError, match="write a budget as"):
+        minimize(problem, SBO(), 100)
     assert not problem.seen
     assert len(minimize(problem, sampling(termination=("n_evals", 2))).pop) == 2
 
@@ -219,6 +221,8 @@ def test_a_checkpoint_from_a_callback_resumes_exactly(bowl):
 
 def test_a_finished_run_goes_on_under_a_larger_budget(bowl):
     algorithm = minimize(bowl(), sampling(), ("n_evals", 3), seed=1).algorithm
+    with pytest.warns(RuntimeWarning, match="already ended"):
+        minimize(bowl(), algorithm, evals(5))
     algorithm.termination = evals(5)
     assert np.array_equal(algorithm.run().pop.get("X"), minimize(bowl(), sampling(), evals(5), seed=1).pop.get("X"))
 
