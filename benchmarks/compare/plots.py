@@ -12,7 +12,7 @@ from benchmarks.compare.roster import OPTIMIZERS
 from benchmarks.compare.runs import Run, median_curve, median_gap
 from problems.catalog import CASES
 
-# One case of each kind, named before sbo was run on them.
+# Four kinds of problem; the choice does not depend on the results.
 HEADLINE = {
     "ten_bar_truss": "Truss by finite elements",
     "rosenbrock4": "Rotated valley",
@@ -62,7 +62,8 @@ def draw_grid(stored: dict[str, dict[str, list[Run]]], titles: dict[str, str], p
         draw_case(axes, case, stored[case])
         axes.set_ylabel("Gap to the optimum" if index % COLUMNS == 0 else "")
         legend |= {line.get_label(): line for line in axes.lines}
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=len(legend), frameon=False)
+    one_row = {"ncols": len(legend), "columnspacing": 1.2, "handlelength": 1.5, "frameon": False}
+    figure.legend(legend.values(), legend, loc="outside lower center", **one_row)
     figure.savefig(path, metadata={"Date": None})
 
 

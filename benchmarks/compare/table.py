@@ -1,5 +1,6 @@
 """Stored runs as markdown tables; docs/benchmarks.md defines the figures."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,15 +47,20 @@ def show_gap(gap: float) -> str:
     return f"{gap:.1e}".replace("e-0", "e-").replace("e+0", "e") if np.isfinite(gap) else "infeasible"
 
 
+def gap_cell(own: list[Run], rivals: Collection[list[Run]]) -> str:
+    gap = median_gap(own)
+    text = f"**{show_gap(gap)}**" if np.isfinite(gap) and gap == min(map(median_gap, rivals)) else show_gap(gap)
+    if len(own) < max(map(len, rivals)):
+        text += f" (n={len(own)})"
+    return text + " (crashed)" * any(run.error is not None for run in own)
+
+
 def gap_table(stored: dict[str, dict[str, list[Run]]]) -> str:
     names = [name for name in OPTIMIZERS if any(name in runs for runs in stored.values())]
-    rows = []
-    for case, runs in stored.items():
-        gaps = {name: median_gap(runs[name]) for name in runs}
-        cells = {name: f"**{show_gap(g)}**" if g == min(gaps.values()) else show_gap(g) for name, g in gaps.items()}
-        for name in runs:
-            cells[name] += " (crashed)" * any(run.error is not None for run in runs[name])
-        rows.append([case, CASES[case].budget, *(cells.get(name, "") for name in names)])
+    rows = [
+        [case, CASES[case].budget, *(gap_cell(runs[name], runs.values()) if name in runs else "" for name in names)]
+        for case, runs in stored.items()
+    ]
     return tabulate(["Case", "Budget", *(OPTIMIZERS[name].label for name in names)], rows)
 
 

@@ -26,6 +26,11 @@ def test_a_run_that_finds_nothing_feasible_loses_by_the_cap():
     assert (standing.closer, standing.sooner) == (0.01, 21 / 60)
 
 
+def test_a_cell_says_when_it_rests_on_fewer_seeds():
+    printed = table.gap_table({"branin": {"sbo": steps(0.5) * 3, "pymoo": steps(0.01)}})
+    assert printed.endswith("| branin | 30 | 5.0e-1 | **1.0e-2** (n=1) |")
+
+
 def test_cobyqa_pays_once_for_each_design():
     trial = Trial(CASES["welded_beam"])
     runs.make_run(OPTIMIZERS["cobyqa"], trial, seed=2)
