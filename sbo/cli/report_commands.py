@@ -26,16 +26,20 @@ def report(
         raise FileNotFoundError(f"{source} has no results yet; `sbo run` starts it")
     if not store.exists():
         raise FileNotFoundError(f"there is no {source}; name a study file, a store or a model file")
+    if store.suffix.lower() in (".csv", ".tsv", ".txt", ".dat", ".xlsx"):
+        raise ValueError(f"{source} is a table; make a model of it with `sbo fit`, and report on that")
     output = output or source.with_name(f"{source.stem}-report.html")
     check_output(output, [source, store])
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"cannot write a report to {output}: its name must end in .html")
 
+    from sbo.cli.cheap_outputs import with_cheap_outputs
+    from sbo.evaluation.store import read_store
     from sbo.exchange.model_file import load
     from sbo.report.document import Report
 
     if store.suffix.lower() == ".sbo" or zipfile.is_zipfile(store):
         Report(load(store), show, title or source.stem).write(output)
+    elif source != store and source.exists():
+        Report(with_cheap_outputs(read_store(store), source), show, title).write(output)
     else:
         Report(store, show, title).write(output)
     typer.echo(f"Wrote {output}")

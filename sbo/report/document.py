@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from os import PathLike, fspath
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import plotly.graph_objects as go
@@ -31,8 +32,7 @@ class Report:
     """
 
     def __init__(self, source: Any, outputs: Sequence[str] | None = None, title: str = "") -> None:
-        self._inputs = [fspath(source)] if isinstance(source, str | PathLike) else []
-        source = read_store(source) if self._inputs else getattr(source, "study", source)
+        source = read_store(source) if isinstance(source, str | PathLike) else getattr(source, "study", source)
         self._source, self._runs = source, Runs(source) if isinstance(source, Study) else None
         if self._runs:
             names, order = source.description.output_names, self._runs.by_interest
@@ -84,7 +84,9 @@ class Report:
 
     def write(self, path: str | PathLike[str]) -> None:
         """Write one HTML page that needs no network and no other file."""
-        check_output(path, self._inputs)
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"cannot write a report to {path}: its name must end in .html")
+        check_output(path)
         if self._runs:
             headline, sections = study_findings.study_headline(self._runs), self._study_sections(self._runs)
         else:
@@ -114,8 +116,9 @@ class Report:
             caption = "No design on the front can gain in one objective without losing in another."
             yield Section("Pareto front", caption, self.pareto(), [study_findings.front_table(runs)])
         if len(runs.best):
-            caption = "These values were simulated, not predicted."
-            caption += " A constraint is active within 1% of its limit." * bool(runs.constraints)
+            caption = f"Run {runs.ids[runs.focus]}. These values were simulated, not predicted."
+            if runs.constraints:
+                caption += " A constraint is active within 1% of its limit (of its usual scatter, if the limit is 0)."
             yield Section(runs.focus_name, caption, tables=study_findings.design_tables(runs))
             caption = "A curve that still moves at its end suggests that more runs would pay."
             yield Section("Convergence", caption, self.convergence())
@@ -151,6 +154,7 @@ class Report:
         )
         yield Section("Sensitivities", caption + inputs, self.sensitivities(), warning=warning)
         caption = f"The model's prediction as one input moves away from {anchor}, and the others stay."
+        caption += " The star is its simulated value." * bool(self._runs)
         caption += " Shading in red is beyond a limit." * any(o.is_constraint for o in surrogates.outputs.values())
         yield Section("Slices", caption + inputs, self.slices(), warning=warning)
 

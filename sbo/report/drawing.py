@@ -13,6 +13,7 @@ import plotly.graph_objects as go
 from sbo.report.wording import number
 
 BLUE, LIGHT_BLUE, ORANGE, RED, GREY, INK = "#1f63ad", "#9dc3e8", "#e8830c", "#c92a2a", "#98a2ad", "#1c2733"
+SLATE = "#5d6975"
 BAND, FORBIDDEN = "rgba(31, 99, 173, 0.17)", "rgba(201, 42, 42, 0.08)"
 STAR = {"symbol": "star", "size": 15, "color": ORANGE, "line": {"color": "white", "width": 1}}
 
@@ -51,7 +52,7 @@ class Scale:
         """Show all of `keep`, and `values` without their far outliers; logarithmic if they span decades."""
         values, kept = values[np.isfinite(values)], list(keep)
         low, high = min([values.min(), *kept]), max([values.max(), *kept])
-        if low > 0 and high > 100 * low and np.median(values) < high / 20:
+        if low > 0 and high > 15 * low and np.median(values) < high / 5:
             return cls(low, high, log=True)
         first, last = np.quantile(values, [0.1, 0.9], method="nearest")
         reach = 3 * (max([last, *kept]) - min([first, *kept]))
@@ -79,7 +80,8 @@ class Scale:
         if not self.log or high - low < 1:
             return axis | {"type": "log" if self.log else "linear"}
         decades = range(math.floor(low), math.ceil(high) + 1, math.ceil((high - low) / 6))
-        ticks = [factor * 10.0**power for power in decades for factor in ((1, 3) if high - low < 2.5 else (1,))]
+        factors = (1, 2, 5) if high - low < 1.8 else (1, 3) if high - low < 2.8 else (1,)
+        ticks = [factor * 10.0**power for power in decades for factor in factors]
         return axis | {"type": "log", "tickvals": ticks, "ticktext": list(map(number, ticks))}
 
 

@@ -17,16 +17,17 @@ def model_headline(model: Any) -> Headline:
     if not hasattr(model, "cv_error_"):
         sentence = "This kind of model keeps no cross-validated error, so test it on rows that it was not fitted on."
         return Headline(f"Model of {listed([output.name for output in outline.outputs])}", "", [sentence], facts)
-    worst = int(model.cv_error_.argmax())
-    error, name = model.cv_error_[worst], outline.outputs[worst].name
-    title = f"Predicts {name} to {percent(error)} of its spread"
-    if len(outline.outputs) > 1:
-        title = f"Predicts every output to {percent(error)} of its spread, or better"
+    errors, first = model.cv_error_, outline.outputs[0].name
+    title = f"Errors of {percent(errors.min())} to {percent(errors.max())} of the outputs' spread"
+    if len(errors) == 1:
+        size = f"{number(model.cv_rmse_[0], 2)} {getattr(model, 'units_', {}).get(first, '')}".strip()
+        title = f"Typical error in {first}: {size}, or {percent(errors[0])} of its spread"
     sentences = [
-        "This is the root-mean-square error on rows left out of the fit, over the output's standard deviation."
+        "The error is the root mean square over rows left out of the fit, and the spread is the standard deviation:",
+        "at 100% a model is no better than the mean. Beyond the ranges below, expect larger errors.",
     ]
-    sentences.append("At 100% a model is no better than the mean. It holds only within the ranges below.")
-    return Headline(title, "bad" if error > POOR_ERROR else "good", sentences, facts)
+    facts = {"rows": f"{len(model.seen_.hashes):,}"} | facts
+    return Headline(title, "bad" if errors.max() > POOR_ERROR else "good", sentences, facts)
 
 
 def warning(surrogates: Surrogates) -> str:

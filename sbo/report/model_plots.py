@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from sbo.evaluation.description import Output
-from sbo.report.drawing import BAND, BLUE, FORBIDDEN, GREY, INK, LIGHT_BLUE, RED, STAR, Grid, Scale, label
+from sbo.report.drawing import BAND, BLUE, FORBIDDEN, GREY, LIGHT_BLUE, RED, SLATE, STAR, Grid, Scale, label
 from sbo.report.surrogates import Surrogates
 from sbo.report.wording import number, percent, setting, with_unit
 from sbo.space import Variable
@@ -20,7 +20,12 @@ _PANELS_ACROSS = 3
 
 def predicted(surrogates: Surrogates) -> go.Figure:
     model, across = surrogates.model, _across(len(surrogates.outputs), _PANELS_ACROSS)
-    grid = Grid(math.ceil(len(surrogates.outputs) / across), max(across, 2), height=280, gaps=(0.08, 104))
+    grid = Grid(
+        math.ceil(len(surrogates.outputs) / across),
+        max(across, 2),
+        330 if len(surrogates.outputs) < 3 else 250,
+        gaps=(0.08, 104),
+    )
     for place, (index, output) in enumerate(surrogates.outputs.items()):
         actual, estimate = model.validation_.actual[:, index], model.validation_.predicted[:, index]
         scale = Scale.of(actual, keep=(actual.min(), actual.max()))
@@ -36,7 +41,17 @@ def predicted(surrogates: Surrogates) -> go.Figure:
         template = "actual %{x:.6g}<br>predicted %{y:.6g}<extra></extra>"
         shown = np.clip(estimate, scale.at(-0.04), scale.at(1.04))
         grid.draw(actual, shown, mode="markers", marker=marker, hoverinfo="all", hovertemplate=template)
-    return grid.figure(top=44)
+        if len(surrogates.outputs) == 1:
+            _draw_errors(grid, output, estimate - actual)
+    return grid.figure(top=44, bargap=0.08)
+
+
+def _draw_errors(grid: Grid, output: Output, errors: np.ndarray) -> None:
+    title = f"<br>95% of the errors are within ±{number(np.quantile(np.abs(errors), 0.95), 2)}"
+    x_axis = {"title": {"text": label(with_unit("Predicted − actual", output.unit)), "standoff": 8}}
+    grid.panel(0, 1, x_axis, {"title": {"text": "Count", "standoff": 8}}, title)
+    counts, edges = np.histogram(errors, bins=min(max(len(errors) // 8, 9), 41))
+    grid.draw((edges[:-1] + edges[1:]) / 2, counts, type="bar", marker={"color": LIGHT_BLUE}, hoverinfo="x+y")
 
 
 def sensitivities(surrogates: Surrogates) -> go.Figure:
@@ -45,8 +60,9 @@ def sensitivities(surrogates: Surrogates) -> go.Figure:
     order = sorted(surrogates.influential(MOST_INPUTS), key=lambda column: -totals[column])
     names = [label(surrogates.variables[column].name, 30, lines=1) for column in order]
     across = _across(len(surrogates.outputs), _PANELS_ACROSS)
-    grid = Grid(math.ceil(len(surrogates.outputs) / across), max(across, 2), 30 * len(order) + 16, gaps=(0.04, 76))
-    x_axis = {"range": [0, 1.02], "tickformat": ".0%", "tickangle": 0, "dtick": 0.25}
+    grid = Grid(math.ceil(len(surrogates.outputs) / across), across, 30 * len(order) + 16, gaps=(0.04, 76))
+    widest = max(0.1, *(table.total_high.max() for table in surrogates.indices.values()))
+    x_axis = {"range": [0, 1.05 * widest], "tickformat": ".0%", "tickangle": 0, "nticks": 6}
     y_axis = {"tickvals": list(range(len(order))), "ticktext": names, "range": [len(order) - 0.4, -0.6]}
     for place, (index, output) in enumerate(surrogates.outputs.items()):
         row, column = divmod(place, across)
@@ -56,7 +72,7 @@ def sensitivities(surrogates: Surrogates) -> go.Figure:
         bars = (("first", "Alone (first order)", BLUE, -0.19), ("total", "With interactions (total)", LIGHT_BLUE, 0.19))
         for kind, name, colour, shift in bars:
             value, low, high = (table[kind + end].to_numpy() for end in ("", "_low", "_high"))
-            whiskers = {"array": high - value, "arrayminus": value - low, "color": INK, "thickness": 1, "width": 2}
+            whiskers = {"array": high - value, "arrayminus": value - low, "color": SLATE, "thickness": 1, "width": 2}
             texts = [f"{n}: {v:.1%} ({a:.1%} to {b:.1%})" for n, v, a, b in zip(names, value, low, high, strict=True)]
             style = {"type": "bar", "orientation": "h", "width": 0.36, "marker": {"color": colour}}
             grid.draw(value, np.arange(len(order)) + shift, name, error_x=whiskers, hovertext=texts, **style)
@@ -68,16 +84,17 @@ def slices(surrogates: Surrogates, anchor_name: str) -> go.Figure:
     columns = surrogates.influential(MOST_INPUTS)
     across, outputs = _across(len(columns), _SLICES_ACROSS), surrogates.outputs
     sweeps = [_sweep(surrogates, column) for column in columns]
-    at_anchor = surrogates.predict(surrogates.anchor[None])[0][0]
+    at_anchor = surrogates.simulated
+    if at_anchor is None:
+        at_anchor = surrogates.predict(surrogates.anchor[None])[0][0]
     blocks = math.ceil(len(columns) / across)
     # Part of a row between the blocks makes room for the labels of the one above.
     height = 130 if len(outputs) > 2 else 190
     space = 80 / height
     grid = Grid(blocks * (len(outputs) + space) - space, max(across, 2), height, gaps=(0.018, 14))
     for row, (index, output) in enumerate(outputs.items()):
-        scale = _slice_scale(
-            output, np.concatenate([[mean[:, index], std[:, index]] for _, mean, std in sweeps], axis=1)
-        )
+        means, stds = np.concatenate([[mean[:, index], std[:, index]] for _, mean, std in sweeps], axis=1)
+        scale = _slice_scale(output, means, 1.96 * stds, at_anchor[index])
         y_axis = scale.axis(label(with_unit(output.name, output.unit), 20, lines=3)) | {"nticks": 5}
         for place, (column, (x, mean, std)) in enumerate(zip(columns, sweeps, strict=True)):
             block, position = divmod(place, across)
@@ -121,18 +138,12 @@ def _sweep(surrogates: Surrogates, column: int) -> tuple[np.ndarray, np.ndarray,
     return x, *surrogates.predict(codes)
 
 
-def _slice_scale(output: Output, sweeps: np.ndarray) -> Scale:
+def _slice_scale(output: Output, mean: np.ndarray, half: np.ndarray, at_anchor: float) -> Scale:
     """The means, as much of the bands as leaves them readable, and the limits that are near."""
-    mean, std = sweeps
-    scale = Scale.of(mean)
-    if scale.log:
-        return scale
-    reach = (scale.high - scale.low) / 2 or np.inf
-    low = max((mean - 1.96 * std).min(), scale.low - reach / 2)
-    high = min((mean + 1.96 * std).max(), scale.high + reach / 2)
-    limits = [limit for limit in (output.lower, output.upper) if limit is not None]
-    ends = [low, high, *(limit for limit in limits if low - 2 * reach <= limit <= high + 2 * reach)]
-    return Scale(min(ends), max(ends))
+    scale = Scale.of(mean, keep=(mean.min(), mean.max(), at_anchor))
+    ends = [scale.low, scale.high, max((mean - half).min(), scale.at(-0.2)), min((mean + half).max(), scale.at(1.2))]
+    ends += [end for end in (output.lower, output.upper) if end is not None and scale.at(-1) <= end <= scale.at(2)]
+    return Scale(min(ends), max(ends), scale.log)
 
 
 def _input_axis(variable: Variable, unit: str, x: np.ndarray) -> dict[str, Any]:

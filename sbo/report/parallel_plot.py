@@ -36,19 +36,21 @@ def parallel_runs(runs: Runs, columns: Sequence[int], shown: Sequence[int]) -> g
     axes = [_input_axis(runs.variables[column], units, runs.history.X[:, column]) for column in columns]
     values = np.where(runs.usable[:, None], runs.raw, np.nan)
     axes += [_output_axis(runs.outputs[k], values[:, k], runs.best) for k in shown if np.isfinite(values[:, k]).any()]
-    groups = [("Infeasible", runs.usable & ~runs.feasible, GREY, 0.45), ("Failed", runs.failed, RED, 0.4)]
+    groups = [("Infeasible", runs.usable & ~runs.feasible, GREY, 0.6), ("Failed", runs.failed, RED, 0.5)]
     if runs.has_front:
         front = np.isin(np.arange(len(runs.ids)), runs.best)
-        groups += [("Dominated", runs.feasible & ~front, LIGHT_BLUE, 0.6), ("Pareto front", front, BLUE, 0.7)]
+        groups += [("Dominated", runs.feasible & ~front, LIGHT_BLUE, 0.9), ("Pareto front", front, BLUE, 0.7)]
     elif runs.solved:
         objective = runs.history.F[:, 0]
         good = runs.feasible & (objective <= np.quantile(objective[runs.feasible], 0.25))
         rest = "Feasible" if runs.constraints else "Result"
-        groups += [(rest, runs.feasible & ~good, LIGHT_BLUE, 0.7), ("Best quarter", good, BLUE, 0.6)]
+        groups += [(rest, runs.feasible & ~good, LIGHT_BLUE, 0.9), ("Best quarter", good, BLUE, 0.8)]
     grid = _frame(axes)
     for name, mask, colour, opacity in groups:
         rows = thinned(mask, MOST_LINES)
-        _lines(grid, axes, rows, [f"Run {run}" for run in runs.ids[rows]], name, {"color": colour, "width": 1}, opacity)
+        _lines(
+            grid, axes, rows, [f"Run {run}" for run in runs.ids[rows]], name, {"color": colour, "width": 1.2}, opacity
+        )
     if len(runs.best):
         rows, texts = np.array([runs.focus]), [hover(runs.summary(runs.focus))]
         _lines(grid, axes, rows, texts, runs.focus_name, {"color": ORANGE, "width": 3}, opacity=1)
@@ -93,9 +95,10 @@ def _output_axis(output: Output, values: np.ndarray, kept_rows: Any = slice(None
 
 
 def _frame(axes: Sequence[_Axis]) -> Grid:
-    slanted = len(axes) > 12
-    titles = [label(axis.title, 24, 1) if slanted else label(axis.title, max(130 // len(axes), 11), 3) for axis in axes]
-    ticks = {"tickvals": list(range(len(axes))), "ticktext": titles, "tickangle": 40 * slanted, "automargin": True}
+    room = 140 // len(axes)
+    slanted = any(len(word) > room for axis in axes for word in axis.title.split())
+    titles = [label(axis.title, 24, lines=1) if slanted else label(axis.title, room, lines=3) for axis in axes]
+    ticks = {"tickvals": list(range(len(axes))), "ticktext": titles, "tickangle": 30 * slanted, "automargin": True}
     x_axis = {"range": [-0.4, len(axes) - 0.6], "showgrid": False, "showline": False, "fixedrange": True}
     grid = Grid(height=360)
     grid.panel(0, 0, x_axis | ticks, {"range": [-0.08, 1.08], "visible": False, "fixedrange": True})
@@ -125,6 +128,6 @@ def _finished(grid: Grid, axes: Sequence[_Axis]) -> go.Figure:
         limit = {"symbol": "line-ew", "size": 16, "line": {"color": RED, "width": 3}}
         grid.draw([place] * len(axis.limits), axis.limits, "Limit", mode="markers", marker=limit)
         for position, text in axis.ticks.items():
-            style = {"yshift": {0: -11, 1: 11}.get(position, 0), "bgcolor": "rgba(255, 255, 255, 0.85)"}
+            style = {"yshift": {0.0: -11, 1.0: 11}.get(position, 0), "bgcolor": "rgba(255, 255, 255, 0.85)"}
             grid.note(place, position, label(text, 14, lines=1), font={"size": 11}, **style)
-    return grid.figure(left=10, right=10, dragmode="select", meta={"axes": len(axes)})
+    return grid.figure(left=10, right=40, dragmode="select", meta={"axes": len(axes)})

@@ -18,7 +18,7 @@ INFEASIBLE = {"symbol": "circle-open", "color": GREY, "size": 7}
 
 def convergence(runs: Runs) -> go.Figure:
     eligible = runs.usable & runs.records.admissible
-    grid, x_axis = Grid(), {"title": {"text": "Run"}, "range": [0, 1.02 * runs.ids.max() + 0.5]}
+    grid, x_axis = Grid(), {"title": {"text": "Run", "standoff": 8}, "range": [0, 1.02 * runs.ids.max() + 0.5]}
     if runs.has_front:
         curve = 100 * _hypervolume_shares(runs.history.F, eligible & runs.feasible, runs.best)
         scale = Scale(0, 100)
@@ -33,6 +33,8 @@ def convergence(runs: Runs) -> go.Figure:
             values, title, better = runs.history.violation, "Total violation of the constraints", np.fmin
         curve = better.accumulate(np.where(eligible, values, np.nan))
         scale = Scale.of(values[runs.usable], keep=values[runs.best])
+        if (least := values[runs.usable].min()) > 0 and np.nanmax(curve) > 10 * np.nanmin(curve):
+            scale = Scale(least, values[runs.usable].max(), log=True)
         grid.panel(0, 0, x_axis, scale.axis(title, margin=0.08))
         _points_on_scale(grid, runs, values, scale)
         _steps(grid, runs, curve, "Best so far" if runs.solved else "Least so far")
@@ -47,17 +49,14 @@ def pareto(runs: Runs) -> go.Figure:
     """A panel for each pair of objectives, showing the front and what lies near it."""
     objectives = runs.objectives[:MOST_OBJECTIVES]
     size = len(objectives) - 1
-    grid = Grid(size, size, height=max(420 // size, 600 // (size + 1), 150) if size > 1 else 420, gaps=(0.03, 22))
+    grid = Grid(size, size, height=max(700 // (size + 1), 150), gaps=(0.03, 22))
     axes = {}
     for index in objectives:
         output, front = runs.outputs[index], runs.raw[runs.best, index]
         near = runs.raw[runs.usable, index]
         if reach := 0.6 * np.ptp(front):
             near = near[(near >= front.min() - reach) & (near <= front.max() + reach)]
-        arrow = "higher" if output.sense == "maximize" else "lower"
-        title = label(with_unit(output.name, output.unit), 50 if size == 1 else 22) + f" ({arrow} is better)" * (
-            size == 1
-        )
+        title = f"{label(with_unit(output.name, output.unit), 50 if size < 3 else 20)}<br><i>{output.sense}</i>"
         axes[index] = Scale.of(near, keep=front).axis(title)
     dominated = runs.feasible.copy()
     dominated[runs.best] = False
@@ -70,7 +69,7 @@ def pareto(runs: Runs) -> go.Figure:
         _points(grid, runs, thinned(dominated, most), x, y, "Dominated", {"color": LIGHT_BLUE, "size": 7})
         _points(grid, runs, thinned(runs.best, 2 * most), x, y, "Pareto front", {"color": BLUE, "size": 9})
         _points(grid, runs, np.array([runs.focus]), x, y, runs.focus_name, STAR | {"size": 18})
-    return grid.figure()
+    return grid.figure(bottom=76)
 
 
 def _points(

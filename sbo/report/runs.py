@@ -62,7 +62,8 @@ class Runs:
             value = self.raw[row, column.output]
             miss = abs(value - column.offset) / (abs(column.offset) or 1)
             slacks[column.output] = 0.0 if self.outputs[column.output].holds(value) else -miss
-        return slacks
+        # The tightest come first, but the active ones keep the order in which they were given.
+        return dict(sorted(slacks.items(), key=lambda item: (item[1] * (not 0 <= item[1] <= ACTIVE_WITHIN), item[0])))
 
     def active(self, row: int) -> list[int]:
         return [output for output, slack in self.slack(row).items() if 0 <= slack <= ACTIVE_WITHIN]
@@ -71,9 +72,7 @@ class Runs:
     def by_interest(self) -> list[int]:
         """The outputs: objectives, then constraints from the tightest, then those that are only recorded."""
         slacks = self.slack(self.focus) if len(self.best) else {}
-        return list(
-            dict.fromkeys([*self.objectives, *sorted(slacks, key=slacks.__getitem__), *range(len(self.outputs))])
-        )
+        return list(dict.fromkeys([*self.objectives, *slacks, *range(len(self.outputs))]))
 
     def summary(self, row: int) -> list[str]:
         """Lines that describe one run."""

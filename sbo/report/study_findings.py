@@ -12,6 +12,7 @@ from sbo.space import Variable
 
 MOST_FRONT_ROWS = 200
 MOST_REASONS = 30
+_VISIBLE_ROWS = 12
 _MOST_REASON_LENGTH = 1500
 _STATES = {"budget": "Budget spent", "termination": "Finished", "exhausted": "Every design tried"}
 _STATES |= {"failing": "Stopped by failures", "interrupted": "Interrupted", "": "Not finished"}
@@ -94,7 +95,7 @@ def design_tables(runs: Runs) -> list[Table]:
         if output.sense or not output.is_constraint
     ]
     tables = [
-        table(f"{runs.focus_name}: run {runs.ids[row]}", ["Variable", "Value", "Bounds", ""], variables),
+        table("Variables", ["Variable", "Value", "Bounds", ""], variables),
         table("Outputs", ["Output", "Value", "Goal"], outputs),
     ]
     return tables + ([_constraint_table(runs)] if runs.constraints else [])
@@ -117,7 +118,7 @@ def _place(variable: Variable, code: float) -> list[Cell]:
 
 def _constraint_table(runs: Runs) -> Table:
     rows = []
-    for index, slack in sorted(runs.slack(runs.focus).items(), key=lambda item: item[1]):
+    for index, slack in runs.slack(runs.focus).items():
         output, value = runs.outputs[index], runs.raw[runs.focus, index]
         limit = min((end for end in (output.lower, output.upper) if end is not None), key=lambda end: abs(end - value))
         margin = percent(slack) if limit else number(np.copysign(value, slack) if slack else 0, 3)
@@ -138,6 +139,7 @@ def front_table(runs: Runs) -> Table:
         active = Cell(listed([runs.outputs[index].name for index in runs.active(row)]))
         rows.append(cells + [active] * bool(runs.constraints))
     note = f"{len(rows)} of the {len(runs.best):,} designs, evenly spread." * (len(rows) < len(runs.best))
+    note += " Scroll the table for more." * (len(rows) > _VISIBLE_ROWS)
     return table("Designs on the front", header + ["Active"] * bool(runs.constraints), rows, note, wide=True)
 
 

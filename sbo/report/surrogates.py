@@ -22,8 +22,11 @@ _SOBOL_SAMPLES = 2048
 
 @dataclass(frozen=True, eq=False)
 class Surrogates:
-    """variables  the model's inputs, in whose numeric form (sbo.space) `anchor` is the point that slices pass through
+    """A fitted regressor, as the plots need it.
+
+    variables  the model's inputs, in whose numeric form (sbo.space) `anchor` is the point that slices pass through
     outputs    those to show, each under its column in the model's predictions
+    simulated  the true outputs at the anchor, if it was run
     """
 
     model: Any
@@ -31,6 +34,7 @@ class Surrogates:
     outputs: dict[int, Output]
     units: dict[str, str]
     anchor: np.ndarray
+    simulated: np.ndarray | None = None
 
     @classmethod
     def of_model(cls, model: Any, shown: Sequence[int]) -> "Surrogates":
@@ -66,9 +70,16 @@ class Surrogates:
             variables.append(variable)
             columns[variable.name] = codes
         X, outputs = pd.DataFrame(columns), [runs.outputs[index] for index in shown]
-        model = DictionaryRegressor().fit(X, runs.raw[np.ix_(rows, shown)])
+        model = DictionaryRegressor().fit(X, runs.raw[rows][:, shown])
         anchor = model.encoding_.codes(X[rows == runs.focus])[0]
-        return cls(model, tuple(variables), dict(enumerate(outputs)), runs.description.units, anchor)
+        return cls(
+            model,
+            tuple(variables),
+            dict(enumerate(outputs)),
+            runs.description.units,
+            anchor,
+            runs.raw[runs.focus, shown],
+        )
 
     @property
     def validated(self) -> bool:

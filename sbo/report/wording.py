@@ -8,14 +8,14 @@ from sbo.space import Variable
 
 def number(value: float, digits: int = 4) -> str:
     """To `digits` significant digits, but whole up to ten million, where an exponent would read worse."""
-    if 10**digits <= abs(value) < 1e7:
+    if 10**digits - 0.5 <= abs(value) < 1e7:
         return f"{value:.0f}"
     mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
 
 def percent(share: float) -> str:
-    return f"{number(100 * share, 2)}%"
+    return "< 0.001%" if 0 < share < 1e-5 else f"{number(100 * share, 2)}%"
 
 
 def with_unit(name: str, unit: str) -> str:
