@@ -1,9 +1,8 @@
 """A run's progress on standard error: a live panel on a terminal, and a line for each evaluation elsewhere."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,16 @@ from sbo.evaluation.store import StoreError, read_store
 @contextmanager
 def progress(store: Path, quiet: bool) -> Iterator[Callable[[Any], None]]:
     """Yield the callback for SBO."""
-    began, shown = time.time(), set()
+    shown: set[str] = set()
+    with suppress(StoreError):
+        shown = {evaluation.name for evaluation in read_store(store).evaluations if evaluation.state != "pending"}
 
     def print_new(algorithm: Any) -> None:
         study = algorithm.study
         for evaluation in study.evaluations:
-            if (evaluation.ended or 0) < began or evaluation.id in shown or quiet:
+            if quiet or evaluation.name in shown or evaluation.earlier or evaluation.state == "pending":
                 continue
-            shown.add(evaluation.id)
+            shown.add(evaluation.name)
             line = evaluation_line(study, evaluation)
             if not terminal:
                 print(f"{line} | {best_line(study)} | {headline(study)}", file=sys.stderr, flush=True)

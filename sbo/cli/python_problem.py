@@ -64,6 +64,9 @@ class PythonProblem(SimulatorProblem):
         if not self.is_function:
             self._inner.stop(folder)
 
+    def span(self, folder: Path) -> tuple[float, float] | None:
+        return None if self.is_function else self._inner.span(folder)
+
 
 def describe_problem(table: PythonTable, base: Path) -> Description:
     with blame("python.problem"):

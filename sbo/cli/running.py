@@ -37,6 +37,10 @@ def optimize(study: Study, problem: SimulatorProblem, budget: int, workers: int,
     if workers > MAX_LOCAL_WORKERS and not study.settings.cluster:
         raise ValueError(f"{study.path}: workers: more than {MAX_LOCAL_WORKERS} need a [cluster]")
     initial = _earlier_results(study) if study.settings.start_from else study.settings.initial
+    if not quiet:
+        # The first result may be hours away.
+        verb = "Resuming" if study.store.exists() else "Starting"
+        print(f"{verb} {study.name}: {budget} evaluations in all, {workers} at a time", file=sys.stderr, flush=True)
     with _interruptible(), _executor(study, workers) as executor, progress(study.store, quiet) as callback:
         algorithm = SBO(
             initial=initial, cheap_constraints=study.task.cheap, store=study.store, workers=workers, executor=executor

@@ -100,7 +100,7 @@ def report_lines(study: Study) -> list[str]:
     best = study.best
     if len(best) == 1:
         infeasible = broken(study.description, best[0])
-        title = "Nothing is feasible. The least violating design" if infeasible else "The best design"
+        title = "Nothing is feasible so far. The least violating design" if infeasible else "The best design"
         lines += ["", f"{title} is #{best[0].id}:", *value_lines(study.description, best[0].design | best[0].values)]
     elif best:
         first = next(output.name for output in study.description.outputs if output.sense)

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -13,6 +12,7 @@ from pymoo.optimize import minimize
 
 from sbo.evaluation import solver_process
 from sbo.evaluation.attempt import request_stop, run_attempt
+from tests.solver.processes import alive, wait_for
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
 
@@ -46,20 +46,6 @@ while not os.path.exists("../go"):
     time.sleep(0.02)
 print(sys.argv[1])
 """
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def alive(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def calls(folder):

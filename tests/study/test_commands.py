@@ -58,7 +58,7 @@ def test_the_starter_runs_and_is_never_overwritten(tmp_path, monkeypatch):
     assert "has not been run yet" in sbo_command("status").stderr
     result = sbo_command("run", "study.toml", "--budget", 3)
     assert "finished; 3 of 3 evaluations" in result.stdout
-    assert len(result.stderr.splitlines()) == 3 and "\x1b" not in result.output
+    assert len(result.stderr.splitlines()) == 1 + 3 and "\x1b" not in result.output
     edit(tmp_path / "my bracket/input.template", "3000.0", "4000.0")
     refused = sbo_command("run")
     assert refused.exit_code == 2 and "template for input.txt changed" in refused.stderr

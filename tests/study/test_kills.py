@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 
 import psutil
@@ -14,6 +13,7 @@ from typer.testing import CliRunner
 
 import sbo
 from sbo.cli.main import app
+from tests.solver.processes import alive, wait_for
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs sh and POSIX signals")
 
@@ -34,22 +34,9 @@ echo "$1"
 """
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 180
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def calls(folder):
     """The design and the pid of each call so far."""
     return [line.split() for line in (folder / "calls").read_text().splitlines()]
-
-
-def alive(pid):
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def status(folder):
