@@ -70,7 +70,7 @@ def describe(facts: dict[str, Any]) -> str:
     errors = {
         name: {
             "cross-validated RMSE": f"{output['cv_rmse']:.3g} {output['unit']}".strip(),
-            "of the spread": f"{output['cv_error']:.1%}",
+            "of the spread": f"{100 * output['cv_error']:.3g}%" if output["cv_error"] >= 1e-4 else "<0.01%",
             "fit": next((word for limit, word in VERDICTS.items() if output["cv_error"] <= limit), "unknown"),
         }
         for name, output in facts["outputs"].items()

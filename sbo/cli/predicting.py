@@ -45,7 +45,7 @@ def predict_rows(model: Any, table: Table, level: float) -> tuple[pd.DataFrame, 
     added = added.set_axis(table.frame.index[known]).reindex(table.frame.index)
     added["outside"] = added["outside"].ne(False)
     if replaced := [label for label in added.columns if label in table.frame.columns]:
-        table.notes.append(f"new values replace those of the columns {', '.join(replaced)}")
+        table.notes.append(f"new values replace the earlier predictions, from the column {replaced[0]!r} on")
     frame = pd.concat([table.frame.drop(columns=replaced), added], axis=1).reset_index(drop=True)
     return frame, table.report
 
