@@ -6,8 +6,8 @@ import importlib.util
 import inspect
 import json
 import sys
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -48,8 +48,7 @@ class PythonProblem(SimulatorProblem):
         return _simulator(self.reference, self.base, self.arguments)
 
     def simulate(self, design: dict[str, Any], folder: Path | None) -> Mapping[str, Any]:
-        # Standard output belongs to the command's own results.
-        with redirect_stdout(sys.stderr):
+        with _users_code():
             if not self.is_function:
                 return self._inner.simulate(design, folder)
             returned = _find(self.reference, self.base)(**design, **json.loads(self.arguments))
@@ -73,6 +72,16 @@ def describe_problem(table: PythonTable, base: Path) -> Description:
         return _simulator(table.problem or "", base, _frozen(table)).description
 
 
+@contextmanager
+def _users_code() -> Iterator[None]:
+    """Standard output and the exit code belong to the command, not to the code that it runs."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except SystemExit as ending:
+        raise SimulationError(f"the code called sys.exit({ending.code!r})") from None
+
+
 def _frozen(table: PythonTable) -> str:
     """The arguments as text, which can be compared and cached."""
     return json.dumps(table.arguments, sort_keys=True, default=str)
@@ -85,7 +94,7 @@ def _simulator(reference: str, base: Path, arguments: str) -> Simulator:
     problem = _find(reference, base) if ":" in reference else partial(get_problem, reference)
     try:
         if callable(problem):
-            with redirect_stdout(sys.stderr):
+            with _users_code():
                 problem = problem(**json.loads(arguments))
     except Exception as error:
         hint = "" if ":" in reference else '; name one of pymoo\'s, or your own as in "model.py:MyProblem"'
@@ -114,7 +123,7 @@ def _module(place: str, base: Path) -> ModuleType:
     # As when the file is run as a script, it can import its neighbours.
     sys.path.insert(0, str(path.parent if path else base))
     try:
-        with redirect_stdout(sys.stderr):
+        with _users_code():
             if not path:
                 return importlib.import_module(place)
             # Under a name of its own, since a file such as random.py would else be mistaken for a loaded module.

@@ -22,9 +22,9 @@ def read_results(path: str | Path) -> "pd.DataFrame":
 
 def read_study(path: str | Path) -> Study:
     store = store_of(path)
-    if not store.exists() and store != study_file(path):
+    if not store.exists():
         if not study_file(path).exists():
-            raise ValueError(f"{study_file(path)}: no such study file; `sbo init NAME` writes one")
+            raise ValueError(f"{study_file(path)}: no such study file or store; `sbo init NAME` starts a study")
         raise ValueError(f"{study_file(path)} has not been run yet: there is no {store}")
     return read_store(store)
 

@@ -114,7 +114,9 @@ def report_lines(study: Study) -> list[str]:
         lines += ["", "Failures:"]
         latest = {evaluation.reason: evaluation for evaluation in failures}
         counts = Counter(evaluation.reason for evaluation in failures)
-        lines += [f"  {n} x {one_line(reason)} (see {latest[reason].name})" for reason, n in counts.most_common(LISTED)]
+        lines += [
+            f"  {n} x {one_line(reason)} (latest: #{latest[reason].id})" for reason, n in counts.most_common(LISTED)
+        ]
         lines += [f"  and {len(counts) - LISTED} other reasons"] * (len(counts) > LISTED)
     return lines
 

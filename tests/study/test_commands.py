@@ -102,6 +102,11 @@ def test_a_study_in_which_everything_fails_shows_the_error(study):
     assert sbo_command("run", study, "--dry-run").exit_code == 1
 
 
+def test_a_function_that_exits_fails_only_its_evaluation(study):
+    edit(study.with_name("model.py"), 'print("chatter")', "raise SystemExit('bad mesh')")
+    assert "sys.exit('bad mesh')" in json.loads(sbo_command("run", study, "--dry-run", "--json").stdout)["reason"]
+
+
 def test_a_pymoo_problem_by_name(study):
     study.write_text('budget = 4\n[python]\nproblem = "zdt1"\narguments = { n_var = 2 }')
     result = sbo_command("run", study)
