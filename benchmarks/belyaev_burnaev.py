@@ -44,19 +44,24 @@ class Protocol:
     samples: int
     starts: int
     most_rows: int
+    max_steps: int
     size_each_sample: bool
 
+    def model(self, size: int | None, options: dict, seed: int | None) -> SigmoidRegressor:
+        """All methods stop as MATLAB's networks do, after six steps without a lower validation error."""
+        return SigmoidRegressor(size, **options, max_steps=self.max_steps, patience=6, random_state=seed)
 
-REDUCED = Protocol((3, 5), samples=3, starts=5, most_rows=640, size_each_sample=False)
-FULL = Protocol(tuple(range(3, 11)), samples=10, starts=10, most_rows=10240, size_each_sample=True)
+
+REDUCED = Protocol((3, 5), samples=3, starts=5, most_rows=640, max_steps=200, size_each_sample=False)
+FULL = Protocol(tuple(range(3, 11)), samples=10, starts=10, most_rows=10240, max_steps=1000, size_each_sample=True)
 
 
-def rows_needed(function: Function, dimension: int, most: int, test: tuple[np.ndarray, np.ndarray]) -> int:
-    """Double the sample until the baseline's error is under 0.1, inside the paper's range of 0.01 to 0.2."""
+def rows_needed(function: Function, dimension: int, protocol: Protocol, test: tuple[np.ndarray, np.ndarray]) -> int:
+    """Double the sample until the baseline's error is under 0.15, inside the paper's range of 0.01 to 0.2."""
     rows = 40
-    while rows < most:
+    while rows < protocol.most_rows:
         sample = function.sample(rows, dimension, np.random.default_rng(1000))
-        if relative_error(SigmoidRegressor(**METHODS["1"]).fit(*sample), *test) < 0.1:
+        if relative_error(protocol.model(None, METHODS["1"], 0).fit(*sample), *test) < 0.15:
             break
         rows *= 2
     return rows
@@ -66,17 +71,17 @@ def run_case(name: str, dimension: int, protocol: Protocol) -> list[dict]:
     """One record for each fit. Every method has the same samples and seeds, and a size of its own."""
     function = FUNCTIONS[name]
     test = function.sample(3000, dimension, np.random.default_rng(2000))
-    rows = rows_needed(function, dimension, protocol.most_rows, test)
+    rows = rows_needed(function, dimension, protocol, test)
     records, sizes = [], {}
     for sample in range(protocol.samples):
         X, y = function.sample(rows, dimension, np.random.default_rng(sample))
         for method, options in (METHODS | OTHER_RADIUS).items():
             if protocol.size_each_sample or sample == 0:
-                sizes[method] = SigmoidRegressor(**options, random_state=0).fit(X, y).n_atoms_
+                sizes[method] = protocol.model(None, options, 0).fit(X, y).n_atoms_
             seeds = [1 + sample * protocol.starts + start for start in range(protocol.starts)]
             for seed in [*seeds, None] if method == "6" else seeds:
                 began = time.process_time()
-                model = SigmoidRegressor(sizes[method], **options, random_state=seed).fit(X, y)
+                model = protocol.model(sizes[method], options, seed).fit(X, y)
                 record = {"case": f"{name} {dimension}", "rows": rows, "sample": sample, "atoms": sizes[method]}
                 record |= {"method": method if seed else FIXED_START, "seconds": time.process_time() - began}
                 records.append(record | {"error": relative_error(model, *test)})

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import gen_batches
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from sbo.surrogate.dictionary import MOST_INPUTS
 from sbo.surrogate.expansion import Expansion, Term
+from sbo.surrogate.jobs import thread_pools
 from sbo.surrogate.warps import InputWarp, OutputWarp
 
 _BLOCK = 4096
@@ -33,13 +35,17 @@ class RidgeRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
             if any(isinstance(value, str) for value in X[name]):
                 raise ValueError(f"Column {name!r} holds text. Encode it as numbers, or use DictionaryRegressor.")
         rows, targets = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
-        Y = np.asarray(targets, dtype=float).reshape(len(rows), -1)
+        if rows.shape[1] > MOST_INPUTS:
+            raise ValueError(f"X has {rows.shape[1]:,} inputs; the limit is {MOST_INPUTS:,}.")
+        Y = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y").reshape(len(rows), -1)
         order = np.lexsort(np.hstack([rows, Y]).T)
         rows, Y = rows[order], Y[order]
         inputs = InputWarp.fit(rows)
         warps = [OutputWarp().standardized(column) for column in Y.T]
         scaled = np.column_stack([warp.forward(column) for warp, column in zip(warps, Y.T, strict=True)])
-        terms = self._fit_scaled(inputs.forward(rows), scaled)
+        # Training amplifies rounding, which would otherwise make the model depend on the number of threads.
+        with thread_pools().limit(limits=1):
+            terms = self._fit_scaled(inputs.forward(rows), scaled)
         self.expansions_ = tuple(Expansion(inputs, *pair) for pair in zip(terms, warps, strict=True))
         names = getattr(y, "columns", [getattr(y, "name", None)])
         self.output_names_ = tuple(names) if all(isinstance(name, str) for name in names) else None

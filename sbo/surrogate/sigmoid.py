@@ -22,8 +22,9 @@ _CHOICES = {
 _SIZES = (1, 2, 4, 8, 16, 32, 64)
 _FOLDS = 3
 _STEPS_IN_FOLDS = 100
-# Cross-validation tries no size with more tuned parameters than this, since a step costs their square for each row.
-_MOST_PARAMETERS = 700
+# A step costs the square of the number of tuned parameters: in memory, and in time for each row.
+_MOST_PARAMETERS = 10_000
+_MOST_PARAMETERS_TRIED = 700
 
 
 class SigmoidRegressor(RidgeRegressor):
@@ -92,6 +93,8 @@ class SigmoidRegressor(RidgeRegressor):
             check_scalar(self.random_state, "random_state", Integral, min_val=0)
 
     def _fit_scaled(self, Z: np.ndarray, Y: np.ndarray) -> list[tuple[Term, ...]]:
+        if self.n_atoms and self.n_atoms > (most := _MOST_PARAMETERS // (Z.shape[1] + 1)):
+            raise ValueError(f"n_atoms can be at most {most:,} with {Z.shape[1]} inputs, not {self.n_atoms:,}.")
         self.size_errors_ = {} if self.n_atoms else self._size_errors(Z, Y)
         self.n_atoms_ = self.n_atoms or min(self.size_errors_, key=self.size_errors_.__getitem__, default=1)
         dictionary, weights = self._train(Z, Y, self.n_atoms_, self.max_steps)
@@ -102,7 +105,7 @@ class SigmoidRegressor(RidgeRegressor):
         fold, errors = folds(Z, _FOLDS), dict[int, float]()
         if fold.max() < _FOLDS - 1:
             return errors
-        most = max(min(len(Z), _MOST_PARAMETERS) // (Z.shape[1] + 1), min(len(Z) // 10, 8))
+        most = max(min(len(Z), _MOST_PARAMETERS_TRIED) // (Z.shape[1] + 1), min(len(Z) // 10, 8))
         for size in (size for size in _SIZES if size <= most):
             residuals = np.empty_like(Y)
             for out in fold == np.arange(_FOLDS)[:, None]:

@@ -49,6 +49,11 @@ def test_a_text_column_is_refused_by_name(model):
         model.fit(pd.DataFrame({"a": [1.0, 2.0], "alloy": ["steel", "tin"]}), [1.0, 2.0])
 
 
+def test_too_many_inputs_are_refused(model):
+    with pytest.raises(ValueError, match="the limit is 1,000"):
+        model.fit(np.eye(3, 1001), [1, 2, 3])
+
+
 def test_grid_search_over_a_pipeline(model):
     X, y = rows()
     grid = {f"{type(model).__name__.lower()}__n_atoms": [1, 4]}
@@ -102,7 +107,9 @@ def test_model_files_and_sensitivities(model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "option", [{"split": "cart"}, {"n_atoms": 0}, {"n_atoms": 2.5}, {"patience": 0}, {"random_state": -1}], ids=str
+    "option",
+    [{"split": "cart"}, {"n_atoms": 0}, {"n_atoms": 2.5}, {"n_atoms": 10**6}, {"patience": 0}, {"random_state": -1}],
+    ids=str,
 )
 def test_a_bad_option_is_named(option):
     with pytest.raises((ValueError, TypeError), match=next(iter(option))):
