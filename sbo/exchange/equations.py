@@ -18,6 +18,7 @@ from sbo.surrogate.atoms import (
     RidgeAtoms,
 )
 from sbo.surrogate.expansion import Expansion
+from sbo.surrogate.families import BowlAtoms
 from sbo.surrogate.outline import Outline
 from sbo.surrogate.warps import InputWarp, OutputWarp
 
@@ -75,36 +76,62 @@ _INVERSE_WARPS = {"log": _exponential, "asinh": _hyperbolic}
 
 
 def _atoms(target: Target, z: Vector, atoms: Atoms) -> Value:
-    match atoms:
-        case RidgeAtoms():
-            return _RIDGE_SHAPES[atoms.shape](target.dot(z, atoms.directions.T) + atoms.offsets)
-        case LayeredAtoms():
-            for layer in atoms.layers[:-1]:
-                z = target.collect(_atoms(target, z, layer), len(layer.offsets))
-            return _atoms(target, z, atoms.layers[-1])
-        case PolynomialAtoms():
-            # Where a monomial is padded with −1, its factor is 0·z₀ + 1.
-            factors = (target.pick(z, column.clip(0)) * (column >= 0) + (column < 0) for column in atoms.factors.T)
-            return reduce(mul, factors, target.number(1))
-        case QuadraticAtoms():
-            constant, linear, square, cross = atoms.amplitudes
-            inner = target.dot(z, atoms.centres)
-            squares = target.fold(lambda total, x, c: total + x * x * (c * c), z, atoms.centres)
-            return constant + inner * (linear + cross * inner) + square * squares
-        case RadialAtoms():
-            point = target.collect(target.dot(z, atoms.metric.T), atoms.metric.shape[1])
-            squared = target.fold(lambda total, x, c: total + _square(x - c), point, atoms.centres @ atoms.metric)
-            return atoms.amplitude * _RADIAL_SHAPES[atoms.shape](squared)
-        case FactorAtoms():
-            step = partial(_next_factor, _RADIAL_SHAPES[atoms.shape])
-            return atoms.amplitude * target.fold(step, z, atoms.centres, atoms.lengths, atoms.shares)
-    raise TypeError(f"{type(atoms).__name__} cannot be exported")
+    # By the exact type: a subclass would otherwise be exported as its parent.
+    if type(atoms) not in _ATOMS:
+        raise TypeError(f"{type(atoms).__name__} cannot be exported")
+    return _ATOMS[type(atoms)](target, z, atoms)
 
 
-def _next_factor(
-    shape: Callable[[Value], Value], excess: Value, x: Value, centre: Value, length: Value, share: Value
-) -> Value:
-    return excess + share * shape(_square((x - centre) / length)) * (1 + excess)
+def _ridge(target: Target, z: Vector, atoms: RidgeAtoms) -> Value:
+    return _RIDGE_SHAPES[atoms.shape](target.dot(z, atoms.directions.T) + atoms.offsets)
+
+
+def _layered(target: Target, z: Vector, atoms: LayeredAtoms) -> Value:
+    for layer in atoms.layers[:-1]:
+        z = target.collect(_ridge(target, z, layer), len(layer.offsets))
+    return _ridge(target, z, atoms.layers[-1])
+
+
+def _polynomial(target: Target, z: Vector, atoms: PolynomialAtoms) -> Value:
+    # Where a monomial is padded with −1, its factor is 0·z₀ + 1.
+    factors = (target.pick(z, column.clip(0)) * (column >= 0) + (column < 0) for column in atoms.factors.T)
+    return reduce(mul, factors, target.number(1))
+
+
+def _quadratic(target: Target, z: Vector, atoms: QuadraticAtoms) -> Value:
+    constant, linear, square, cross = atoms.amplitudes
+    inner = target.dot(z, atoms.centres)
+    squares = target.fold(lambda total, x, c: total + x * x * (c * c), z, atoms.centres)
+    return constant + inner * (linear + cross * inner) + square * squares
+
+
+def _bowl(target: Target, z: Vector, atoms: BowlAtoms) -> Value:
+    size = target.fold(lambda total, x: total + x * x, z)
+    return _quadratic(target, z, atoms) + atoms.curvature * size * (atoms.centres**2).sum(axis=1)
+
+
+def _radial(target: Target, z: Vector, atoms: RadialAtoms) -> Value:
+    point = target.collect(target.dot(z, atoms.metric.T), atoms.metric.shape[1])
+    squared = target.fold(lambda total, x, c: total + _square(x - c), point, atoms.centres @ atoms.metric)
+    return atoms.amplitude * _RADIAL_SHAPES[atoms.shape](squared)
+
+
+def _factor(target: Target, z: Vector, atoms: FactorAtoms) -> Value:
+    def step(excess: Value, x: Value, centre: Value, length: Value, share: Value) -> Value:
+        return excess + share * _RADIAL_SHAPES[atoms.shape](_square((x - centre) / length)) * (1 + excess)
+
+    return atoms.amplitude * target.fold(step, z, atoms.centres, atoms.lengths, atoms.shares)
+
+
+_ATOMS: dict[type, Callable[..., Value]] = {
+    RidgeAtoms: _ridge,
+    LayeredAtoms: _layered,
+    PolynomialAtoms: _polynomial,
+    QuadraticAtoms: _quadratic,
+    BowlAtoms: _bowl,
+    RadialAtoms: _radial,
+    FactorAtoms: _factor,
+}
 
 
 def _square(value: Value) -> Value:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import fields
+from importlib import import_module
 from typing import get_args, get_type_hints
 
 import numpy as np
@@ -68,6 +69,13 @@ def write(outline, path):
         path.write_bytes(onnx_graph(outline, path.stem))
 
 
+def atom_types():
+    """The members of `Atoms`, and their subclasses in any module of the default model or the search."""
+    for module in ("sbo.surrogate.dictionary", "sbo.search.proposal"):
+        import_module(module)
+    return [kind for member in get_args(atoms.Atoms) for kind in (member, *member.__subclasses__())]
+
+
 def every_kind_of_atom(random):
     """Built from the source's own lists: a new type, field or shape fails here until the export knows it."""
 
@@ -82,11 +90,12 @@ def every_kind_of_atom(random):
         "amplitudes": random.random(4),
         "metric": random.normal(size=(COLUMNS, 3)),
         "amplitude": 1.7,
+        "curvature": 0.4,
         "lengths": random.uniform(0.3, 2, COLUMNS),
         "shares": random.random(COLUMNS),
         "layers": (ridge(COLUMNS, "tanh"), ridge(ATOMS, "sine"), ridge(ATOMS, "softplus")),
     }
-    for kind in get_args(atoms.Atoms):
+    for kind in atom_types():
         names = [field.name for field in fields(kind) if field.init]
         shapes = atoms.RIDGE_SHAPES if kind is atoms.RidgeAtoms else atoms.RADIAL_SHAPES
         for shape in shapes if "shape" in names else [""]:

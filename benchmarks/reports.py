@@ -1,0 +1,60 @@
+"""Time `sbo report` and `sbo export` as users run them, with peak memory and the size of what they write.
+
+python -m benchmarks.reports [--rows 100 100000] [--effort 1]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+import sbo
+from benchmarks.tables import SBO, VARIABLES, measure, write_inputs
+from sbo.cli.study import load_study
+from sbo.evaluation.record import Evaluation
+from sbo.evaluation.store import Store
+from sbo.search.best import best_rows
+
+COMMANDS = {
+    "report, study": ["report", "study.toml", "-o", "study.html"],
+    "report, model": ["report", "runs.sbo", "-o", "model.html"],
+    "export, C": ["export", "runs.sbo", "model.c"],
+    "export, ONNX": ["export", "runs.sbo", "model.onnx"],
+}
+
+
+def write_store(folder: Path, runs: pd.DataFrame) -> None:
+    setup = load_study(folder)
+    designs, values = runs[VARIABLES].to_dict("records"), runs.drop(columns=VARIABLES).to_dict("records")
+    store = Store(setup.store, setup.description)
+    study = store.resume()
+    study.evaluations = [Evaluation(row + 1, str(row), designs[row], "done", values[row]) for row in range(len(runs))]
+    study.best_ids = (best_rows(setup.task, study.history()) + 1).tolist()
+    store.write(study.evaluations)
+    store.write_state(study)
+    store.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 100_000])
+    parser.add_argument("--effort", type=float, default=1.0, help="of the model that is reported and exported")
+    options = parser.parse_args()
+    print(f"{'command':15}{'rows':>10}{'CPU s':>9}{'peak MB':>9}{'file MB':>9}")
+    for rows in options.rows:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            write_inputs(folder, rows)
+            runs = pd.read_csv(folder / "runs.csv")
+            write_store(folder, runs)
+            model = sbo.DictionaryRegressor(options.effort, n_jobs=1).fit(runs[VARIABLES], runs.drop(columns=VARIABLES))
+            sbo.save(model, folder / "runs.sbo")
+            for command, arguments in COMMANDS.items():
+                seconds, megabytes = measure([SBO, *arguments], folder)
+                size = (folder / arguments[-1]).stat().st_size / 1e6
+                print(f"{command:15}{rows:10,}{seconds:9.1f}{megabytes:9.0f}{size:9.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
