@@ -5,15 +5,17 @@ Z  inputs scaled to about [−1, 1], shape (n, d)
 Atoms that sit at centres c are also covariance functions k(z, c), and `diagonal(Z)` is k(z, z).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 Curve = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+_CACHED_NUMBERS = 15_000
 
 
 def _tanh(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -153,6 +155,21 @@ class QuadraticAtoms:
 
 
 @dataclass(frozen=True, eq=False)
+class FormAtom:
+    """A single atom, a + z·(b + A z), with A symmetric."""
+
+    constant: float
+    linear: np.ndarray
+    matrix: np.ndarray
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return self.constant + ((Z @ self.matrix + self.linear) * Z).sum(axis=1, keepdims=True)
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return (2 * Z @ self.matrix + self.linear) * weights
+
+
+@dataclass(frozen=True, eq=False)
 class RadialAtoms:
     """a·φ(|(z − c) M|²), with M the `metric` (d, k): diagonal for one length per input, full to follow a rotation."""
 
@@ -161,8 +178,12 @@ class RadialAtoms:
     amplitude: float
     shape: str
 
+    @cached_property
+    def _scaled_centres(self) -> np.ndarray:
+        return self.centres @ self.metric
+
     def _curve(self, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return RADIAL_SHAPES[self.shape](cdist(Z @ self.metric, self.centres @ self.metric, "sqeuclidean"))
+        return RADIAL_SHAPES[self.shape](cdist(Z @ self.metric, self._scaled_centres, "sqeuclidean"))
 
     def values(self, Z: np.ndarray) -> np.ndarray:
         return self.amplitude * self._curve(Z)[0]
@@ -185,26 +206,36 @@ class FactorAtoms:
     amplitude: float
     shape: str
 
-    def _factor(self, Z: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
-        offset = (Z[:, column, None] - self.centres[:, column]) / self.lengths[column]
-        value, slope = RADIAL_SHAPES[self.shape](offset * offset)
-        return self.shares[column] * value, 2 * self.shares[column] / self.lengths[column] * slope * offset
+    @cached_property
+    def _scaled_centres(self) -> np.ndarray:
+        return np.ascontiguousarray((self.centres / self.lengths).T[:, None, :])
+
+    def _blocks(self, Z: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """The offsets, sᵢφ and φ′, each (d, rows, centres), and the product less one, for rows that fit in the cache."""
+        rows, scaled = max(1, _CACHED_NUMBERS // self.centres.size), (Z / self.lengths).T[:, :, None]
+        for first in range(0, max(len(Z), 1), rows):
+            offsets = scaled[:, first : first + rows] - self._scaled_centres
+            values, slopes = RADIAL_SHAPES[self.shape](offsets * offsets)
+            values *= self.shares[:, None, None]
+            # The product less one is accumulated as such, which keeps its digits when the shares are small.
+            excess = values[0].copy()
+            for value in values[1:]:
+                excess += value * (1 + excess)
+            yield offsets, values, slopes, excess
 
     def values(self, Z: np.ndarray) -> np.ndarray:
-        # The product less one is accumulated as such, which keeps its digits when the shares are small.
-        excess = np.zeros((len(Z), len(self.centres)))
-        for column in range(Z.shape[1]):
-            excess += self._factor(Z, column)[0] * (1 + excess)
-        return self.amplitude * excess
+        return self.amplitude * np.concatenate([excess for *_, excess in self._blocks(Z)])
 
     def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        product = self.values(Z) + self.amplitude
-        factors = (self._factor(Z, column) for column in range(Z.shape[1]))
-        return np.column_stack([(product * slope / (1 + value)) @ weights for value, slope in factors])
+        pulls = [
+            (offsets * slopes * (1 + excess) / (1 + values)) @ weights
+            for offsets, values, slopes, excess in self._blocks(Z)
+        ]
+        return np.hstack(pulls).T * (2 * self.amplitude * self.shares / self.lengths)
 
     def diagonal(self, Z: np.ndarray) -> np.ndarray:
         return np.full(len(Z), self.amplitude * np.expm1(np.log1p(self.shares).sum()))
 
 
 CentredAtoms = QuadraticAtoms | RadialAtoms | FactorAtoms
-Atoms = RidgeAtoms | LayeredAtoms | PolynomialAtoms | CentredAtoms
+Atoms = RidgeAtoms | LayeredAtoms | PolynomialAtoms | FormAtom | CentredAtoms

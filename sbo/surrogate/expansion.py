@@ -1,10 +1,11 @@
 """A fitted model of one output, as plain data: y = warp⁻¹(Σ atoms(z) @ weights), with z the warped inputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from sbo.surrogate.atoms import Atoms, CentredAtoms
+from sbo.surrogate.atoms import Atoms, CentredAtoms, FormAtom, QuadraticAtoms
 from sbo.surrogate.warps import InputWarp, OutputWarp
 
 
@@ -12,6 +13,20 @@ from sbo.surrogate.warps import InputWarp, OutputWarp
 class Term:
     atoms: Atoms
     weights: np.ndarray
+
+    @property
+    def summed(self) -> "Term":
+        """The same function, with quadratic atoms added up once: their huge weights would round anew at each row."""
+        return self._form or self
+
+    @cached_property
+    def _form(self) -> "Term | None":
+        if not isinstance(self.atoms, QuadraticAtoms):
+            return None
+        d = self.atoms.centres.shape[1]
+        slopes = self.atoms.gradient(np.eye(d + 1, d, -1), self.weights)
+        constant, half = self.atoms.values(np.zeros((1, d)))[0] @ self.weights, (slopes[1:] - slopes[0]) / 4
+        return Term(FormAtom(float(constant), slopes[0], half + half.T), np.ones(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +65,7 @@ class Expansion:
     spread: KernelSpread | LinearSpread | None = None
 
     def warped(self, Z: np.ndarray) -> np.ndarray:
-        return sum((term.atoms.values(Z) @ term.weights for term in self.terms), np.zeros(len(Z)))
+        return sum((term.summed.atoms.values(Z) @ term.summed.weights for term in self.terms), np.zeros(len(Z)))
 
     def unwarped(self, t: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """y, and half the distance between the values one standard deviation up and down in warped units."""
@@ -72,5 +87,5 @@ class Expansion:
 
     def gradient(self, X: np.ndarray) -> np.ndarray:
         Z = self.inputs.forward(X)
-        inner = sum((term.atoms.gradient(Z, term.weights) for term in self.terms), np.zeros(Z.shape))
+        inner = sum((term.summed.atoms.gradient(Z, term.summed.weights) for term in self.terms), np.zeros(Z.shape))
         return self.warp.inverse(self.warped(Z))[1][:, None] * inner * self.inputs.slope(X)

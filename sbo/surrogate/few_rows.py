@@ -13,7 +13,7 @@ from sbo.surrogate.expansion import Expansion
 from sbo.surrogate.jobs import Jobs
 from sbo.surrogate.recipes import Recipe
 from sbo.surrogate.stack import Candidate, blend, rms
-from sbo.surrogate.update import left_out, thinned, updated
+from sbo.surrogate.update import left_out, steadied, thinned, updated
 
 SCREENING_ROWS = 320
 # From this many rows on, tuning hardly flatters any but the flexible dictionaries.
@@ -37,10 +37,10 @@ class Trial:
 
 def tried(recipe: Recipe, X: np.ndarray, y: np.ndarray) -> Trial:
     fit = recipe(X, y)
-    deviations = left_out(fit.expansion, X, y, slice(None))[1]
-    return Trial(
-        recipe, fit.expansion, len(y), fit.evidence, Candidate((fit.expansion,), y - fit.residuals, deviations)
-    )
+    expansion = steadied(fit.expansion)
+    predicted, deviations = left_out(expansion, X, y, slice(None))
+    candidate = Candidate((expansion,), y - fit.residuals if recipe.flexible else predicted, deviations)
+    return Trial(recipe, expansion, len(y), fit.evidence, candidate)
 
 
 def _cross_validated(trial: Trial, X: np.ndarray, y: np.ndarray) -> Trial:
@@ -76,7 +76,7 @@ def extended(trial: Trial, X: np.ndarray, y: np.ndarray, tuning_rows: int, score
     """The trial with its weights from all of these rows, tuned again on the first `tuning_rows` if those are more."""
     rows, expansion = min(tuning_rows, trial.recipe.most_rows, len(y)), trial.expansion
     if rows > 1.3 * trial.rows and not trial.recipe.flexible:
-        expansion = trial.recipe(X[:rows], y[:rows]).expansion
+        expansion = steadied(trial.recipe(X[:rows], y[:rows]).expansion)
     else:
         rows = trial.rows
     expansion = updated(expansion, X[rows:], y[rows:])

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import cholesky, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from sbo.surrogate.atoms import CentredAtoms
 from sbo.surrogate.expansion import Expansion, KernelSpread, LinearSpread, Term
@@ -11,6 +11,8 @@ from sbo.surrogate.kernel import JITTER
 
 # A standard deviation costs the square of the number of centres, in time for each row and in the size of the model.
 SPREAD_CENTRES = 600
+# Predictions round by about 1.5e-16 times the norm of the weights; this keeps exported models within 1e-9.
+LARGEST_WEIGHTS = 3e6
 _LEAST_NOISE = 1e-28
 
 
@@ -18,16 +20,15 @@ def updated(expansion: Expansion, X: np.ndarray, y: np.ndarray) -> Expansion:
     """The posterior after further rows: the weights change, and centred atoms gain a centre for each row."""
     if not len(X):
         return expansion
-    Z = expansion.inputs.forward(X)
-    errors = expansion.warp.forward(y) - expansion.warped(Z)
+    Z, t = expansion.inputs.forward(X), expansion.warp.forward(y)
     if isinstance(expansion.spread, KernelSpread):
-        return _with_centres(expansion, expansion.spread, Z, errors)
+        return _with_centres(expansion, expansion.spread, Z, t)
     assert isinstance(expansion.spread, LinearSpread)
     spread, deviation = expansion.spread, np.sqrt(max(expansion.spread.noise, _LEAST_NOISE))
     design = np.hstack([atoms.values(Z) for atoms in spread.atoms]) @ spread.whitener / deviation
     Q, R = np.linalg.qr(np.vstack([design, np.eye(design.shape[1])]))
     whitener = solve_triangular(R, spread.whitener.T, trans="T").T
-    change = whitener @ (errors @ Q[: len(Z)]) / deviation
+    change = whitener @ ((t - expansion.warped(Z)) @ Q[: len(Z)]) / deviation
     parts = np.split(change, np.cumsum([len(term.weights) for term in expansion.terms[:-1]], dtype=int))
     terms = tuple(Term(term.atoms, term.weights + part) for term, part in zip(expansion.terms, parts, strict=True))
     return replace(expansion, terms=terms, spread=replace(spread, whitener=whitener))
@@ -37,23 +38,31 @@ def _centred(expansion: Expansion) -> list[CentredAtoms]:
     return [term.atoms for term in expansion.terms if isinstance(term.atoms, CentredAtoms)]
 
 
-def _with_centres(expansion: Expansion, spread: KernelSpread, Z: np.ndarray, errors: np.ndarray) -> Expansion:
-    centres = np.vstack([_centred(expansion)[0].centres, Z])
+def steadied(expansion: Expansion) -> Expansion:
+    """The expansion, solved again with more jitter if its weights are so large that rounding shows in predictions."""
+    if isinstance(expansion.spread, KernelSpread) and np.linalg.norm(expansion.terms[0].weights) > LARGEST_WEIGHTS:
+        return _with_centres(expansion, expansion.spread, expansion.spread.kernel[0].centres[:0], np.empty(0))
+    return expansion
+
+
+def _with_centres(expansion: Expansion, spread: KernelSpread, Z: np.ndarray, t: np.ndarray) -> Expansion:
+    centres, old = np.vstack([_centred(expansion)[0].centres, Z]), expansion.terms[0].weights
     kernel = tuple(replace(atoms, centres=centres) for atoms in _centred(expansion))
     K = np.empty((len(centres), len(centres)))
-    for first in range(0, len(K), 64):
-        K[first : first + 64] = sum(atoms.values(centres[first : first + 64]) for atoms in kernel)
+    for first in range(0, len(K), 16):
+        K[first : first + 16] = sum(atoms.values(centres[first : first + 16]) for atoms in kernel)
     noise, jitter = spread.noise / spread.scale, JITTER * K.trace() / len(K)
-    while True:
-        try:
-            factor = cholesky(K + (noise + jitter) * np.eye(len(K)), lower=True, overwrite_a=True)
+    t = np.append(K[: len(old), : len(old)] @ old + (noise + jitter) * old, t)
+    for _ in range(40):
+        shifted = K.copy()
+        shifted.flat[:: len(K) + 1] += noise + jitter
+        factor, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
+        if not failed and np.linalg.norm(weights := lapack.dpotrs(factor, t, lower=True)[0]) <= LARGEST_WEIGHTS:
             break
-        except np.linalg.LinAlgError:
-            jitter *= 10
+        noise = 4 * (noise + jitter)
     whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
-    weights = np.append(expansion.terms[0].weights, np.zeros(len(Z))) + whitener @ (errors @ whitener[-len(Z) :])
     terms = tuple(Term(atoms, weights) for atoms in kernel)
-    return replace(expansion, terms=terms, spread=replace(spread, kernel=kernel, whitener=whitener))
+    return replace(expansion, terms=terms, spread=KernelSpread(kernel, whitener, spread.scale, spread.scale * noise))
 
 
 def left_out(expansion: Expansion, X: np.ndarray, y: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
