@@ -97,6 +97,11 @@ class Space:
         return np.array([self.variables[column].kind != "real" for column in self.free], bool)
 
     @cached_property
+    def ordered(self) -> np.ndarray:
+        """For each column of U, whether it is a real or an integer, whose values lie on a line."""
+        return np.array([self.variables[column].kind in ("real", "integer") for column in self.free], bool)
+
+    @cached_property
     def logged(self) -> np.ndarray:
         """For each column of U, whether it is log-scaled."""
         return np.array([self.variables[column].log for column in self.free], bool)
@@ -124,10 +129,14 @@ class Space:
         start, width = self._edges
         return (self._stretch(X[:, self.free]) - start) / width
 
+    def stretched(self, U: np.ndarray) -> np.ndarray:
+        """The values of the free variables, unrounded, and as logarithms where log-scaled."""
+        start, width = self._edges
+        return start + U * width
+
     def from_unit(self, U: np.ndarray, snap: bool = True) -> np.ndarray:
         """Return valid designs or, without `snap`, the smooth map that leaves discrete values fractional."""
-        start, width = self._edges
-        values = start + U * width
+        values = self.stretched(U)
         values[:, self.logged] = np.exp(values[:, self.logged])
         X = np.tile(self.lower, (len(U), 1))
         if not snap:

@@ -33,14 +33,20 @@ class CheapConstraints:
     def hold(self, X: np.ndarray) -> np.ndarray:
         return ~self.excess(X).any(axis=1)
 
-    def jacobian(self, space: Space, U: np.ndarray) -> np.ndarray:
+    def smooth(self, space: Space, U: np.ndarray) -> np.ndarray:
+        """The values at points of the unit cube, without the rounding of reals that would hide a small step."""
+        X = np.clip(space.from_unit(U, snap=False), space.lower, space.upper)
+        X[:, space.free[space.discrete]] = X[:, space.free[space.discrete]].round()
+        return self.function(X)
+
+    def _jacobian(self, space: Space, U: np.ndarray) -> np.ndarray:
         """Differences of the values in the unit cube, (n, m, d); zero along discrete variables."""
-        base = self.function(space.from_unit(U))
+        base = self.smooth(space, U)
         slopes = np.zeros((*base.shape, U.shape[1]))
         for column in np.flatnonzero(~space.discrete):
             moved, step = U.copy(), np.where(U[:, column] < 0.5, 1e-7, -1e-7)
             moved[:, column] += step
-            slopes[:, :, column] = (self.function(space.from_unit(moved)) - base) / step[:, None]
+            slopes[:, :, column] = (self.smooth(space, moved) - base) / step[:, None]
         return np.where(np.isfinite(slopes), slopes, 0)
 
     def repair(self, space: Space, U: np.ndarray) -> np.ndarray:
@@ -58,7 +64,7 @@ class CheapConstraints:
 
     def _newton_step(self, space: Space, U: np.ndarray, excess: np.ndarray) -> np.ndarray:
         equal = self.lower == self.upper
-        slopes = self.jacobian(space, U) * ((excess != 0) | equal)[:, :, None]
+        slopes = self._jacobian(space, U) * ((excess != 0) | equal)[:, :, None]
         # An inequality is overshot a little, since rounding would leave half of the points just outside it.
         target = np.where(equal, excess, excess * (1 + 1e-6) + np.sign(excess) * 1e-12 * np.abs(slopes).sum(axis=2))
         step = -(np.linalg.pinv(slopes) @ target[:, :, None])[:, :, 0]

@@ -5,11 +5,29 @@ to `covariance`. `start` is both the deterministic start and the mean of a Gauss
 inverse covariance. The priors are heuristic.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 
-from sbo.surrogate.atoms import RADIAL_SHAPES, FactorAtoms, RadialAtoms
+from sbo.surrogate.atoms import RADIAL_SHAPES, FactorAtoms, QuadraticAtoms, RadialAtoms
+
+
+@dataclass(frozen=True, eq=False)
+class BowlAtoms(QuadraticAtoms):
+    """Quadratic atoms plus `curvature`·|z|²|c|², through which all inputs share what each shows of the curvature."""
+
+    curvature: float
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return super().values(Z) + np.outer(self.curvature * (Z * Z).sum(axis=1), (self.centres**2).sum(axis=1))
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return super().gradient(Z, weights) + 2 * self.curvature * (weights @ self.centres**2).sum() * Z
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        return super().diagonal(Z) + self.curvature * (Z * Z).sum(axis=1) ** 2
 
 
 def _pooled(size: int, common: float, own: float) -> np.ndarray:
@@ -18,13 +36,15 @@ def _pooled(size: int, common: float, own: float) -> np.ndarray:
 
 
 class RadialFamily:
-    """θ: the logarithm of an inverse length for each input, then, if `rotated`, the shears of a triangular metric."""
+    """θ: the logarithm of an inverse length for each input, then, if rotated, the shears of a triangular metric."""
 
-    def __init__(self, Z: np.ndarray, shape: str, rotated: bool = False) -> None:
+    def __init__(self, Z: np.ndarray, shape: str, kind: str) -> None:
         self.Z, self.shape, d = Z, shape, Z.shape[1]
-        self.rows, self.columns = np.tril_indices(d if rotated else 0, -1)
+        self.rows, self.columns = np.tril_indices(d if kind == "rotated" else 0, -1)
         self.start = np.concatenate([np.full(d, -0.5 * np.log(d / 2)), np.zeros(len(self.rows))])
-        self.precision = block_diag(_pooled(d, 1.2, 0.9), np.eye(len(self.rows)) / 0.5**2)
+        self.precision = block_diag(
+            _pooled(d, 1.2, 0.15 if kind == "isotropic" else 0.9), np.eye(len(self.rows)) / 0.5**2
+        )
 
     def _metric(self, theta: np.ndarray) -> np.ndarray:
         d = self.Z.shape[1]

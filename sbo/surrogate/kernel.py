@@ -15,15 +15,18 @@ from scipy.linalg import block_diag, lapack
 
 from sbo.surrogate.atoms import QuadraticAtoms
 from sbo.surrogate.expansion import Expansion, KernelSpread, Term
-from sbo.surrogate.families import FactorFamily, RadialFamily
+from sbo.surrogate.families import BowlAtoms, FactorFamily, RadialFamily
 from sbo.surrogate.warps import InputWarp, OutputWarp, WarpedOutputs
 
-Family = Literal["radial", "rotated", "factor"]
+Family = Literal["isotropic", "radial", "rotated", "factor"]
 
 # Added to the diagonal, relative to its mean: a little above the rounding error of a Cholesky factor.
 JITTER = 1e-13
-# Prior means and deviations of the logarithms of the linear, square and cross amplitudes, and of the noise.
-TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, -9.0]), np.array([4.0, 4.0, 4.0, 8.0])
+# Prior means and deviations of the logarithms of the linear, square, cross and bowl amplitudes, and of the noise.
+TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, 0.0, -9.0]), np.array([4.0, 4.0, 4.0, 3.0, 8.0])
+TRENDS = len(TREND_START)
+# The start for the noise where repeated runs have shown that there is some.
+NOISY_START = -3.0
 CONSTANT_AMPLITUDE = 10.0
 LONGEST_STEP, LONGEST_TREND_STEP = 1.0, 4.0
 
@@ -47,19 +50,22 @@ class _Point:
 
 
 class _Evidence:
-    def __init__(self, family: RadialFamily | FactorFamily, outputs: WarpedOutputs) -> None:
+    def __init__(self, family: RadialFamily | FactorFamily, outputs: WarpedOutputs, bowl: bool, noisy: bool) -> None:
         self.family, self.outputs, Z = family, outputs, family.Z
         n, d = Z.shape
-        self.units = np.array([1 / d, 1 / d, 1 / d**2, 1])
+        self.units = np.array([1 / d, 1 / d, 1 / d**2, bowl / d, 1])
         inner, squares = Z @ Z.T, Z * Z
-        self.parts = np.stack([inner, squares @ squares.T, inner * inner, np.eye(n)]) * self.units[:, None, None]
-        self.start = np.concatenate([family.start, TREND_START])
+        parts = [inner, squares @ squares.T, inner * inner, np.outer(inner.diagonal(), inner.diagonal()), np.eye(n)]
+        self.parts = np.stack(parts) * self.units[:, None, None]
+        self.start = np.concatenate([family.start, TREND_START[:-1], [NOISY_START if noisy else TREND_START[-1]]])
         self.precision = block_diag(family.precision, np.diag(TREND_DEVIATION**-2))
 
     def at(self, theta: np.ndarray) -> _Point | None:
         """Evaluate the cost under the best output warp, or return None where K is numerically singular."""
         n = len(self.family.Z)
-        K = self.family.covariance(theta[:-4]) + (np.exp(theta[-4:]) @ self.parts.reshape(4, -1)).reshape(n, n)
+        K = self.family.covariance(theta[:-TRENDS]) + (
+            np.exp(theta[-TRENDS:]) @ self.parts.reshape(TRENDS, -1)
+        ).reshape(n, n)
         K += CONSTANT_AMPLITUDE
         K.flat[:: n + 1] += JITTER * K.trace() / n
         factor, failed = lapack.dpotrf(K.T, lower=True, overwrite_a=True)
@@ -74,11 +80,11 @@ class _Evidence:
 
     def slope(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and the information matrix, at the point that was evaluated last."""
-        inverse, amplitudes = point.whitener @ point.whitener.T, np.exp(point.theta[-4:])
+        inverse, amplitudes = point.whitener @ point.whitener.T, np.exp(point.theta[-TRENDS:])
         alpha = point.whitener @ (self.outputs.T[point.warp] @ point.whitener)
         moves, traces = self.family.derivatives(alpha, inverse)
         moves = np.hstack([moves, (self.parts @ alpha).T * amplitudes])
-        traces = np.concatenate([traces, self.parts.reshape(4, -1) @ inverse.ravel() * amplitudes])
+        traces = np.concatenate([traces, self.parts.reshape(TRENDS, -1) @ inverse.ravel() * amplitudes])
         pulls, whitened = alpha @ moves / point.variance, point.whitener.T @ moves
         information = (whitened.T @ whitened / point.variance - np.outer(pulls, pulls) / len(alpha)) / 2
         return (traces - pulls) / 2 + self.precision @ (point.theta - self.start), information + self.precision
@@ -88,7 +94,7 @@ class _Evidence:
         theta[: self.family.Z.shape[1]] -= np.log(length)
         point = self.at(theta)
         assert point is not None, "the noise at the start keeps K positive definite"
-        longest = np.concatenate([np.full(len(self.family.start), LONGEST_STEP), np.full(4, LONGEST_TREND_STEP)])
+        longest = np.concatenate([np.full(len(self.family.start), LONGEST_STEP), np.full(TRENDS, LONGEST_TREND_STEP)])
         gradient, information = self.slope(point)
         reach = 1.0
         for _ in range(steps):
@@ -116,19 +122,26 @@ def fit_kernel(
     length: float = 1.0,
     steps: int = 40,
     tolerance: float = 0.05,
+    bowl: bool = False,
+    noisy: bool = False,
 ) -> Fit:
     """Fit `y` from the deterministic start, under whichever of `warps` is likeliest. Costs about n³ a step.
 
     `length` scales the lengths at the start: a short one finds the optimum that explains ripples as signal, not noise.
+    `bowl` adds |z|² to the trend, which finds the middle of a funnel from few rows.
     """
     Z = inputs.forward(X)
-    atoms = FactorFamily(Z, shape) if family == "factor" else RadialFamily(Z, shape, rotated=family == "rotated")
+    atoms = FactorFamily(Z, shape) if family == "factor" else RadialFamily(Z, shape, family)
     outputs = WarpedOutputs.of(y, warps)
-    evidence = _Evidence(atoms, outputs)
+    evidence = _Evidence(atoms, outputs, bowl, noisy)
     point, information = evidence.minimize(length, steps if np.ptp(y) else 0, tolerance)
 
-    *trend, noise = np.exp(point.theta[-4:]) * evidence.units
-    kernel = (atoms.atoms(point.theta[:-4]), QuadraticAtoms(Z, np.array([CONSTANT_AMPLITUDE, *trend])))
+    *trend, curvature, noise = np.exp(point.theta[-TRENDS:]) * evidence.units
+    amplitudes = np.array([CONSTANT_AMPLITUDE, *trend])
+    kernel = (
+        atoms.atoms(point.theta[:-TRENDS]),
+        BowlAtoms(Z, amplitudes, curvature) if bowl else QuadraticAtoms(Z, amplitudes),
+    )
     t, warp = outputs.T[point.warp], outputs.warps[point.warp]
     alpha = point.whitener @ (t @ point.whitener)
     spread = KernelSpread(kernel, point.whitener, float(point.variance), float(point.variance * noise))

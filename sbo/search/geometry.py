@@ -1,0 +1,62 @@
+"""Distances between designs, the inputs that models see, and the box that one step searches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sbo.space import Space
+
+# Two options of a choice lie this far apart along each of their two axes, where a whole range counts as 1.
+OPTION_DISTANCE = 0.3
+
+
+def _indicators(space: Space, U: np.ndarray) -> list[np.ndarray]:
+    """A column for each option of a choice; one column where there are only two."""
+    blocks = []
+    for axis in np.flatnonzero(~space.ordered):
+        count = int(space.upper[space.free[axis]]) + 1
+        blocks.append(np.clip(U[:, [axis]] * count // 1, 0, count - 1) == np.arange(int(count == 2), count))
+    return blocks
+
+
+def places(space: Space, U: np.ndarray) -> np.ndarray:
+    """Coordinates in which all options of a choice are equally far apart."""
+    return np.hstack([U[:, space.ordered], *(OPTION_DISTANCE * block for block in _indicators(space, U))])
+
+
+def features(space: Space, U: np.ndarray) -> np.ndarray:
+    """The user's values, so that power laws show; logarithms if log-scaled; then indicators for choices."""
+    return np.hstack([space.stretched(U)[:, space.ordered], *_indicators(space, U)])
+
+
+def snapped(space: Space, U: np.ndarray) -> np.ndarray:
+    """Move discrete coordinates to the middles of their cells."""
+    return np.where(space.discrete, space.to_unit(space.from_unit(U)), U) if space.discrete.any() else U
+
+
+def thinned(P: np.ndarray, rows: np.ndarray, separation: float, most: int) -> np.ndarray:
+    """The first `most` of `rows` that keep `separation` from the earlier ones along some axis."""
+    kept: list[int] = []
+    while len(rows) and len(kept) < most:
+        kept.append(rows[0])
+        rows = rows[1:][np.abs(P[rows[1:]] - P[rows[0]]).max(axis=1) >= separation]
+    return np.array(kept, int)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A box in the unit cube about the row `focus`, and the `rows` that its models are fitted to."""
+
+    focus: int
+    radius: float
+    lower: np.ndarray
+    upper: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def about(cls, space: Space, U: np.ndarray, focus: int, radius: float, rows: np.ndarray) -> "Region":
+        # A discrete variable can always reach its neighbours, and a choice all of its options.
+        centre, X = np.clip(U[focus], 0, 1), space.from_unit(U[[focus]])
+        steps = np.abs(space.to_unit(np.vstack([X - 1, X + 1]).clip(space.lower, space.upper)) - centre).max(axis=0)
+        reach = np.where(space.ordered, np.maximum(radius, 1.4 * steps * space.discrete), 1)
+        return cls(focus, radius, np.maximum(centre - reach, 0), np.minimum(centre + reach, 1), rows)

@@ -1,0 +1,46 @@
+"""Run a pymoo algorithm on the acquisition, from the best of the screened candidates."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from pymoo.algorithms.soo.nonconvex.de import DE
+from pymoo.core.problem import Problem
+from pymoo.optimize import minimize
+
+POPULATION, GENERATIONS = 32, 3
+# A user's algorithm may bring any population size, so it gets a number of predictions instead.
+USER_PREDICTIONS = 600
+
+Score = Callable[[np.ndarray], np.ndarray]
+
+
+class _Box(Problem):
+    def __init__(self, score: Score, n_var: int, n_obj: int) -> None:
+        super().__init__(n_var=n_var, n_obj=n_obj, xl=0.0, xu=1.0)
+        self.score = score
+
+    def _evaluate(self, X: np.ndarray, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        out["F"] = self.score(np.clip(X, 0, 1))
+
+
+def wants_objectives(inner: Any) -> bool:
+    """Whether the algorithm is one of pymoo's for several objectives, or derives from one."""
+    return any(".moo." in kind.__module__ for kind in type(inner).__mro__)
+
+
+def evolve(inner: Any, score: Score, n_obj: int, seeds: np.ndarray, random: np.random.Generator) -> None:
+    """Minimize `score` over the unit box, which keeps what it is shown. `seeds` are points of the box, best first."""
+    algorithm = DE(pop_size=POPULATION, variant="DE/best/1/bin", CR=0.7) if inner is None else deepcopy(inner)
+    size = getattr(algorithm, "pop_size", None)
+    if size and hasattr(algorithm, "initialization"):
+        algorithm.initialization.sampling = np.vstack([seeds, random.random((size, seeds.shape[1]))])[:size]
+    limit = ("n_gen", GENERATIONS) if inner is None else ("n_evals", USER_PREDICTIONS)
+    # pymoo's CMA-ES reseeds NumPy's global generator, which belongs to the user.
+    state = np.random.get_state()  # noqa: NPY002
+    try:
+        problem = _Box(score, seeds.shape[1], n_obj)
+        minimize(problem, algorithm, limit, seed=int(random.integers(1, 2**31)), copy_algorithm=False)
+    finally:
+        np.random.set_state(state)  # noqa: NPY002

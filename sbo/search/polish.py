@@ -1,0 +1,101 @@
+"""Take one point to a local optimum of the acquisition, by SLSQP.
+
+s  the movable coordinates, scaled so that the region is [0, 1]
+It minimizes t subject to goals(s) ≤ t and the constraints, which serves one goal and several alike. Slopes are central
+differences from one batched prediction: that costs about as much as one point does, and suits any regressor.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from sbo.search.acquisition import Acquisition
+
+DIFFERENCE_STEP = 1e-5
+# Within this distance of the last prediction its tangent is used, which hides rounding noise from the line search.
+TANGENT_REACH = 2e-6
+
+
+class _Local:
+    """The goals, then the constraints, as functions of s."""
+
+    def __init__(self, acquisition: Acquisition, start: np.ndarray, movable: np.ndarray, goals: np.ndarray) -> None:
+        self.acquisition, self.start, self.movable, self.goals = acquisition, start, movable, goals
+        region = acquisition.models.region
+        self.lower, self.width = region.lower[movable], (region.upper - region.lower)[movable]
+        self.steps = np.diag(np.maximum(DIFFERENCE_STEP, 1e-10 / self.width))
+        F, C = acquisition.predict(start[None])
+        self.anchor, self.watched = F[0], np.isfinite(C[0])
+        self.at = np.full(len(self.lower), np.inf)
+
+    def points(self, S: np.ndarray) -> np.ndarray:
+        U = np.tile(self.start, (len(S), 1))
+        U[:, self.movable] = self.lower + S * self.width
+        return U.clip(0, 1)
+
+    def linearize(self, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if np.abs(s - self.at).max() > TANGENT_REACH:
+            self.at = s.clip(0, 1)
+            up, down = np.minimum(self.at + self.steps, 1), np.maximum(self.at - self.steps, 0)
+            V = self._values(self.points(np.vstack([self.at, up, down])))
+            self.value, self.slope = V[0], (V[1 : len(s) + 1] - V[len(s) + 1 :]).T / (up - down).diagonal()
+        return self.value + self.slope @ (s - self.at), self.slope
+
+    def _values(self, U: np.ndarray) -> np.ndarray:
+        models, (F, C) = self.acquisition.models, self.acquisition.predict(U)
+        parts = [(F - self.anchor) @ self.goals.T, C[:, self.watched], models.risk(U)]
+        if cheap := models.records.task.cheap:
+            V = cheap.smooth(models.space, U)
+            lower, upper = (np.broadcast_to(limit, V.shape[1]) for limit in (cheap.lower, cheap.upper))
+            parts += [(V - upper)[:, np.isfinite(upper)], (lower - V)[:, np.isfinite(lower)]]
+        return np.nan_to_num(np.hstack(parts), nan=1e30, posinf=1e30, neginf=-1e30)
+
+    def margins(self, s: np.ndarray) -> np.ndarray:
+        own = self.acquisition.margins(self.points(s[None]))[0, self.watched]
+        return np.concatenate([np.zeros(len(self.goals)), own, np.zeros(len(self.value) - len(self.goals) - len(own))])
+
+
+def polish(
+    acquisition: Acquisition, start: np.ndarray, movable: np.ndarray, goals: np.ndarray, spread: float
+) -> np.ndarray:
+    """Lower the largest of `goals` @ (f − f(start)), where `spread` is how much that varies over the region."""
+    if not movable.any():
+        return start
+    local, models = _Local(acquisition, start, movable, goals), acquisition.models
+    s = ((start[movable] - local.lower) / local.width).clip(0, 1)
+    values, slopes = local.linearize(s)
+    norms = np.maximum(np.linalg.norm(slopes, axis=1), 1e-6 * np.abs(values))
+    norms[: len(goals)] = max(norms[: len(goals)].max(), 0.01 * spread)
+    norms[norms == 0] = 1
+    is_goal, along_t = np.arange(len(norms)) < len(goals), np.eye(len(s) + 1)[-1]
+    if models.records.n_obj > 1 or (acquisition.optimism and not models.exact[0]):
+        options = {"maxiter": 15, "ftol": 1e-5}
+    else:
+        options = {"maxiter": 90, "ftol": 1e-12} if models.exact.all() else {"maxiter": 30, "ftol": 1e-8}
+
+    def solve(s: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        constraints = {
+            "type": "ineq",
+            "fun": lambda v: is_goal * v[-1] - (local.linearize(v[:-1])[0] + margins) / norms,
+            "jac": lambda v: np.column_stack([-local.linearize(v[:-1])[1] / norms[:, None], is_goal]),
+        }
+        first = np.append(s, local.linearize(s)[0][is_goal].max() / norms[0])
+        bounds = [(0, 1)] * len(s) + [(None, None)]
+        found = minimize(
+            lambda v: v[-1],
+            first,
+            jac=lambda v: along_t,
+            method="SLSQP",
+            bounds=bounds,
+            constraints=constraints,
+            options=options,
+        ).x[:-1]
+        return np.where(found < 1e-10, 0, np.where(found > 1 - 1e-10, 1, found)) if np.isfinite(found).all() else s
+
+    # The margins have a kink at every evaluated design, so they are held fixed, and renewed once if they matter.
+    before = local.margins(s)
+    s = solve(s, before)
+    after = local.margins(s)
+    binding = local.linearize(s)[0] + 2 * np.maximum(before, after) > 0
+    if (np.abs(after - before) > 0.3 * np.abs(after))[binding].any():
+        s = solve(s, after)
+    return local.points(s[None])[0]
