@@ -80,7 +80,7 @@ class Store:
                 if any(evaluation.state != "failed" for evaluation in stored.evaluations):
                     raise StoreError(
                         f"the store {self.path} belongs to another problem: {change}. Its results would be stale, so "
-                        "undo the change or name a new store."
+                        "undo the change, or move that file away to start afresh."
                     )
                 # Failures alone say nothing about the problem that replaces a broken one.
                 db.execute("DELETE FROM evaluations")
@@ -154,7 +154,7 @@ def _acquire(path: Path) -> Any:
         except Timeout:
             # In a notebook the holder may be an abandoned ask/tell run.
             gc.collect()
-    raise StoreError(f"the store {path} is in use by another run; wait for that to end, or name another store")
+    raise StoreError(f"the store {path} is in use by another run; wait for that to end, or stop it")
 
 
 def _in_use(path: Path) -> bool:

@@ -38,6 +38,7 @@ def test_after_a_hard_kill_with_two_of_four_done_only_the_others_run_again(
     family = [process, *process.children(recursive=True)]
     for member in reversed(family):
         member.kill()
+    process.wait()
     until(lambda: all(map(gone, family)))
     assert not read_store(store).running
     assert minimize(traced(), SBO(store=store), ("n_evals", 4)).study.spent == 4
