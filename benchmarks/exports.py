@@ -49,7 +49,9 @@ def compare(name: str, rows: int, folder: Path) -> str:
     """Python is also compared with itself row by row, which shows the rounding error that no export can avoid."""
     X, y, T, _ = RESPONSES[name].sample(rows, seed=0, tests=300)
     model, path = sbo.DictionaryRegressor(n_jobs=1).fit(X, y), folder / f"model_{name}_{rows}"
-    expected, line = model.predict(T), f"{name:16}{rows:6}"
+    expected, line = model.predict(T), f"{name:18}{rows:6}"
+    sbo.save(model, path)
+    assert (sbo.load(path).predict(T) == expected).all()
     for predict in (
         lambda X: np.concatenate([model.predict(x[None]) for x in X]),
         in_c(model, path),
@@ -67,7 +69,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=list(RESPONSES), default=list(RESPONSES))
     options = parser.parse_args()
     print("The largest difference over the output's range, and CPU microseconds for each row")
-    print(f"{'response':16}{'rows':>6}{'Python, one row':>17}{'C':>17}{'ONNX':>17}")
+    print(f"{'response':18}{'rows':>6}{'Python, one row':>17}{'C':>17}{'ONNX':>17}")
     with tempfile.TemporaryDirectory() as folder:
         for rows in options.rows:
             for name in options.only:

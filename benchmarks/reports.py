@@ -12,6 +12,7 @@ import pandas as pd
 import sbo
 from benchmarks.tables import SBO, VARIABLES, measure, write_inputs
 from sbo.cli.study import load_study
+from sbo.evaluation.attempt import attempt_name
 from sbo.evaluation.record import Evaluation
 from sbo.evaluation.store import Store
 from sbo.search.best import best_rows
@@ -29,7 +30,9 @@ def write_store(folder: Path, runs: pd.DataFrame) -> None:
     designs, values = runs[VARIABLES].to_dict("records"), runs.drop(columns=VARIABLES).to_dict("records")
     store = Store(setup.store, setup.description)
     study = store.resume()
-    study.evaluations = [Evaluation(row + 1, str(row), designs[row], "done", values[row]) for row in range(len(runs))]
+    study.evaluations = [
+        Evaluation(row + 1, attempt_name(row + 1), designs[row], "done", values[row]) for row in range(len(runs))
+    ]
     study.best_ids = (best_rows(setup.task, study.history()) + 1).tolist()
     store.write(study.evaluations)
     store.write_state(study)

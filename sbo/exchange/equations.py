@@ -7,18 +7,19 @@ from collections.abc import Callable
 from functools import partial, reduce
 from operator import mul
 
+import numpy as np
+
 from sbo.exchange.target import Target, Value, Vector
 from sbo.surrogate.atoms import (
     Atoms,
     FactorAtoms,
+    FormAtom,
     LayeredAtoms,
     PolynomialAtoms,
-    QuadraticAtoms,
     RadialAtoms,
     RidgeAtoms,
 )
 from sbo.surrogate.expansion import Expansion
-from sbo.surrogate.families import BowlAtoms
 from sbo.surrogate.outline import Outline
 from sbo.surrogate.warps import InputWarp, OutputWarp
 
@@ -38,7 +39,7 @@ def predictions(target: Target, outline: Outline) -> list[Value]:
 
 def _expansion(target: Target, columns: list[Value], expansion: Expansion) -> Value:
     total = target.number(0)
-    if terms := [term for term in expansion.terms if len(term.weights)]:
+    if terms := [term.summed for term in expansion.terms if len(term.weights)]:
         z = target.vector(_warped_inputs(columns, expansion.inputs))
         for term in terms:
             total += target.weighted_sum(_atoms(target, z, term.atoms), term.weights)
@@ -98,16 +99,9 @@ def _polynomial(target: Target, z: Vector, atoms: PolynomialAtoms) -> Value:
     return reduce(mul, factors, target.number(1))
 
 
-def _quadratic(target: Target, z: Vector, atoms: QuadraticAtoms) -> Value:
-    constant, linear, square, cross = atoms.amplitudes
-    inner = target.dot(z, atoms.centres)
-    squares = target.fold(lambda total, x, c: total + x * x * (c * c), z, atoms.centres)
-    return constant + inner * (linear + cross * inner) + square * squares
-
-
-def _bowl(target: Target, z: Vector, atoms: BowlAtoms) -> Value:
-    size = target.fold(lambda total, x: total + x * x, z)
-    return _quadratic(target, z, atoms) + atoms.curvature * size * (atoms.centres**2).sum(axis=1)
+def _form(target: Target, z: Vector, atom: FormAtom) -> Value:
+    parts = (target.dot(z, atom.matrix.T) + atom.linear) * target.pick(z, np.arange(z.size))
+    return atom.constant + target.weighted_sum(parts, np.ones(z.size))
 
 
 def _radial(target: Target, z: Vector, atoms: RadialAtoms) -> Value:
@@ -127,8 +121,7 @@ _ATOMS: dict[type, Callable[..., Value]] = {
     RidgeAtoms: _ridge,
     LayeredAtoms: _layered,
     PolynomialAtoms: _polynomial,
-    QuadraticAtoms: _quadratic,
-    BowlAtoms: _bowl,
+    FormAtom: _form,
     RadialAtoms: _radial,
     FactorAtoms: _factor,
 }

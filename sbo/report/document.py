@@ -16,7 +16,7 @@ from sbo.report import model_findings, model_plots, parallel_plot, progress_plot
 from sbo.report.blocks import Section
 from sbo.report.page import render
 from sbo.report.runs import Runs
-from sbo.report.surrogates import Surrogates
+from sbo.report.surrogates import MOST_ROWS, Surrogates
 from sbo.report.wording import listed
 from sbo.surrogate.outline import Outline, is_own
 
@@ -121,6 +121,7 @@ class Report:
                 caption += " A constraint is active within 1% of its limit (of its usual scatter, if the limit is 0)."
             yield Section(runs.focus_name, caption, tables=study_findings.design_tables(runs))
             caption = "A curve that still moves at its end suggests that more runs would pay."
+            caption += " The points are thinned." * (len(runs.ids) > progress_plots.MOST_POINTS)
             yield Section("Convergence", caption, self.convergence())
             yield from self._surrogate_sections(f"the {runs.focus_name.lower()}", "the whole of their bounds")
             yield self._parallel_section("run", len(runs.description.space.free))
@@ -145,6 +146,8 @@ class Report:
                 "Each point is predicted without its own result. The error is the root mean square, and the spread "
             )
             caption += "is the output's standard deviation."
+            if self._runs and self._runs.usable.sum() > MOST_ROWS:
+                caption += f" The model is fitted to {MOST_ROWS} of the runs, evenly spread."
             if len(surrogates.outputs) < self._output_count:
                 caption += f" The plots show {len(surrogates.outputs)} of the {self._output_count} outputs."
             yield Section("Predicted against actual", caption, self.predicted())

@@ -26,7 +26,7 @@ def model_headline(model: Any) -> Headline:
         "The error is the root mean square over rows left out of the fit, and the spread is the standard deviation:",
         "at 100% a model is no better than the mean. Beyond the ranges below, expect larger errors.",
     ]
-    facts = {"rows": f"{len(model.seen_.hashes):,}"} | facts
+    facts = {"distinct rows": f"{len(model.seen_.hashes):,}"} | facts
     return Headline(title, "bad" if errors.max() > POOR_ERROR else "good", sentences, facts)
 
 

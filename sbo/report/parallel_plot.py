@@ -80,7 +80,9 @@ def _input_axis(variable: Variable, units: dict[str, str], codes: np.ndarray) ->
     every = variable.kind != "real" and high - low < _MOST_TICKS
     marks = np.arange(np.ceil(low), high + 0.5) if every else (low, high)
     ticks = {float(scale.position(code)): setting(variable, code, 4) for code in marks}
-    return _Axis(with_unit(variable.name, units.get(variable.name, "")), scale.position(codes), ticks)
+    return _Axis(
+        with_unit(variable.name, units.get(variable.name, "")) + " (log)" * scale.log, scale.position(codes), ticks
+    )
 
 
 def _output_axis(output: Output, values: np.ndarray, kept_rows: Any = slice(None)) -> _Axis:
@@ -91,7 +93,8 @@ def _output_axis(output: Output, values: np.ndarray, kept_rows: Any = slice(None
         float(scale.position(scale.low)): "≤ " * int(np.nanmin(values) < scale.low) + number(scale.low),
         float(scale.position(scale.high)): "≥ " * int(np.nanmax(values) > scale.high) + number(scale.high),
     }
-    return _Axis(with_unit(output.name, output.unit), scale.position(values), ticks, scale.position(limits).tolist())
+    title = with_unit(output.name, output.unit) + " (log)" * scale.log
+    return _Axis(title, scale.position(values), ticks, scale.position(limits).tolist())
 
 
 def _frame(axes: Sequence[_Axis]) -> Grid:

@@ -152,11 +152,12 @@ def failure_table(runs: Runs) -> Table:
         kind = re.sub(
             r"(?<!code )(?<!status )(?<![\w.])-?\d[\d.e+-]*", "#", reason.replace(evaluation.name or "#", "#")
         )
-        kinds[kind].append((evaluation.id, reason))
+        kinds[kind].append((row, reason))
     rows = []
     for members in sorted(kinds.values(), key=len, reverse=True)[:MOST_REASONS]:
-        ids, reason = [str(run) for run, _ in members], members[0][1]
+        ids, (first, reason) = [str(runs.ids[row]) for row, _ in members], members[0]
+        design = Cell(", ".join(runs.summary(first)[1:]), "quiet")
         reason = reason[:_MOST_REASON_LENGTH] + "…" * (len(reason) > _MOST_REASON_LENGTH)
-        rows.append([Cell(f"{len(ids):,}", "number"), Cell(reason, "reason"), Cell(listed(ids), "quiet")])
+        rows.append([Cell(f"{len(ids):,}", "number"), Cell(reason, "reason"), design, Cell(listed(ids), "quiet")])
     note = f"The {MOST_REASONS} commonest of {len(kinds):,} reasons." * (len(kinds) > MOST_REASONS)
-    return table("", ["Count", "Reason, as the first of them gave it", "Runs"], rows, note, wide=True)
+    return table("", ["Count", "Reason, from the first", "Design of the first", "Runs"], rows, note, wide=True)

@@ -16,7 +16,7 @@ from sbo.surrogate.dictionary import DictionaryRegressor
 from sbo.surrogate.outline import Input, Outline, as_rows
 from sbo.surrogate.sobol import sensitivity
 
-LEAST_ROWS, MOST_ROWS = 5, 1000
+LEAST_ROWS, MOST_ROWS = 5, 400
 _SOBOL_SAMPLES = 2048
 
 
@@ -58,7 +58,7 @@ class Surrogates:
         free = runs.description.space.free
         if runs.usable.sum() < LEAST_ROWS or not (len(runs.best) and len(free) and shown):
             raise ValueError(f"A model takes at least {LEAST_ROWS} runs with results, and a variable that is free.")
-        rows = np.union1d(thinned(runs.usable, MOST_ROWS - 1), [runs.focus])
+        rows = np.union1d(thinned(runs.usable, MOST_ROWS), [runs.focus])
         variables, columns = [], {}
         for column in free:
             variable, codes = runs.variables[column], runs.history.X[rows, column]

@@ -91,6 +91,9 @@ def every_kind_of_atom(random):
         "metric": random.normal(size=(COLUMNS, 3)),
         "amplitude": 1.7,
         "curvature": 0.4,
+        "constant": 0.3,
+        "linear": random.normal(size=COLUMNS),
+        "matrix": np.cov(random.normal(size=(COLUMNS, 9))),
         "lengths": random.uniform(0.3, 2, COLUMNS),
         "shares": random.random(COLUMNS),
         "layers": (ridge(COLUMNS, "tanh"), ridge(ATOMS, "sine"), ridge(ATOMS, "softplus")),
@@ -122,7 +125,8 @@ def every_kind_of_warp():
 def test_every_atom_shape_and_warp_matches_python(path):
     random = np.random.default_rng(0)
     assert [field.name for field in fields(Expansion)] == ["inputs", "terms", "warp", "spread"]
-    terms = {name: Term(group, random.normal(size=ATOMS)) for name, group in every_kind_of_atom(random)}
+    origin, groups = np.zeros((1, COLUMNS)), every_kind_of_atom(random)
+    terms = {name: Term(group, random.normal(size=group.values(origin).shape[1])) for name, group in groups}
     cases = {name: Expansion(INPUT_WARP, (term,), OutputWarp()) for name, term in terms.items()}
     line = (Term(atoms.PolynomialAtoms(np.array([[3]])), np.array([2.0])),)
     cases |= {name: Expansion(INPUT_WARP, line, warp) for name, warp in every_kind_of_warp()}
@@ -142,6 +146,15 @@ def test_fitted_regressors_match_python(fitted, path):
     expected = model.predict(T).reshape(len(T), -1)
     exported = run(path, model.encoding_.codes(T) if hasattr(model, "encoding_") else T)
     assert (np.abs(exported - expected).max(axis=0) <= 1e-9 * np.ptp(expected, axis=0)).all()
+
+
+def test_a_very_smooth_response_matches_too(path):
+    """Its fit is nearly singular, and its weights would be huge and cancel."""
+    X, T = np.random.default_rng(0).uniform(-2, 2, (2, 90, 2))
+    y = np.sin(X[:, 0]) * np.exp(X[:, 1] / 2) + np.cos(X.sum(axis=1))
+    model = sbo.DictionaryRegressor().fit(X, y)
+    sbo.export(model, path)
+    assert np.abs(run(path, T).ravel() - model.predict(T)).max() <= 1e-9 * np.ptp(y)
 
 
 def test_a_constant_is_exact_and_invalid_rows_give_nan(path):

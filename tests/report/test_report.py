@@ -94,7 +94,8 @@ def test_failures_are_grouped_by_reason(study_of, tmp_path):
 
     text = text_of(sbo.Report(study_of([X], [COST], simulate, at(1, 2, 3, 4, 5, 6, 7))), tmp_path)
     assert "failed 6" in text
-    assert "3 diverged at step 5 5, 6, 7 1 exit code 1 1 1 exit code 139 2 1 returned a penalty value 3" in text
+    assert "3 diverged at step 5 x = 5 5, 6, 7 1 exit code 1 x = 1 1 1 exit code 139 x = 2 2" in text
+    assert "1 returned a penalty value x = 3 3" in text
 
 
 @pytest.mark.parametrize(
