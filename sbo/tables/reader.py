@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -84,9 +85,9 @@ def _fill(table: Table, lines: list[str], separator: str, decimal: str | None) -
     if section.width > MAX_COLUMNS:
         raise ValueError(f"it has {section.width:,} columns, more than the limit of {MAX_COLUMNS:,}")
     header = section.header
-    names = list(header.names) if header else [""] * section.width
-    across = sum(bool(DESIGN_NAME.fullmatch(name)) for name in names) > max(2, len(names) / 2)
-    across = across and 0 not in section.shape.numeric
+    names, units = (list(header.names), header.units) if header else ([""] * section.width, ())
+    named_designs = sum(bool(DESIGN_NAME.fullmatch(name)) for name in names)
+    across = named_designs > max(2, len(names) / 2) and 0 not in section.shape.numeric
     if across:
         # A variable whose values are all text makes a line without numbers.
         span = range(section.rows[0], section.rows[-1])
@@ -96,22 +97,26 @@ def _fill(table: Table, lines: list[str], separator: str, decimal: str | None) -
         table.leave_out(np.array(indices) + 1, reason)
     if across:
         names, body = _transposed(names, body, body_separator)
-        table.notes.append(f"the designs are in columns: read {len(body)} of them, named by the first column")
-        table.place, rows, body_separator = "design", np.arange(len(body)), "\t"
+        table.notes.append(f"the {len(body)} designs are in columns, so each line is a variable or an output")
+        table.place, table.left_out, rows, body_separator, units = "design", 0, np.arange(len(body)), "\t", ()
     elif not header:
         table.notes.append(f"no line names the {len(names)} columns, so they are column_1, column_2, …")
     mark = decimal or _decimal_mark(table, body, body_separator)
-    frame = _parse(body, body_separator, len(names), mark).set_axis(rows + 1)
-    units = dict(enumerate(header.units)) if header and not across else {}
+    _set_columns(table, _parse(body, body_separator, len(names), mark).set_axis(rows + 1), names, units, mark)
+    _drop_summaries(table)
+
+
+def _set_columns(table: Table, parsed: pd.DataFrame, names: list[str], units: Sequence[str], mark: str) -> None:
+    """Give the columns their names, types and units, and drop those with neither a name nor a value."""
     columns = {}
     for index, name in enumerate(_distinct(names)):
-        column, unit = (frame[index], "") if frame[index].dtype.kind in "bif" else typed_column(frame[index], mark)
+        column, unit = (parsed[index], "") if parsed[index].dtype.kind in "bif" else typed_column(parsed[index], mark)
         if names[index] or column.notna().any():
             columns[name] = column
-            if unit := (unit or units.get(index) or unit_in_name(names[index])).strip("-–"):
+            unit = unit or (units[index] if index < len(units) else "") or unit_in_name(names[index])
+            if unit.strip("-–") and not re.fullmatch(r"(?i)1|units?:?|none|n/?a", unit):
                 table.units[name] = unit
     table.frame = pd.DataFrame(columns)
-    _drop_summaries(table)
 
 
 def _body(
@@ -121,29 +126,24 @@ def _body(
     rows, widths = layout.sort_rows(lines, section, separator)
     section.rows = rows.tolist()
     body = [lines[index] for index in section.rows]
-    if not is_spaced(separator):
-        misfit = widths > section.width
-        if misfit.any() and section.header and strict:
-            raise ValueError(
-                f"{table.where(rows[misfit] + 1)}: {widths[misfit][0]} cells stand under {section.width} names; "
-                f"put quotes round a cell that holds {separator!r}, or name every column"
-            )
-    else:
-        misfit = widths != section.width
-        spans = (
-            column_spans([line for line, width in zip(body, widths, strict=True) if width <= section.width] or [""])
-            if (widths < section.width).any()
-            else []
-        )
+    misfit = widths > section.width
+    if is_spaced(separator):
+        short = widths < section.width
+        # Only fixed positions can tell which cell a short row lacks.
+        spans = column_spans(list(compress(body, ~misfit))) if short.any() else []
         if len(spans) == section.width:
-            misfit, separator = widths > section.width, "\t"
-            body = ["\t".join(line[start:end].strip() for start, end in spans) for line in body]
+            body, separator = ["\t".join(line[start:end].strip() for start, end in spans) for line in body], "\t"
         elif separator == SPACE:
-            body = [plain(line) for line in body]
+            body, misfit = [plain(line) for line in body], misfit | short
         else:
-            body, separator = ["\t".join(split(line, separator)) for line in body], "\t"
+            body, separator, misfit = ["\t".join(split(line, separator)) for line in body], "\t", misfit | short
+    elif misfit.any() and section.header and strict:
+        raise ValueError(
+            f"{table.where(rows[misfit] + 1)}: {widths[misfit][0]} cells stand under {section.width} names; "
+            f"put quotes round a cell that holds {separator!r}, or name every column"
+        )
     table.leave_out(rows[misfit] + 1, f"not {section.width} cells, so their columns cannot be told")
-    return rows[~misfit], [line for line, bad in zip(body, misfit.tolist(), strict=True) if not bad], separator
+    return rows[~misfit], list(compress(body, ~misfit)), separator
 
 
 def _transposed(names: list[str], body: list[str], separator: str) -> tuple[list[str], list[str]]:

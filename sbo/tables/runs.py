@@ -89,7 +89,7 @@ def read_results(
         table.note_rows(frame.index[rows & ~failed], f"{verdict} failed", f"{value:g} stands in for a result{doubt}")
         failed |= rows
     pending = ~failed & (waiting | np.isnan(Y).any(axis=1))
-    table.note_rows(frame.index[pending], f"{verdict} pending", "results are still to come")
+    table.note_rows(frame.index[pending], f"{verdict} pending", "an output is missing")
     Y[failed | pending] = np.nan
     return Y, pending
 

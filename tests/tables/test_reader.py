@@ -292,7 +292,7 @@ REAL = Path(__file__).parents[3] / "shared" / "data" / "tables"
         ("dakota_failed_runs_tabular.dat", (1000, 23), "interface", 0),
         ("excel_semicolon_decimal_comma_latin1.csv", (149, 6), "Débit mesuré maximal (m3/s)", 0),
         ("openfoam_forceCoeffs.dat", (41, 6), "Cm", 0),
-        ("solidworks_design_study_transposed.csv", (50, 47), "CS Length", 2),
+        ("solidworks_design_study_transposed.csv", (50, 47), "CS Length", 0),
         ("units_row_wakebench.txt", (9, 6), "RootMyb1", 0),
         ("xfoil_polar_naca2312.txt", (22, 7), "CL", 0),
     ],
