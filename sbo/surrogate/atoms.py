@@ -211,7 +211,7 @@ class FactorAtoms:
         return np.ascontiguousarray((self.centres / self.lengths).T[:, None, :])
 
     def _blocks(self, Z: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-        """The offsets, sᵢφ and φ′, each (d, rows, centres), and the product less one, for rows that fit in the cache."""
+        """Offsets, sᵢφ and φ′, each (d, rows, centres), and the product less one: a cacheful of rows at a time."""
         rows, scaled = max(1, _CACHED_NUMBERS // self.centres.size), (Z / self.lengths).T[:, :, None]
         for first in range(0, max(len(Z), 1), rows):
             offsets = scaled[:, first : first + rows] - self._scaled_centres

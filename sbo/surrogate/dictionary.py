@@ -1,6 +1,5 @@
 """The default surrogate, as a scikit-learn regressor."""
 
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Real
@@ -8,20 +7,23 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from sbo.surrogate.encoding import Encoding, default_names, find_categories, numbered
 from sbo.surrogate.jobs import Jobs, allowed_cores, thread_pools
+from sbo.surrogate.recipes import FEW_ROWS
 from sbo.surrogate.selection import SCORED_ROWS, fit_output
 from sbo.surrogate.stack import Stack, Validation
 from sbo.surrogate.warm import Seen, warmed
 
 MOST_INPUTS = 1000
-# Below this many rows times outputs, starting further processes takes longer than they save.
-PARALLEL_CELLS = 600
+# Squares of larger values overflow.
+LARGEST_VALUE = 1e150
+# A fit is long, and worth further processes, past the rows that take layers or this many rows times outputs.
+LONG_FIT_CELLS = 2000
+_CHECKED_ROWS = 8192
 _BLOCK_ROWS = 256
-# Inputs further from the data than this many ranges are drawn in to it, so that no power of them overflows.
-_FARTHEST = 1e9
 
 
 class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -33,8 +35,8 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         Trades time for accuracy, about in proportion on large tables: try 0.25 for a quick look and 4 for the best.
     warm_start : bool
         When the rows are those of the last fit and a few more, keep the atoms and update only their weights.
-    verbose : bool or None
-        Whether a fit of more than a few seconds reports progress on stderr; by default, if that is a terminal.
+    verbose : bool
+        Whether a long fit reports its progress on stderr.
     n_jobs : int or None
         The processes of a long fit; by default, as many as BLAS has threads. The model does not depend on it.
 
@@ -52,7 +54,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """
 
     def __init__(
-        self, effort: float = 1.0, warm_start: bool = False, verbose: bool | None = None, n_jobs: int | None = None
+        self, effort: float = 1.0, warm_start: bool = False, verbose: bool = True, n_jobs: int | None = None
     ) -> None:
         self.effort = effort
         self.warm_start = warm_start
@@ -91,11 +93,16 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         labels = getattr(y, "columns", [getattr(y, "name", None)])
         unnamed = ("y",) if self.flat_ else default_names("y", Y.shape[1])
         self.output_names_ = tuple(labels) if all(isinstance(label, str) for label in labels) else unnamed
+        for name, column in zip((*names, *self.output_names_), (*codes.T, *Y.T), strict=True):
+            if (size := np.abs(column).max()) > LARGEST_VALUE:
+                raise ValueError(
+                    f"{name!r} holds a value of size {size:.3g}. If that marks a failed run, drop its row."
+                )
         return encoding, codes, Y
 
     def _fit_afresh(self, codes: np.ndarray, Y: np.ndarray) -> None:
-        cores = (self.n_jobs or allowed_cores()) if Y.size >= PARALLEL_CELLS else 1
-        jobs = Jobs(cores, bool(sys.stderr and sys.stderr.isatty()) if self.verbose is None else self.verbose)
+        long = len(Y) > FEW_ROWS or Y.size >= LONG_FIT_CELLS
+        jobs = Jobs((self.n_jobs or allowed_cores()) if long else 1, self.verbose and long)
         X, fits = self.encoding_.expand(codes), []
         with thread_pools().limit(limits=1):
             for name, y in zip(self.output_names_, Y.T, strict=True):
@@ -133,7 +140,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def outside(self, X: Any) -> np.ndarray:
         """Whether each row has an input beyond the range of the training rows, by more than 2% of that range."""
-        return np.concatenate([self._excess(codes) > 0 for codes in self._blocks(X)])
+        return self._by_blocks(X, lambda codes: self._excess(codes) > 0)
 
     def _excess(self, codes: np.ndarray) -> np.ndarray:
         """How far each row lies outside the data, in ranges."""
@@ -144,24 +151,39 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         # No held-out row vouches for the model beyond the data, however well it fits within them.
         return np.hypot(stack.std(self.encoding_.expand(codes)), stack.deviation * self._excess(codes) ** 2)
 
-    def _blocks(self, X: Any) -> Iterator[np.ndarray]:
-        """The rows as checked codes, a few at a time, so that memory does not grow with their number."""
+    def _for_outputs(self, X: Any, method: Callable[[Stack, np.ndarray], np.ndarray]) -> np.ndarray:
+        result = self._by_blocks(X, lambda codes: np.stack([method(stack, codes) for stack in self.outputs_], axis=1))
+        return result[:, 0] if self.flat_ else result
+
+    def _by_blocks(self, X: Any, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply `function` to the codes of a few rows at a time, so that memory does not grow with their number."""
         if not hasattr(self, "outputs_"):
             check_is_fitted(self)
-        encoding = self.encoding_
-        plain = type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (len(encoding.names),) and len(X)
-        # scikit-learn's checks take longer than predicting one row does.
-        if not plain or any(encoding.categories) or hasattr(self, "feature_names_in_") or not np.isfinite(X.sum()):
-            X = validate_data(self, numbered(X, encoding.names, encoding.categories), reset=False)
-        reach = _FARTHEST * encoding.width
-        for first in range(0, len(X), _BLOCK_ROWS):
-            yield np.minimum(np.maximum(X[first : first + _BLOCK_ROWS], encoding.low - reach), encoding.high + reach)
+        result, first, (low, high) = None, 0, self.encoding_.reach
+        for chunk in self._checked(X):
+            for block in range(0, len(chunk), _BLOCK_ROWS):
+                part = function(np.minimum(np.maximum(chunk[block : block + _BLOCK_ROWS], low), high))
+                if result is None:
+                    result = np.empty((len(X) if _is_long(X) else len(chunk), *part.shape[1:]), part.dtype)
+                result[first : first + len(part)] = part
+                first += len(part)
+        assert result is not None, "an empty table does not pass the checks"
+        return result
 
-    def _for_outputs(self, X: Any, method: Callable[[Stack, np.ndarray], np.ndarray]) -> np.ndarray:
-        result = np.concatenate(
-            [np.stack([method(s, codes) for s in self.outputs_], axis=1) for codes in self._blocks(X)]
-        )
-        return result[:, 0] if self.flat_ else result
+    def _checked(self, X: Any) -> Iterator[np.ndarray]:
+        names, categories = self.encoding_.names, self.encoding_.categories
+        plain = type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (len(names),) and len(X)
+        # scikit-learn's checks take longer than predicting one row does.
+        if plain and not any(categories) and not hasattr(self, "feature_names_in_") and np.isfinite(X.sum()):
+            yield X
+            return
+        rows = getattr(X, "iloc", X)
+        for chunk in (rows[part] for part in gen_batches(len(X), _CHECKED_ROWS)) if _is_long(X) else [X]:
+            yield validate_data(self, numbered(chunk, names, categories), dtype=np.float64, reset=False)
+
+
+def _is_long(X: Any) -> bool:
+    return (isinstance(X, np.ndarray | list) or hasattr(X, "iloc")) and len(X) > _CHECKED_ROWS
 
 
 def _canonical(codes: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

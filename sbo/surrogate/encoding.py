@@ -1,6 +1,7 @@
 """The columns of a user's table as numbers, with one indicator column for each category of a text column."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -58,6 +59,8 @@ def numbered(X: Any, names: tuple[str, ...], categories: tuple[Categories, ...])
     frame = X.copy() if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object))
     if frame.shape[1] != len(names):
         raise ValueError(f"X has {frame.shape[1]} columns, but the model was fitted on {len(names)}: {list(names)}.")
+    if all(isinstance(label, str) for label in frame.columns) and tuple(frame.columns) != names:
+        raise ValueError(f"X has the columns {list(frame.columns)}; the model needs {list(names)}, in the same order.")
     for position, (name, known) in enumerate(zip(names, categories, strict=True)):
         if known:
             found, cells = pd.factorize(frame.iloc[:, position])
@@ -77,10 +80,15 @@ class Encoding:
     low: np.ndarray
     high: np.ndarray
 
-    @property
+    @cached_property
     def width(self) -> np.ndarray:
         """The range of each input or, for a constant one, its size."""
         return np.where(self.high > self.low, self.high - self.low, np.abs(self.high) + (self.high == 0))
+
+    @cached_property
+    def reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """Inputs are drawn in to within a billion ranges of the data, so that no power of them overflows."""
+        return self.low - 1e9 * self.width, self.high + 1e9 * self.width
 
     def codes(self, X: Any) -> np.ndarray:
         """The table as floats, with the index of each category."""

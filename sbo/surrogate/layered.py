@@ -4,8 +4,6 @@ A Levenberg-Marquardt step costs rows × parameters², which limits it to some h
 of each layer is taken as a Kronecker product instead, and Adam runs in its eigenbasis (Vyas and others' SOAP).
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from sbo.surrogate.atoms import RIDGE_SHAPES, LayeredAtoms, RidgeAtoms
@@ -51,7 +49,7 @@ class Network:
         self.rng, self.shrinkage = np.random.default_rng(variant), shrinkage
         self.layers = [
             _Layer(np.vstack([self.rng.normal(0, size**-0.5, (size, width)), self.rng.normal(0, 0.3, width)]))
-            for size, _ in pairwise([n_inputs, *[width] * len(SHAPES)])
+            for size in [n_inputs] + [width] * (len(SHAPES) - 1)
         ]
         self.layers.append(_Layer(np.append(self.rng.normal(0, 0.1 * width**-0.5, width), 0)[:, None]))
 

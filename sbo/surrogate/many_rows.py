@@ -1,4 +1,4 @@
-"""The candidate of layered atoms: short pilots choose its view and shrinkage, then one network is trained for each fold.
+"""The candidate of layered atoms: short pilots choose its view and shrinkage, then each fold trains a network.
 
 Each network predicts its fold before it has seen it, and then takes some last steps on every row.
 """
@@ -40,8 +40,9 @@ def _standardized(view: View, X: np.ndarray) -> View:
     )
 
 
-def _steps(n_rows: int, effort: float) -> int:
-    return max(100, int(effort * np.clip(max(14 * n_rows**0.5, n_rows / 16), 800, None)))
+def _steps(n_rows: int, shrinkage: float, effort: float) -> int:
+    """Noisy data, which need shrinkage, gain little from long training. Very long tables get some twenty passes."""
+    return max(100, int(effort * max(min(2500, (14 if shrinkage else 28) * n_rows**0.5), 700, n_rows / 16)))
 
 
 def _folds(n_rows: int, scored: int) -> list[np.ndarray]:
@@ -71,7 +72,7 @@ def best_pilot(views: list[View], X: np.ndarray, y: np.ndarray, scored: int, eff
 
 
 def _member(pilot: Pilot, X: np.ndarray, y: np.ndarray, fold: np.ndarray, variant: int, effort: float) -> Candidate:
-    inputs, warp, steps = pilot.view.inputs, pilot.view.warp, _steps(len(y), effort)
+    inputs, warp, steps = pilot.view.inputs, pilot.view.warp, _steps(len(y), pilot.shrinkage, effort)
     Z, t = inputs.forward(X).astype(np.float32), warp.forward(y)
     network = Network(X.shape[1], int(64 * max(effort, 1) ** 0.25), pilot.shrinkage, variant)
     network.train(np.delete(Z, fold, axis=0), np.delete(t, fold), steps)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,10 +14,15 @@ from sbo.surrogate.sparse import fit_sparse
 from sbo.surrogate.warps import InputWarp, OutputWarp, likely_warps
 
 VIEW_ROWS = 150
+# Beyond this many rows, layers of ridge atoms take the place of a single one.
+FEW_ROWS = 400
 MOST_ROTATED_INPUTS = 16
 MOST_RIDGE_INPUTS = 100
 # Factor atoms hold several arrays of inputs × rows² numbers.
 MOST_FACTOR_NUMBERS = 4e6
+# Each of their predictions costs inputs × centres exponentials.
+MOST_FACTOR_COST = 30_000
+MOST_CENTRES = 3500
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +35,12 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """A way to tune an expansion on up to `most_rows` rows. `flexible` ones flatter their leave-one-out errors most."""
+    """A way to tune an expansion on up to `most_rows` rows."""
 
+    kind: Literal["centred", "polynomial", "ridge"]
     method: Callable[..., Fit]
     view: View
-    most_rows: int = 1000
-    flexible: bool = False
+    most_rows: int
 
     def __call__(self, X: np.ndarray, y: np.ndarray) -> Fit:
         return self.method(X, y, self.view.inputs, [self.view.warp])
@@ -66,7 +72,7 @@ def likely_views(X: np.ndarray, y: np.ndarray) -> list[View]:
 
 def sparse_recipes(X: np.ndarray, y: np.ndarray) -> list[Recipe]:
     """A polynomial and, for positive data, a polynomial in the logarithms, which makes a power law exact."""
-    recipes = [Recipe(fit_sparse, View(InputWarp.fit(X), OutputWarp()), 300)]
+    recipes = [Recipe("polynomial", fit_sparse, View(InputWarp.fit(X), OutputWarp()), 300)]
     logged = InputWarp.fit(X, log=True)
     logarithms = [warp for warp in likely_warps(y) if warp.kind == "log" and warp.shift == 0]
     if logged.floor.any():
@@ -74,34 +80,40 @@ def sparse_recipes(X: np.ndarray, y: np.ndarray) -> list[Recipe]:
     return recipes
 
 
-def _ridge(
-    X: np.ndarray, y: np.ndarray, inputs: InputWarp, warps: list[OutputWarp], shapes: tuple[str, ...], steps: int
-) -> Fit:
+def _ridge(X: np.ndarray, y: np.ndarray, inputs: InputWarp, warps: list[OutputWarp], shapes: tuple[str, ...]) -> Fit:
     warp = warps[0].standardized(y)
     t = warp.forward(y)
-    fit = fit_ridge(inputs.forward(X), t, steps=steps, shapes=shapes)
+    fit = fit_ridge(inputs.forward(X), t, steps=60, shapes=shapes)
     return Fit(Expansion(inputs, fit.terms, warp, fit.spread), y - warp.inverse(t - fit.residuals)[0], np.nan)
 
 
+def _centred(X: np.ndarray, y: np.ndarray, inputs: InputWarp, warps: list[OutputWarp], **options: Any) -> Fit:
+    return fit_kernel(X, y, inputs, warps, tolerance=max(0.05, len(y) / 2000), **options)
+
+
 def recipes_for(views: list[View], n_rows: int, n_inputs: int, effort: float) -> list[Recipe]:
-    """The dictionaries worth their time on this many rows and inputs."""
-    factor_rows = min(1000, int(np.sqrt(MOST_FACTOR_NUMBERS / n_inputs)))
+    """The dictionaries worth their time on a table of this size."""
+    factor_rows = int(np.sqrt(MOST_FACTOR_NUMBERS / n_inputs))
     plain = next(view for view in views if view.warp.kind == "identity" and not view.inputs.floor.any())
-    best, thorough = views[0], n_rows <= 80 * effort or effort > 1
+    best, some = views[0], views if n_rows <= 120 * effort or effort > 1 else views[:1]
 
-    def kernel(view: View, family: Family, shape: str, length: float = 1.0) -> Recipe:
-        method = partial(fit_kernel, family=family, shape=shape, length=length)
-        return Recipe(method, view, factor_rows if family == "factor" else 1000)
+    def centred(view: View, family: Family, shape: str, length: float = 1.0) -> Recipe:
+        method = partial(_centred, family=family, shape=shape, length=length)
+        return Recipe("centred", method, view, factor_rows if family == "factor" else MOST_CENTRES)
 
-    recipes = [kernel(best, "radial", "matern52")]
+    recipes = [centred(best, "radial", "matern52")]
+    if effort < 0.5:
+        return [*recipes, centred(best, "radial", "gaussian")]
     if 1 < n_inputs <= min(MOST_ROTATED_INPUTS, np.sqrt(3 * n_rows)):
-        recipes += [kernel(view, "rotated", "gaussian") for view in (views if thorough else [best])]
-        recipes += [kernel(best, "rotated", "matern52")]
+        recipes += [centred(view, "rotated", "gaussian") for view in (views if n_inputs <= 6 else some)]
+        recipes += [centred(best, "rotated", "matern52")]
     else:
-        recipes += [kernel(view, "radial", "gaussian") for view in views]
-    if factor_rows >= n_rows:
-        recipes += [kernel(view, "factor", "gaussian", 0.3 if view is plain else 1.0) for view in views]
-        recipes += [kernel(view, "factor", "matern32") for view in (views if thorough else [best])]
-    if n_inputs <= MOST_RIDGE_INPUTS:
-        recipes += [Recipe(partial(_ridge, shapes=MIXED_SHAPES, steps=60), best, flexible=True)]
+        recipes += [centred(view, "radial", "gaussian") for view in views]
+    if factor_rows >= min(n_rows, FEW_ROWS) and n_inputs * min(n_rows, MOST_CENTRES) <= MOST_FACTOR_COST:
+        recipes += [centred(view, "factor", "gaussian", 0.3 if view is plain else 1.0) for view in views]
+        recipes += [centred(view, "factor", "matern32") for view in some]
+    if n_inputs <= MOST_RIDGE_INPUTS and n_rows <= FEW_ROWS:
+        recipes += [Recipe("ridge", partial(_ridge, shapes=MIXED_SHAPES), best, FEW_ROWS)]
+        # Waves take many rows to tell from noise.
+        recipes += [Recipe("ridge", partial(_ridge, shapes=("sine",)), plain, FEW_ROWS)] * (n_rows * effort > 150)
     return recipes

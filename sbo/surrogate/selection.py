@@ -10,21 +10,22 @@ import numpy as np
 from scipy.stats import rankdata
 
 from sbo.surrogate.expansion import Expansion, LinearSpread, Term
-from sbo.surrogate.few_rows import SCREENING_ROWS, Trial, extended, finalists, is_exact, tried
+from sbo.surrogate.few_rows import Trial, extended, finalists, is_exact, tried
 from sbo.surrogate.jobs import Jobs
 from sbo.surrogate.many_rows import best_pilot, layered_candidate
-from sbo.surrogate.recipes import View, likely_views, recipes_for, sparse_recipes
+from sbo.surrogate.recipes import FEW_ROWS, MOST_CENTRES, View, likely_views, recipes_for, sparse_recipes
 from sbo.surrogate.stack import Candidate, Stack, blend, rms, stacked
 from sbo.surrogate.varpro import CONSTANT
 from sbo.surrogate.warps import InputWarp, OutputWarp
 
 SCORED_ROWS = 2000
-LAYERED_ROWS = 400
+SCREENING_ROWS = 300
 TUNING_ROWS = 800
-MOST_CENTRES = 3500
 MOST_MEMBERS = 4
 # A family is given up when its first, cheap fit has this many times the error of the other.
 HOPELESS = 3.0
+# Layers trained in small batches do not get below this share of the deviation.
+FINER_THAN_LAYERS = 3e-4
 
 
 def fit_output(X: np.ndarray, y: np.ndarray, effort: float, jobs: Jobs) -> tuple[Stack, np.ndarray]:
@@ -33,9 +34,9 @@ def fit_output(X: np.ndarray, y: np.ndarray, effort: float, jobs: Jobs) -> tuple
     if not np.ptp(y) or not np.ptp(X, axis=0).any():
         return stacked([mean], np.ones(1), y)
     candidates = _candidates(X, y, effort, jobs)
-    weights = blend([*candidates, mean], y, MOST_MEMBERS)
-    trust = _trust(stacked([*candidates, mean], weights, y)[1], mean.predicted, y)
-    return stacked([*candidates, mean], trust * weights + (1 - trust) * (np.arange(len(weights)) == len(candidates)), y)
+    weights = blend(candidates, y, MOST_MEMBERS)
+    trust = _trust(weights @ np.array([candidate.predicted for candidate in candidates]), mean.predicted, y)
+    return stacked([*candidates, mean], np.append(trust * weights, 1 - trust), y)
 
 
 def _mean_candidate(X: np.ndarray, y: np.ndarray) -> Candidate:
@@ -60,14 +61,15 @@ def _trust(predicted: np.ndarray, by_mean: np.ndarray, y: np.ndarray) -> float:
 
 
 def _candidates(X: np.ndarray, y: np.ndarray, effort: float, jobs: Jobs) -> list[Candidate]:
-    rows = slice(SCREENING_ROWS if effort >= 1 or len(y) <= LAYERED_ROWS else SCREENING_ROWS // 2)
+    rows = slice(FEW_ROWS if len(y) <= FEW_ROWS else SCREENING_ROWS)
     trials = [tried(recipe, X[rows], y[rows]) for recipe in sparse_recipes(X, y)]
+    for trial in trials:
+        if is_exact(trial, X, y):
+            return [extended(trial, X[:SCORED_ROWS], y[:SCORED_ROWS], 0, SCORED_ROWS)]
     views = likely_views(X, y)
-    if len(y) < 10 or not any(is_exact(trial, y) for trial in trials):
-        recipes = recipes_for(views, len(y[rows]), X.shape[1], effort)
-        trials += jobs.run("trying dictionaries", [partial(tried, recipe, X[rows], y[rows]) for recipe in recipes])
-    trials = finalists(trials, X[rows], y[rows], jobs)
-    if len(y) == len(y[rows]):
+    work = [partial(tried, recipe, X[rows], y[rows]) for recipe in recipes_for(views, len(y), X.shape[1], effort)]
+    trials = finalists(trials + jobs.run("trying dictionaries", work), X[rows], y[rows], jobs)
+    if len(y) <= FEW_ROWS:
         return [trial.candidate for trial in trials]
     return _for_many_rows(trials, views, X, y, effort, jobs)
 
@@ -81,14 +83,14 @@ def _for_many_rows(
         work = [partial(extended, trial, X[:rows], y[:rows], tuning_rows, scored) for trial in trials]
         return jobs.run("extending dictionaries", work)
 
-    trials = sorted(trials, key=lambda trial: trial.candidate.error(y))[: 3 if effort >= 1 else 1]
-    candidates = extend(trials[:1], 0, scored)
-    layered, least = [], candidates[0].error(y)
-    if len(y) > LAYERED_ROWS and least > 1e-4 * y.std():
+    shares = blend([trial.candidate for trial in trials], y, 3 if effort >= 1 else 1)
+    trials = [trials[index] for index in np.argsort(-shares) if shares[index]]
+    least, layered = extend(trials[:1], 0, scored)[0].error(y), []
+    if least > FINER_THAN_LAYERS * y.std():
         pilot = best_pilot(views, X, y, scored, effort, jobs)
-        if pilot.error < HOPELESS * least or len(y) > MOST_CENTRES:
+        if pilot.error < HOPELESS * least:
             layered = [layered_candidate(pilot, X, y, scored, effort, jobs)]
-    if not layered or least < HOPELESS * layered[0].error(y):
-        centres = max(scored, int(MOST_CENTRES * min(effort, 4) ** (1 / 3)))
-        candidates = extend(trials, int(TUNING_ROWS * min(effort, 2) ** 0.5), centres)
-    return candidates + layered
+    if layered and least > HOPELESS * layered[0].error(y):
+        return layered
+    centres = max(scored, int(MOST_CENTRES * min(effort, 2) ** (1 / 3)))
+    return layered + extend(trials, int(TUNING_ROWS * min(effort, 2) ** 0.5), centres)

@@ -10,7 +10,7 @@ from sbo.surrogate.expansion import Expansion
 
 LEAST_WEIGHT = 0.03
 # Members are treated as a little less alike than they measure, which spreads the weight when the rows cannot tell.
-INDEPENDENCE = 0.1
+INDEPENDENCE = 0.2
 COVERAGE = 0.95
 
 
@@ -29,7 +29,7 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """`calibration` scales the members' joint deviation; `deviation` is that of the output itself."""
+    """The prediction is Σ weight × expansion. `calibration` scales its deviation; `deviation` is the output's own."""
 
     expansions: tuple[Expansion, ...]
     weights: np.ndarray
