@@ -5,6 +5,7 @@ python -m benchmarks.reports [--rows 100 100000] [--effort 1]
 
 import argparse
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -39,6 +40,14 @@ def write_store(folder: Path, runs: pd.DataFrame) -> None:
     store.close()
 
 
+def prepare(folder: Path, rows: int, effort: float) -> None:
+    write_inputs(folder, rows)
+    runs = pd.read_csv(folder / "runs.csv")
+    write_store(folder, runs)
+    model = sbo.DictionaryRegressor(effort, verbose=False, n_jobs=1).fit(runs[VARIABLES], runs.drop(columns=VARIABLES))
+    sbo.save(model, folder / "runs.sbo")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100, 100_000])
@@ -48,11 +57,9 @@ def main() -> None:
     for rows in options.rows:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            write_inputs(folder, rows)
-            runs = pd.read_csv(folder / "runs.csv")
-            write_store(folder, runs)
-            model = sbo.DictionaryRegressor(options.effort, n_jobs=1).fit(runs[VARIABLES], runs.drop(columns=VARIABLES))
-            sbo.save(model, folder / "runs.sbo")
+            # In a process of its own, since a child's peak memory starts from its parent's.
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(prepare, folder, rows, options.effort).result()
             for command, arguments in COMMANDS.items():
                 seconds, megabytes = measure([SBO, *arguments], folder)
                 size = (folder / arguments[-1]).stat().st_size / 1e6

@@ -17,14 +17,14 @@ SLATE = "#5d6975"
 BAND, FORBIDDEN = "rgba(31, 99, 173, 0.17)", "rgba(201, 42, 42, 0.08)"
 STAR = {"symbol": "star", "size": 15, "color": ORANGE, "line": {"color": "white", "width": 1}}
 
-_AXIS: dict[str, Any] = {
+_AXIS = {
     "gridcolor": "#edf0f3",
     "linecolor": "#c5ccd3",
     "showline": True,
     "zeroline": False,
     "exponentformat": "e",
+    "minexponent": 5,
 }
-_AXIS |= {"minexponent": 5}
 _LAYOUT = {
     "template": {"layout": {"xaxis": _AXIS, "yaxis": _AXIS}},
     "font": {"family": "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif", "size": 12, "color": INK},

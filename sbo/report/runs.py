@@ -6,6 +6,7 @@ import numpy as np
 
 from sbo.evaluation.record import Study
 from sbo.report.wording import number, setting
+from sbo.search.best import best_rows
 from sbo.search.records import Records
 from sbo.search.task import Task
 
@@ -35,6 +36,8 @@ class Runs:
         self.objectives = [column.output for column in self.description.columns[0]]
         self.constraints = [index for index, output in enumerate(self.outputs) if output.is_constraint]
         best = np.flatnonzero(np.isin(self.ids, study.best_ids))
+        if not len(best) and self.usable.any():  # a run that was killed may not have noted its best yet
+            best = best_rows(self.records.task, self.history)
         self.best = best[np.argsort(self.history.F[best, 0], kind="stable")]
         self.solved = bool(self.feasible[self.best].any())
         self.has_front = self.solved and len(self.objectives) > 1

@@ -8,6 +8,7 @@ import pytest
 
 import sbo
 from sbo.evaluation.description import Output
+from sbo.evaluation.record import Evaluation
 from sbo.report.wording import number, percent
 from sbo.space import Variable
 
@@ -116,6 +117,15 @@ def test_failures_are_grouped_by_reason(study_of, tmp_path):
 )
 def test_studies_with_little_in_them(study_of, tmp_path, variables, simulate, designs, headline):
     assert headline in text_of(sbo.Report(study_of(variables, [COST], simulate, designs)), tmp_path)
+
+
+def test_a_killed_study_with_an_unfinished_run(study_of, tmp_path):
+    study = study_of([X], [COST], lambda x: (x,), at(3, 2))
+    study.evaluations.append(Evaluation(3, "0003", {"x": 1}))
+    study.best_ids, study.stop, study.budget = [], "", 9
+    text = text_of(sbo.Report(study), tmp_path)
+    assert "Best cost: 2 Found in run 2, 33% below the first result (3)." in text
+    assert "runs 2 of 9 failed 0 unfinished 1 state Not finished" in text
 
 
 def test_a_wide_study_shows_the_inputs_that_matter(study_of):
