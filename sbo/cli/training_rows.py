@@ -104,7 +104,7 @@ def _other_columns(table: Table, outputs: dict[str, str]) -> dict[str, str]:
             f"{table.source}: {before} stand before the outputs and {inputs[len(before) :]} after; "
             "some may be results too, so name the inputs (--inputs)"
         )
-    if ignored := [label for label in rest if label not in inputs]:
+    if ignored := [label for label in rest if label not in inputs and not label.startswith("predicted_")]:
         table.notes.append(f"not taken as inputs, being labels, counters or empty: {', '.join(ignored)}")
     return {label: label for label in inputs}
 
