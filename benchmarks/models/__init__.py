@@ -1,0 +1,7 @@
+"""Benchmarks of the default model: `python -m benchmarks.models.NAME`, for accuracy, speed, steadiness or scale."""
+
+import os
+
+# One thread, set before NumPy loads, so that CPU times compare like with like.
+for pool in ("OMP", "OPENBLAS", "MKL"):
+    os.environ.setdefault(f"{pool}_NUM_THREADS", "1")
