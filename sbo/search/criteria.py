@@ -28,7 +28,8 @@ class Hypervolume:
         self.reference = proper.max(axis=0) + (REFERENCE_MARGIN + 1 / len(proper)) * self.span
         self.far = far
         if far:
-            self.reference = np.maximum(self.reference, np.quantile(everything, 0.9, axis=0))
+            first, third, worst = np.quantile(everything, [0.25, 0.75, 1], axis=0)
+            self.reference = np.maximum(self.reference, np.minimum(worst, third + 3 * (third - first)))
             self.span = self.reference - front.min(axis=0)
         if m == 2:
             angles = (np.arange(512) + random.uniform(0.01, 0.99)) / 512 * np.pi / 2

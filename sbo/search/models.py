@@ -37,6 +37,8 @@ class Models:
         cube = np.where(np.arange(box.shape[1]) < self.space.ordered.sum(), cube, [[0], [1]])
         self.frames = Frames(InputWarp.fit(box), InputWarp.fit(box, log=True), InputWarp.fit(cube))
         self.exact = np.array([law is not None for law in laws])
+        # The largest share of an output's variance that its fit puts down to noise.
+        self.noise = 0.0
         self.spreads: dict[int, Expansion] = {}
         wanted = range(len(laws)) if columns is None else columns.tolist()
         self.means = {column: laws[column] or self._fit(column) for column in wanted}
@@ -51,6 +53,7 @@ class Models:
             return fit_sparse(X, y, self.frames.plain, linear=True).expansion
         fit = best_kernel(X, y, self.frames, objective, records.Y.shape[1] < FEW_OUTPUTS, bool(records.noisy[column]))
         assert isinstance(fit.expansion.spread, KernelSpread)
+        self.noise = max(self.noise, fit.expansion.spread.noise)
         self.spreads[column] = replace(fit.expansion, spread=replace(fit.expansion.spread, noise=0.0))
         if records.task.surrogate is not None:
             return Borrowed.fit(records.task.surrogate, X, y, self.frames.plain, records.task.seed + len(records.U))

@@ -20,7 +20,7 @@ from sbo.search.records import Records
 from sbo.search.repeats import twin
 from sbo.search.step import Pool, Step
 
-K = dict(kappas=(0, 1, 0, 2), first=0.3, mok=(0, 1, 0, 0, 2), slow=0.5, every=5, wk=1.0, caution=0.3, mocaution=0.7)
+K = dict(kappas=(0, 1, 0, 2), first=0.3, mok=(3, 0, 0, 0, 1, 0, 0, 0), cur=1.5, sp1=0.03, sp2=0.2, slow=0.5, every=5, wk=1.0, caution=0.3, mocaution=0.7)
 LOG = []
 # Progress, as `Basins.progress` measures it, below which a basin is stalled, and finished.
 STALLED, FINISHED = 1e-3, 1e-7
@@ -46,7 +46,9 @@ class Planner:
     def next(self, batch: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """The design to add to `batch`, as a row of X; or no row if the models promise nothing new."""
         history = self.records.history
-        if not len(batch) and not self.exact and len(repeat := twin(self.records, int(self.basins.order[0]))):
+        leaders = self.front if len(self.front) else self.basins.order[:1]
+        stuck = not np.isin(self.basins.rows[-2:], leaders).any()
+        if stuck and not len(batch) and not self.exact and self._looks_noisy() and len(repeat := twin(self.records, int(self.basins.order[0]))):
             return repeat
         pending = self.space.to_unit(np.vstack([history.X[history.pending], batch]))
         turn = len(history) + len(batch)
@@ -61,17 +63,21 @@ class Planner:
             self._fitted[key] = Models(self.records, self.laws, region)
         return self._fitted[key]
 
+    def _looks_noisy(self) -> bool:
+        if self.records.has_twins:
+            return False
+        region = self._front_region() if len(self.front) else self.basins.local(int(self.basins.order[0]))[0]
+        return self.models(region).noise > 3e-4
+
+    def _front_region(self) -> Region:
+        random = np.random.default_rng([self.records.task.seed, len(self.records.U)])
+        return self.basins.along_front(int(random.choice(self.front)))
+
     def _infeasible_lately(self, count: int) -> np.ndarray:
         return (self.records.history.G[self.basins.rows[-count:]] > 0).any(axis=1)
 
     def _front_plans(self, turn: int, random: np.random.Generator) -> Iterator[Plan]:
-        region = self.basins.along_front(
-            int(
-                self.front[
-                    np.random.default_rng([self.records.task.seed, len(self.records.U)]).integers(len(self.front))
-                ]
-            )
-        )
+        region = self._front_region()
         caution = K["mocaution"] * 1.6 ** self._infeasible_lately(6).sum()
         yield Plan(region, K["mok"][turn % len(K["mok"])], caution, "front")
         yield Plan(region, 3, caution, "front2")
@@ -108,11 +114,11 @@ class Planner:
             F = np.vstack(
                 [self.basins.Y[self.front], models.mean(pending, objectives) if len(pending) else records.Y[:0]]
             )
-            far = turn % 2 == 0 or len(self.front) < 5
-            volume = Hypervolume(F[:, objectives], records.history.F[records.usable], far, random)
+            far = turn % (2 if len(self.front) < 15 else 4) == 0 or len(self.front) < 5
+            volume = Hypervolume(F[:, objectives], records.early[:, objectives], far, random)
             parents, bar = records.U[np.append(region.focus, np.intersect1d(self.front, region.rows))], -1e-9
         elif self.basins.is_feasible(region.focus):
-            bar = models.mean(parents, objectives)[0, 0] - 1e-9 * self.basins.unit(region.focus)
+            bar = models.mean(parents, objectives)[0, 0] - (2e-7 if self.basins.progress(region.focus) > STALLED else 1e-9) * self.basins.unit(region.focus)
         else:
             bar = np.inf
         acquisition = Acquisition(
@@ -126,10 +132,10 @@ class Planner:
         wanted = pool.violation < FORBIDDEN
         if plan.optimism < 1 and bar < np.inf:
             wanted &= (pool.cost < bar) & (pool.violation == 0)
-        U, radius = pool.U[wanted][:150], plan.region.radius
+        U, radius = pool.U[wanted], plan.region.radius
         P = places(self.space, U)
-        spacing = 0.01 * radius if plan.optimism >= 1 else 1e-9
-        apart = cdist(P, self.records.P, "chebyshev").min(axis=1) > spacing
+        spacing = 1e-9 if plan.optimism < 1 or len(self.front) else min(radius, 0.2) * K["sp1" if plan.optimism < 2 else "sp2"]
+        apart = cdist(P, self.records.P[np.abs(self.records.P - self.records.P[plan.region.focus]).max(axis=1) <= np.abs(P - self.records.P[plan.region.focus]).max(initial=0) + spacing], "chebyshev").min(axis=1) > spacing
         if len(pending):
             apart &= cdist(P, pending, "chebyshev").min(axis=1) > 0.02 * radius
         if apart.any():

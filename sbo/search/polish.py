@@ -13,6 +13,7 @@ from sbo.search.acquisition import Acquisition
 DIFFERENCE_STEP = 1e-5
 # Within this distance of the last prediction its tangent is used, which hides rounding noise from the line search.
 TANGENT_REACH = 2e-6
+RESTORING_STEPS = 3
 
 
 class _Local:
@@ -53,6 +54,19 @@ class _Local:
         own = self.acquisition.margins(self.points(s[None]))[0, self.watched]
         return np.concatenate([np.zeros(len(self.goals)), own, np.zeros(len(self.value) - len(self.goals) - len(own))])
 
+    def restore(self, s: np.ndarray, margins: np.ndarray, norms: np.ndarray) -> np.ndarray:
+        """Take Newton steps onto the constraints, which SLSQP meets only to its tolerance."""
+        for _ in range(RESTORING_STEPS * (len(norms) > len(self.goals))):
+            self.at = np.full(len(s), np.inf)
+            values, slopes = self.linearize(s)
+            excess = ((values + margins) / norms)[len(self.goals) :]
+            if (values + margins - 0.2 * np.abs(margins))[len(self.goals) :].max() <= 0:
+                break
+            active, inside = excess > -2 * excess.max(), (s > 0) & (s < 1)
+            slopes = (slopes / norms[:, None])[len(self.goals) :][active] * inside
+            s = (s - np.linalg.lstsq(slopes, np.maximum(excess[active], 0), rcond=1e-8)[0]).clip(0, 1)
+        return s
+
 
 def polish(
     acquisition: Acquisition, start: np.ndarray, movable: np.ndarray, goals: np.ndarray, spread: float
@@ -66,36 +80,33 @@ def polish(
     norms = np.maximum(np.linalg.norm(slopes, axis=1), 1e-6 * np.abs(values))
     norms[: len(goals)] = max(norms[: len(goals)].max(), 0.01 * spread)
     norms[norms == 0] = 1
-    is_goal, along_t = np.arange(len(norms)) < len(goals), np.eye(len(s) + 1)[-1]
-    if models.records.n_obj > 1 or (acquisition.optimism and not models.exact[0]):
-        options = {"maxiter": 15, "ftol": 1e-5}
-    else:
-        options = {"maxiter": 90, "ftol": 1e-12} if models.exact.all() else {"maxiter": 30, "ftol": 1e-8}
-
-    def solve(s: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        constraints = {
-            "type": "ineq",
-            "fun": lambda v: is_goal * v[-1] - (local.linearize(v[:-1])[0] + margins) / norms,
-            "jac": lambda v: np.column_stack([-local.linearize(v[:-1])[1] / norms[:, None], is_goal]),
-        }
-        first = np.append(s, local.linearize(s)[0][is_goal].max() / norms[0])
-        bounds = [(0, 1)] * len(s) + [(None, None)]
-        found = minimize(
-            lambda v: v[-1],
-            first,
-            jac=lambda v: along_t,
-            method="SLSQP",
-            bounds=bounds,
-            constraints=constraints,
-            options=options,
-        ).x[:-1]
-        return np.where(found < 1e-10, 0, np.where(found > 1 - 1e-10, 1, found)) if np.isfinite(found).all() else s
-
+    steps, tolerance = (15, 1e-5) if models.records.n_obj > 1 else (90, 1e-12) if models.exact.all() else (30, 1e-8)
     # The margins have a kink at every evaluated design, so they are held fixed, and renewed once if they matter.
     before = local.margins(s)
-    s = solve(s, before)
+    s = _slsqp(local, s, before, norms, steps, tolerance)
     after = local.margins(s)
     binding = local.linearize(s)[0] + 2 * np.maximum(before, after) > 0
     if (np.abs(after - before) > 0.3 * np.abs(after))[binding].any():
-        s = solve(s, after)
-    return local.points(s[None])[0]
+        s = _slsqp(local, s, after, norms, steps // 2, tolerance)
+        after = local.margins(s)
+    return local.points(local.restore(s, after, norms)[None])[0]
+
+
+def _slsqp(
+    local: _Local, s: np.ndarray, margins: np.ndarray, norms: np.ndarray, steps: int, tolerance: float
+) -> np.ndarray:
+    is_goal, along_t = np.arange(len(norms)) < len(local.goals), np.eye(len(s) + 1)[-1]
+    found = minimize(
+        lambda v: v[-1],
+        np.append(s, local.linearize(s)[0][is_goal].max() / norms[0]),
+        jac=lambda v: along_t,
+        method="SLSQP",
+        bounds=[(0, 1)] * len(s) + [(None, None)],
+        constraints={
+            "type": "ineq",
+            "fun": lambda v: is_goal * v[-1] - (local.linearize(v[:-1])[0] + margins) / norms,
+            "jac": lambda v: np.column_stack([-local.linearize(v[:-1])[1] / norms[:, None], is_goal]),
+        },
+        options={"maxiter": steps, "ftol": tolerance},
+    ).x[:-1]
+    return np.where(found < 1e-10, 0, np.where(found > 1 - 1e-10, 1, found)) if np.isfinite(found).all() else s

@@ -10,7 +10,7 @@ from sbo.search.geometry import places
 from sbo.search.task import Task
 
 # Designs this close in the unit cube are twins: any real difference between their outputs is noise.
-TWIN_DISTANCE = 2e-8
+TWIN_DISTANCE = 4e-10
 LEAST_NOISE = 1e-4
 LEAST_PENALTY = 1e5
 
@@ -51,10 +51,15 @@ class Records:
         G, H = Y[:, self.n_obj : self.n_obj + self.n_ieq], Y[:, self.n_obj + self.n_ieq :]
         return np.hstack([G, H - EQUALITY_TOLERANCE, -H - EQUALITY_TOLERANCE])
 
+    @property
+    def early(self) -> np.ndarray:
+        """The first outputs, which show the whole space before the search clusters them."""
+        return self.Y[self.usable][: 10 + 2 * self.U.shape[1]]
+
     @cached_property
     def scales(self) -> np.ndarray:
-        """A typical deviation of each output, from the first rows, before the search clusters them."""
-        Y = self.Y[self.usable][: 10 + 3 * self.U.shape[1]]
+        """A typical deviation of each output."""
+        Y = self.early
         typical = np.median(np.abs(Y - np.median(Y, axis=0)), axis=0)
         return np.where(typical > 0, typical, np.where(np.ptp(Y, axis=0) > 0, np.ptp(Y, axis=0), 1))
 

@@ -33,6 +33,7 @@ def twin(records: Records, row: int) -> np.ndarray:
     if early or agrees or space.size < SMALL_SPACE or not records.admissible[row] or records.has_twins:
         return records.history.X[:0]
     # A solver that caches its results, or seeds its noise from the design, would hide the noise from an exact repeat.
+    # Values at a bound stay, since outputs are often singular there.
     U = records.U[[row]]
-    X = space.from_unit(U + np.where(U < 0.5, 0.5, -0.5) * TWIN_DISTANCE * ~space.discrete)
+    X = space.from_unit(U + 0.5 * TWIN_DISTANCE * (~space.discrete & (np.abs(U - 0.5) < 0.499)))
     return X if cheap is None or cheap.hold(X).all() else records.history.X[[row]]

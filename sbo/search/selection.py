@@ -59,20 +59,25 @@ def best_kernel(X: np.ndarray, y: np.ndarray, frames: Frames, objective: bool, t
     n, d = X.shape
     warps = likely_warps(y, constraint=not objective) if "warps" in FAMILIES else [OutputWarp()]
     fit = partial(fit_kernel, X, y, warps=warps, steps=15, tolerance=0.2, bowl=objective, noisy=noisy)
-    fits = [fit(frames.plain, shape="gaussian")]
+    # A warp that leads at the start tends to keep its lead, so the plain output gets a fit of its own.
+    fits = [fit(frames.plain, shape="gaussian", warps=warps[:1])]
     # Over a narrow range a logarithm is a straight line.
     if "warps" in FAMILIES and (frames.logged.radius[frames.logged.floor > 0] > 0.05).any():
         fits.append(fit(frames.logged, shape="gaussian"))
     inputs = max(fits, key=lambda fit: fit.evidence).expansion.inputs
-    if objective or thorough:
+    if objective or thorough or len(fits) == 1:
         fits.append(fit(inputs))
     if objective and d > 1 and "isotropic" in FAMILIES:
         fits.append(fit(frames.cube, family="isotropic"))
     if objective and 1 < d <= MOST_ROTATED_INPUTS and n > 2 * d and "rotated" in FAMILIES:
         fits.append(fit(inputs, family="rotated", shape="gaussian", steps=20))
     if objective and d > 1 and n > 1.5 * d and n * n * d < MOST_FACTOR_ENTRIES and "factor" in FAMILIES:
-        fits.append(fit(inputs, family="factor", length=0.4 if K["short"] else 1))
-    return max(fits, key=lambda fit: fit.evidence)
+        fits.append(fit(inputs, family="factor", length=0.4))
+        if K["short"]:
+            fits.append(fit(inputs, family="factor", shape="gaussian"))
+    b = max(fits, key=lambda fit: fit.evidence)
+    if objective: LOG.append("%d/%d%s%s nz%.0e" % (fits.index(b), len(fits), b.expansion.warp.kind[0], "L" * bool(b.expansion.inputs.floor.any()), b.expansion.spread.noise))
+    return b
 
 
 def with_ridges(X: np.ndarray, y: np.ndarray, rival: Fit) -> Expansion:

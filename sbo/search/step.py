@@ -12,7 +12,7 @@ from sbo.search.geometry import snapped
 from sbo.search.inner import evolve, wants_objectives
 from sbo.search.polish import polish
 
-CANDIDATES = 240
+CANDIDATES, ROUNDINGS = 240, 40
 K = dict(gens=1)
 
 
@@ -61,17 +61,19 @@ class Step:
         return Pool(*(part[order] for part in pool))
 
     def _candidates(self, parents: np.ndarray) -> np.ndarray:
-        """Parents moved in a few or all coordinates, by steps of every size; blends of neighbours; uniform points."""
+        """Parents moved in a few or all coordinates, by steps of every size; blends; uniform points and coordinates."""
         random, lower, upper = self.random, self.region.lower, self.region.upper
         shape = count, d = CANDIDATES, parents.shape[1]
         chosen, uniform = parents[random.integers(len(parents), size=count)], random.uniform(lower, upper, shape)
         moved = random.random(shape) < np.exp(random.uniform(np.log(1 / d), 0.3, (count, 1)))
-        moved[np.arange(count), random.integers(d, size=count)] = True
+        axes = random.integers(d, size=count)
+        moved[np.arange(count), axes] = True
         sizes = np.exp(random.uniform(-4, -0.5, (count, 1)))
         steps = np.where(self.space.discrete, np.maximum(sizes, 0.3 * random.random((count, 1))), sizes)
         U = chosen + moved * steps * (upper - lower) * random.standard_normal(shape)
         U = np.where(moved & ~self.space.ordered, uniform, U)
         U[: count // 6] = uniform[: count // 6]
+        U[-count // 5 :] = np.where(np.arange(d) == axes[:, None], uniform, chosen)[-count // 5 :]
         if len(parents) > 1:
             first = chosen[count // 6 : count // 2]
             near = np.argsort(cdist(first, parents), axis=1)[:, 1:4]
@@ -112,18 +114,31 @@ class Step:
         points = [pool.U[0]]
         if self.acquisition.models.exact.all():
             points.append(self.scored[0].U[self.random.integers(min(CANDIDATES // 6, len(self.scored[0].U)))])
-        if not self.acquisition.optimism and np.abs(pool.U[0] - focus).max() > 0.3 * self.region.radius:
+        if self.space.discrete.any():
+            points += self._other_settings(pool)
+        if self.acquisition.optimism < 1 and np.abs(pool.U[0] - focus).max() > 0.3 * self.region.radius:
             points.append(focus)
         return [(point, each[:1]) for point in points]
 
+    def _other_settings(self, pool: Pool) -> list[np.ndarray]:
+        """The best point for one of the next few settings of the discrete variables, which polishing may put ahead."""
+        firsts = np.sort(np.unique(pool.U[:, self.space.discrete], axis=0, return_index=True)[1])[1:6]
+        return [pool.U[self.random.choice(firsts)]] if len(firsts) and not self.space.discrete.all() else []
+
     def _refine(self, start: np.ndarray, goals: np.ndarray) -> None:
-        """Polish the reals; with integers, also from the rounded optimum of the relaxed problem."""
-        spread, starts = float(np.ptp(self.scored[0].F @ goals.T, axis=0).max()), start[None]
-        if (self.space.discrete & self.space.ordered).any():
-            relaxed = polish(self.acquisition, start, self.space.ordered, goals, spread)
-            starts = np.vstack([starts, snapped(self.space, relaxed[None])])
-            starts = starts[int((starts[0] == starts[1])[self.space.discrete].all()) :]
-        U = np.array([polish(self.acquisition, point, ~self.space.discrete, goals, spread) for point in starts])
-        U = self.cheap.repair(self.space, U) if self.cheap else U
+        """Polish the reals; with integers, also from roundings of the optimum of the relaxed problem."""
+        space, spread, starts = self.space, float(np.ptp(self.scored[0].F @ goals.T, axis=0).max()), start[None]
+        if (integers := space.discrete & space.ordered).any():
+            relaxed = space.from_unit(polish(self.acquisition, start, space.ordered, goals, spread)[None], snap=False)
+            shifts = self.random.uniform(-0.5, 0.5, (ROUNDINGS, relaxed.shape[1])) * np.isin(
+                np.arange(relaxed.shape[1]), space.free[integers]
+            )
+            self._score(space.to_unit((relaxed + shifts).clip(space.lower, space.upper)))
+            rounded = self.scored[-1]
+            best = np.lexsort((rounded.cost, rounded.violation))[0]
+            starts = np.vstack([starts, rounded.U[[best, 0]]])
+            starts = starts[np.unique(starts[:, space.discrete], axis=0, return_index=True)[1]]
+        U = np.array([polish(self.acquisition, point, ~space.discrete, goals, spread) for point in starts])
+        U = self.cheap.repair(space, U) if self.cheap else U
         if len(U):
             self._score(U)
