@@ -1,5 +1,6 @@
 """Belyaev and Burnaev's approximator: f(z) = α₀ + Σ αⱼ tanh(θⱼ·z + bⱼ), built by their Algorithm 1."""
 
+from math import ceil
 from numbers import Integral
 from typing import Literal
 
@@ -21,7 +22,8 @@ _CHOICES = {
 }
 _SIZES = (1, 2, 4, 8, 16, 32, 64)
 _FOLDS = 3
-_STEPS_IN_FOLDS = 100
+# Folds are scored until this many rows have been, so a large table needs only one.
+_SCORED_ROWS = 2000
 # A step costs the square of the number of tuned parameters: in memory, and in time for each row.
 _MOST_PARAMETERS = 10_000
 _MOST_PARAMETERS_TRIED = 700
@@ -45,7 +47,7 @@ class SigmoidRegressor(RidgeRegressor):
     radius : "rows" or "inputs"
         Algorithm 3's radius is √d·p^(1/N) as the paper prints it, or √d·p^(1/d) as in Nguyen and Widrow.
     max_steps : int
-        The most Levenberg-Marquardt steps. The fits that choose the size take at most 100.
+        The most Levenberg-Marquardt steps. The fits that choose the size take at most half as many.
     patience : int
         Training stops once this many steps in a row have not lowered the validation error.
     random_state : int or None
@@ -107,11 +109,11 @@ class SigmoidRegressor(RidgeRegressor):
             return errors
         most = max(min(len(Z), _MOST_PARAMETERS_TRIED) // (Z.shape[1] + 1), min(len(Z) // 10, 8))
         for size in (size for size in _SIZES if size <= most):
-            residuals = np.empty_like(Y)
-            for out in fold == np.arange(_FOLDS)[:, None]:
-                dictionary, weights = self._train(Z[~out], Y[~out], size, min(self.max_steps, _STEPS_IN_FOLDS))
-                residuals[out] = dictionary.evaluate(Z[out])[0] @ weights - Y[out]
-            errors[size] = float(np.sqrt(np.mean(residuals**2)))
+            residuals = []
+            for out in fold == np.arange(min(_FOLDS, ceil(_FOLDS * _SCORED_ROWS / len(Z))))[:, None]:
+                dictionary, weights = self._train(Z[~out], Y[~out], size, self.max_steps // 2)
+                residuals.append(dictionary.evaluate(Z[out])[0] @ weights - Y[out])
+            errors[size] = float(np.sqrt(np.mean(np.vstack(residuals) ** 2)))
             if size >= 8 and np.argmin(list(errors.values())) < len(errors) - 2:
                 break
         return errors

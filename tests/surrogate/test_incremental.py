@@ -43,11 +43,13 @@ def test_each_atom_lowers_the_error_and_keeps_the_earlier_ones():
 
 
 def test_the_guard_curbs_overfitting_with_many_inputs():
-    rng = np.random.default_rng(0)
-    X = rng.uniform(-1, 1, (1100, 20))
-    y = X[:, 0] + 0.3 * rng.standard_normal(1100)
-    guarded, published = (IncrementalRegressor(guard=g).fit(X[:100], y[:100]).score(X, y) for g in (True, False))
-    assert guarded > published + 0.03
+    def score(guard, seed):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(-1, 1, (1100, 20))
+        y = X[:, 0] + 0.3 * rng.standard_normal(1100)
+        return IncrementalRegressor(guard=guard).fit(X[:100], y[:100]).score(X[100:], y[100:])
+
+    assert np.mean([score(True, seed) - score(False, seed) for seed in range(6)]) > 0.03
 
 
 def test_rows_beyond_the_search_sample_still_fit():
