@@ -50,8 +50,10 @@ class _Point:
 
 
 class _Evidence:
-    def __init__(self, family: RadialFamily | FactorFamily, outputs: WarpedOutputs, bowl: bool, noisy: bool) -> None:
-        self.family, self.outputs, Z = family, outputs, family.Z
+    def __init__(
+        self, family: RadialFamily | FactorFamily, outputs: WarpedOutputs, bowl: bool, noisy: bool, least_noise: float
+    ) -> None:
+        self.family, self.outputs, self.least_noise, Z = family, outputs, least_noise, family.Z
         n, d = Z.shape
         self.units = np.array([1 / d, 1 / d, 1 / d**2, bowl / d, 1])
         inner, squares = Z @ Z.T, Z * Z
@@ -67,7 +69,7 @@ class _Evidence:
             np.exp(theta[-TRENDS:]) @ self.parts.reshape(TRENDS, -1)
         ).reshape(n, n)
         K += CONSTANT_AMPLITUDE
-        K.flat[:: n + 1] += JITTER * K.trace() / n
+        K.flat[:: n + 1] += JITTER * K.trace() / n + self.least_noise
         factor, failed = lapack.dpotrf(K.T, lower=True, overwrite_a=True)
         if failed:
             return None
@@ -124,16 +126,18 @@ def fit_kernel(
     tolerance: float = 0.05,
     bowl: bool = False,
     noisy: bool = False,
+    least_noise: float = 0.0,
 ) -> Fit:
     """Fit `y` from the deterministic start, under whichever of `warps` is likeliest. Costs about n³ a step.
 
     `length` scales the lengths at the start: a short one finds the optimum that explains ripples as signal, not noise.
-    `bowl` adds |z|² to the trend, which finds the middle of a funnel from few rows.
+    `bowl` adds |z|² to the trend, which finds the middle of a funnel from few rows. `noisy` starts from much
+    noise. `least_noise` is a floor under ν, which keeps the weights small.
     """
     Z = inputs.forward(X)
     atoms = FactorFamily(Z, shape) if family == "factor" else RadialFamily(Z, shape, family)
     outputs = WarpedOutputs.of(y, warps)
-    evidence = _Evidence(atoms, outputs, bowl, noisy)
+    evidence = _Evidence(atoms, outputs, bowl, noisy, least_noise)
     point, information = evidence.minimize(length, steps if np.ptp(y) else 0, tolerance)
 
     *trend, curvature, noise = np.exp(point.theta[-TRENDS:]) * evidence.units
@@ -144,7 +148,7 @@ def fit_kernel(
     )
     t, warp = outputs.T[point.warp], outputs.warps[point.warp]
     alpha = point.whitener @ (t @ point.whitener)
-    spread = KernelSpread(kernel, point.whitener, float(point.variance), float(point.variance * noise))
+    spread = KernelSpread(kernel, point.whitener, float(point.variance), float(point.variance * (noise + least_noise)))
     expansion = Expansion(inputs, tuple(Term(part, alpha) for part in kernel), warp, spread)
     left_out = t - alpha / np.square(point.whitener).sum(axis=1)
     # Laplace's approximation charges for each parameter that the rows pinned down.
