@@ -185,14 +185,15 @@ class SBO(Algorithm):
         if self._scheduler is None:
             self._scheduler = Scheduler(self._simulator, self._loop.ledger, workers, self.executor)
         scheduler, needed = self._scheduler, min(self.batch_size, workers)
-        while (free := workers - len(scheduler.running)) >= needed:
+        places = workers + (scheduler.spares(self._loop.proposal_seconds) if self.batch_size == 1 else 0)
+        while (free := places - len(scheduler.running)) >= needed:
             # Workers that came free together share one fit.
             if not (batch := self._hand_out(max(1, free // self.batch_size) * self.batch_size)):
                 break
             for evaluation in batch:
                 scheduler.submit(evaluation)
         finished = self._enter(scheduler.collect(wait=True))
-        while workers - len(scheduler.running) < needed:
+        while needed > 1 and workers - len(scheduler.running) < needed:
             finished += self._enter(scheduler.collect(wait=True))
         return finished
 
@@ -306,9 +307,11 @@ class SBO(Algorithm):
         if not stop and (self.termination.has_terminated() or self.termination.force_termination):
             stop = "termination"
         if stop:
-            # Simulations under way are paid for, so they are awaited.
-            while self._scheduler is not None and self._scheduler.running:
-                self._report(self._enter(self._scheduler.collect(wait=True)))
+            if self._scheduler is not None:
+                # Simulations under way are paid for, so they are awaited.
+                self._scheduler.recall()
+                while self._scheduler.running:
+                    self._report(self._enter(self._scheduler.collect(wait=True)))
             if stop != "failing" or self._loop.reason_to_stop():
                 self._finish(stop)
 

@@ -25,12 +25,15 @@ FEWEST_FAILURES, MOST_FAILURES = 10, 20
 
 
 class Loop:
-    """`backlog` holds designs that an earlier process recorded and never finished. They are handed out first."""
+    """`backlog` holds designs that an earlier process recorded and never finished. They are handed out first.
+
+    `proposal_seconds` is a running mean of the time that it takes to hand out new designs.
+    """
 
     def __init__(self, task: Task, ledger: Ledger, start: Start, budget: float) -> None:
         self.task, self.ledger, self.start, self.budget = task, ledger, start, budget
         self.backlog: list[Evaluation] = []
-        self.exhausted = False
+        self.exhausted, self.proposal_seconds = False, 0.0
         self._failures: list[Evaluation] = []
         for design, admitted in zip(task.space.decode(start.designs), self.admits(start.designs), strict=True):
             if not admitted:
@@ -86,6 +89,7 @@ class Loop:
                 self.ledger.enter(evaluation)
             del self.backlog[:count]
             return batch
+        began = time.perf_counter()
         history, rows = self._history()
         # Designs that were lost with a batch run again, so that only the one that raised counts as a failure.
         owed = np.vstack([self.start.designs, np.delete(self.ledger.history.X, rows, axis=0)])
@@ -95,7 +99,9 @@ class Loop:
             with _blas().limit(limits=1, user_api="blas"):
                 X = propose(self.task, history, count)
         self.exhausted = not len(X) and not in_flight
-        return self.ledger.add(self.task.space.decode(X))
+        batch = self.ledger.add(self.task.space.decode(X))
+        self.proposal_seconds += (time.perf_counter() - began - self.proposal_seconds) / 4
+        return batch
 
     def enter(self, evaluation: Evaluation) -> None:
         self.ledger.enter(evaluation)

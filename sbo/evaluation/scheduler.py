@@ -1,10 +1,13 @@
 """Runs evaluations, in this process or on an executor, and stores each the moment it ends."""
 
 import logging
+import math
+import statistics
 import sys
 import threading
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from functools import partial
@@ -19,6 +22,8 @@ from sbo.evaluation.record import Evaluation
 
 # When a whole run is killed, its workers may go just before the driver. Their designs must not count as failed.
 DEATH_GRACE_SECONDS = 1.0
+# The share of a job's time that its worker may wait for a design before designs are proposed ahead.
+IDLE_SHARE = 0.01
 
 log = logging.getLogger("sbo")
 
@@ -42,59 +47,71 @@ def run_here(simulator: Simulator, ledger: Ledger, batch: list[Evaluation]) -> I
 
 
 class Scheduler:
-    """Keeps evaluations running on the user's executor, or on a local pool of its own."""
+    """Keeps evaluations running on the user's executor, or on a local pool of its own.
+
+    Each evaluation has a thread, which waits for its turn, then for the result, and stores that: so neither the store
+    nor the next job waits for a driver that is busy proposing. `running` holds those submitted and not yet collected.
+    """
 
     def __init__(self, simulator: Simulator, ledger: Ledger, workers: int, executor: Any = None) -> None:
         self.simulator = simulator.detached() if isinstance(simulator, PymooSimulator) else simulator
         self.ledger, self.workers = ledger, workers
         self.running: dict[int, Evaluation] = {}
         self._futures: dict[int, Future[Outcome]] = {}
-        self._events: SimpleQueue[tuple[Evaluation, Any, Finished | BaseException]] = SimpleQueue()
-        self._storing, self._closed = threading.RLock(), threading.Event()
+        self._events: SimpleQueue[tuple[Evaluation, Finished | BaseException]] = SimpleQueue()
+        self._turns, self._closed = threading.Semaphore(workers), threading.Event()
+        self._starting, self._storing = threading.Lock(), threading.Lock()
+        self._job_seconds: deque[float] = deque(maxlen=20)
         self._pool: Executor | None = None
         # Dask would otherwise keep results by the hash of their arguments.
         self._executor = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
         if executor is None:
             self._use_own_pool()
 
+    def spares(self, proposal_seconds: float) -> int:
+        """How many designs to have ready. A spare is chosen on less data, so there is none unless jobs are short."""
+        if not self._job_seconds:
+            return 0
+        idle_share = proposal_seconds / max(statistics.fmean(self._job_seconds), 1e-6)
+        return min(math.ceil(2 * idle_share * self.workers), self.workers // 4) if idle_share > IDLE_SHARE else 0
+
     def submit(self, evaluation: Evaluation) -> None:
-        job = (run_attempt, self.simulator, evaluation.design, _prepared(self.ledger.folder_of(evaluation)))
         self.running[evaluation.id] = evaluation
-        try:
-            future = self._executor.submit(*job)
-        except BrokenProcessPool:
-            self._replace_broken(self._executor)
-            future = self._executor.submit(*job)
-        self._futures[evaluation.id] = future
-        future.add_done_callback(partial(self._store, evaluation, self._executor))
+        _prepared(self.ledger.folder_of(evaluation))
+        threading.Thread(target=self._attend, args=(evaluation,), daemon=True).start()
+
+    def recall(self) -> None:
+        """Withdraw the designs that no worker has begun, in this run or an earlier one."""
+        with self._starting:
+            for evaluation in list(self.running.values()):
+                folder = self.ledger.folder_of(evaluation)
+                if evaluation.id not in self._futures and not (folder and folder.exists()):
+                    self.ledger.withdraw(self.running.pop(evaluation.id))
 
     def collect(self, wait: bool) -> Iterator[Finished]:
         """Yield the evaluations that have ended; with `wait`, at least one if any is running."""
         while self.running:
             try:
                 # On Windows, Ctrl-C cannot break into a wait that has no limit.
-                evaluation, executor, result = self._events.get(wait, timeout=0.5)
+                evaluation, result = self._events.get(wait, timeout=0.5)
             except Empty:
                 if wait:
                     continue
                 return
-            if isinstance(result, BrokenProcessPool) and executor is not self._pool:
-                self._replace_broken(executor)
-                self.submit(evaluation)
-            elif isinstance(result, BaseException):
+            if isinstance(result, BaseException):
                 raise result
-            else:
-                del self.running[evaluation.id], self._futures[evaluation.id]
-                wait = False
-                yield result
+            del self.running[evaluation.id], self._futures[evaluation.id]
+            self._job_seconds.append(result[0].seconds or 0)
+            wait = False
+            yield result
 
     def close(self) -> list[Finished]:
         """End whatever still runs, which stays pending. Return what was stored but not yet collected."""
-        with self._storing:
+        with self._starting, self._storing:
             self._closed.set()
         finished = []
         while not self._events.empty():
-            evaluation, _, result = self._events.get()
+            evaluation, result = self._events.get()
             if not isinstance(result, BaseException):
                 del self.running[evaluation.id]
                 finished.append(result)
@@ -112,39 +129,56 @@ class Scheduler:
                 self._pool.shutdown(cancel_futures=bool(self.running))
         return finished
 
-    def _store(self, evaluation: Evaluation, executor: Any, future: Future[Outcome]) -> None:
-        """Runs in the executor's thread, where an exception would go unseen: so it is passed on to `collect`."""
-        result: Finished | BaseException
-        if executor is self._pool and not future.cancelled() and future.exception():
-            self._closed.wait(DEATH_GRACE_SECONDS)
-        with self._storing:
-            if self._closed.is_set():
-                return
-            try:
-                outcome = self._outcome(evaluation, executor, future)
-                result = ended(evaluation, outcome), outcome.extras
-                self.ledger.persist([result[0]])
-            except BaseException as error:
-                result = error
-            self._events.put((evaluation, executor, result))
+    def _attend(self, evaluation: Evaluation) -> None:
+        """An exception in this thread would go unseen, so it is passed on to `collect`."""
+        try:
+            with self._turns:
+                outcome = self._run(evaluation)
+            with self._storing:
+                if outcome is not None and not self._closed.is_set():
+                    finished = ended(evaluation, outcome)
+                    self.ledger.persist([finished])
+                    self._events.put((evaluation, (finished, outcome.extras)))
+        except BaseException as error:
+            self._events.put((evaluation, error))
 
-    def _outcome(self, evaluation: Evaluation, executor: Any, future: Future[Outcome]) -> Outcome:
-        if future.cancelled():
-            raise RuntimeError(f"the executor cancelled evaluation {evaluation.id}; was it shut down?")
-        error = future.exception()
-        if error is None or not _worker_died(error, executor is self._pool):
+    def _run(self, evaluation: Evaluation) -> Outcome | None:
+        """Return None if the evaluation was called off."""
+        folder, executor = self.ledger.folder_of(evaluation), None
+        try:
+            with self._starting:
+                if self._closed.is_set() or self.running.get(evaluation.id) is not evaluation:
+                    return None
+                executor = self._executor
+                future = executor.submit(run_attempt, self.simulator, evaluation.design, folder)
+                self._futures[evaluation.id] = future
             return future.result()
-        if folder := self.ledger.folder_of(evaluation):
+        except CancelledError:
+            raise RuntimeError(f"the executor cancelled evaluation {evaluation.id}; was it shut down?") from None
+        except Exception as error:
+            if _worker_died(error, executor is self._pool):
+                return self._after_death(folder)
+            if not isinstance(error, BrokenProcessPool) or executor is self._pool:
+                raise
+        self._replace_broken()
+        return self._run(evaluation)
+
+    def _after_death(self, folder: Path | None) -> Outcome | None:
+        if self._closed.wait(DEATH_GRACE_SECONDS):
+            return None
+        if folder:
             if outcome := read_mark(folder):
                 return outcome
             self.simulator.stop(folder)
         return Outcome({}, "its worker died: it crashed, ran out of memory or was killed")
 
-    def _replace_broken(self, executor: Any) -> None:
+    def _replace_broken(self) -> None:
         """One death breaks a whole process pool, and hides whose job it was. So its jobs run again, each on its own."""
-        if executor is self._executor and self._pool is None:
-            log.warning("a worker died and broke the executor; going on with %d local processes", self.workers)
-            self._use_own_pool()
+        self._closed.wait(DEATH_GRACE_SECONDS)
+        with self._starting:
+            if self._pool is None and not self._closed.is_set():
+                log.warning("a worker died and broke the executor; going on with %d local processes", self.workers)
+                self._use_own_pool()
 
     def _use_own_pool(self) -> None:
         import cloudpickle

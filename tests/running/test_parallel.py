@@ -14,7 +14,10 @@ from pymoo.parallelization.starmap import StarmapParallelization
 from threadpoolctl import threadpool_info
 
 from sbo import SBO, read_store
+from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.pool import BLAS_THREADS, LocalPool
+from sbo.evaluation.problem import simulator_of
+from sbo.evaluation.scheduler import Scheduler
 
 DESIGNS = [[0.1, 0], [0.2, 0], [0.7, 0], [0.8, 0]]
 
@@ -51,10 +54,11 @@ def test_batches_as_large_as_the_pool_repeat_a_serial_run(traced):
     assert np.array_equal(parallel.pop.get("X"), serial.pop.get("X"))
 
 
-def test_another_termination_awaits_the_running_jobs(traced, calls):
+def test_another_termination_awaits_the_running_jobs(traced, calls, until):
     stopped = threading.Event()
 
     def stop(algorithm):
+        until(lambda: len(calls()) == 3)
         algorithm.termination.terminate()
         stopped.set()
 
@@ -62,6 +66,39 @@ def test_another_termination_awaits_the_running_jobs(traced, calls):
         algorithm = SBO(initial=DESIGNS, executor=executor, callback=stop)
         result = minimize(traced(lambda x: x[0] > 0.1 and stopped.wait(120)), algorithm, ("n_evals", 9))
     assert (result.stop, len(result.pop), len(calls())) == ("termination", 3, 3)
+
+
+@pytest.mark.parametrize("batch_size", [1, 6])
+def test_no_more_than_workers_run_at_once_on_a_larger_executor(traced, batch_size):
+    licences = threading.Semaphore(4)
+
+    def job(x):
+        assert licences.acquire(blocking=False)
+        time.sleep(0.02)
+        licences.release()
+
+    with ThreadPoolExecutor(16) as executor:
+        algorithm = SBO(batch_size, initial=30, workers=4, executor=executor)
+        result = minimize(traced(job), algorithm, ("n_evals", 24), seed=1)
+    assert result.to_frame().status.tolist() == ["done"] * 24
+
+
+def test_designs_are_proposed_ahead_only_for_short_jobs_and_recalled_at_the_end(traced, calls, until):
+    simulator, release = simulator_of(traced(lambda x: x[0] and release.wait(120))), threading.Event()
+    ledger = Ledger(simulator.description, None, None)
+    with ThreadPoolExecutor(9) as executor:
+        scheduler = Scheduler(simulator, ledger, 8, executor)
+        scheduler.submit(*ledger.add([{"x1": 0.0, "x2": 0.0}]))
+        ((first, _),) = scheduler.collect(wait=True)
+        assert [scheduler.spares(share * first.seconds) for share in (0.001, 0.05, 5)] == [0, 1, 2]
+        for evaluation in ledger.add([{"x1": 1.0, "x2": 0.0}] * 9):
+            scheduler.submit(evaluation)
+        until(lambda: len(calls()) == 9)
+        scheduler.recall()
+        release.set()
+        while scheduler.running:
+            list(scheduler.collect(wait=True))
+    assert len(ledger.study.evaluations) == len(calls()) == 9
 
 
 def test_the_problems_own_runner_still_runs_a_batch_side_by_side(traced):
