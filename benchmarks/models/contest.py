@@ -66,9 +66,9 @@ def gaussian_process(n_inputs: int):
 
 
 def network(n_rows: int):
-    if n_rows < 2000:
-        return _scaled(MLPRegressor((50,), "tanh", solver="lbfgs", alpha=0.01, max_iter=2000, random_state=0))
-    return _scaled(MLPRegressor((128, 128), early_stopping=True, n_iter_no_change=20, max_iter=400, random_state=0))
+    small = {"hidden_layer_sizes": 50, "activation": "tanh", "solver": "lbfgs", "alpha": 0.01, "max_iter": 2000}
+    large = {"hidden_layer_sizes": (128, 128), "early_stopping": True, "n_iter_no_change": 20, "max_iter": 400}
+    return _scaled(MLPRegressor(**small if n_rows < 2000 else large, random_state=0))
 
 
 def trees(n_rows: int):

@@ -53,6 +53,9 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         The model of each output.
     """
 
+    encoding_: Encoding
+    seen_: Seen
+
     def __init__(
         self, effort: float = 1.0, warm_start: bool = False, verbose: bool = True, n_jobs: int | None = None
     ) -> None:
@@ -103,7 +106,8 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _fit_afresh(self, codes: np.ndarray, Y: np.ndarray) -> None:
         long = len(Y) > FEW_ROWS or Y.size >= LONG_FIT_CELLS
         jobs = Jobs((self.n_jobs or allowed_cores()) if long else 1, self.verbose and long)
-        X, fits = self.encoding_.expand(codes), []
+        X = self.encoding_.expand(codes)
+        fits: list[tuple[Stack, np.ndarray]] = []
         with thread_pools().limit(limits=1):
             for name, y in zip(self.output_names_, Y.T, strict=True):
                 jobs.subject = name if Y.shape[1] == 1 else f"{name} ({len(fits) + 1} of {Y.shape[1]})"

@@ -8,9 +8,10 @@ from typing import Any, Literal
 import numpy as np
 
 from sbo.surrogate.expansion import Expansion
-from sbo.surrogate.kernel import Family, Fit, fit_kernel
+from sbo.surrogate.kernel import JITTER, Family, Fit, fit_kernel
 from sbo.surrogate.ridge import MIXED_SHAPES, fit_ridge
 from sbo.surrogate.sparse import fit_sparse
+from sbo.surrogate.update import LARGEST_WEIGHTS
 from sbo.surrogate.warps import InputWarp, OutputWarp, likely_warps
 
 VIEW_ROWS = 150
@@ -88,7 +89,12 @@ def _ridge(X: np.ndarray, y: np.ndarray, inputs: InputWarp, warps: list[OutputWa
 
 
 def _centred(X: np.ndarray, y: np.ndarray, inputs: InputWarp, warps: list[OutputWarp], **options: Any) -> Fit:
-    return fit_kernel(X, y, inputs, warps, tolerance=max(0.05, len(y) / 2000), **options)
+    tune = partial(fit_kernel, X, y, inputs, warps, tolerance=max(0.05, len(y) / 2000), **options)
+    fit = tune()
+    if (excess := float(np.linalg.norm(fit.expansion.terms[0].weights)) / LARGEST_WEIGHTS) <= 2:
+        return fit
+    # Noise bounds the weights at far less cost in accuracy when the lengths are tuned with it than when it comes after.
+    return tune(least_noise=10 * JITTER * excess**1.5)
 
 
 def recipes_for(views: list[View], n_rows: int, n_inputs: int, effort: float) -> list[Recipe]:

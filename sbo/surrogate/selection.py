@@ -4,6 +4,7 @@ The rows come in a shuffled order, so that any leading run of them is a fair sam
 ones that every candidate predicts without having seen them.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +16,7 @@ from sbo.surrogate.jobs import Jobs
 from sbo.surrogate.many_rows import best_pilot, layered_candidate
 from sbo.surrogate.recipes import FEW_ROWS, MOST_CENTRES, View, likely_views, recipes_for, sparse_recipes
 from sbo.surrogate.stack import Candidate, Stack, blend, rms, stacked
+from sbo.surrogate.update import reined
 from sbo.surrogate.varpro import CONSTANT
 from sbo.surrogate.warps import InputWarp, OutputWarp
 
@@ -33,10 +35,15 @@ def fit_output(X: np.ndarray, y: np.ndarray, effort: float, jobs: Jobs) -> tuple
     mean = _mean_candidate(X, y)
     if not np.ptp(y) or not np.ptp(X, axis=0).any():
         return stacked([mean], np.ones(1), y)
-    candidates = _candidates(X, y, effort, jobs)
+    candidates = [_reined(candidate, X, y) for candidate in _candidates(X, y, effort, jobs)]
     weights = blend(candidates, y, MOST_MEMBERS)
     trust = _trust(weights @ np.array([candidate.predicted for candidate in candidates]), mean.predicted, y)
     return stacked([*candidates, mean], np.append(trust * weights, 1 - trust), y)
+
+
+def _reined(candidate: Candidate, X: np.ndarray, y: np.ndarray) -> Candidate:
+    error = candidate.error(y) / candidate.handicap / y.std()
+    return replace(candidate, expansions=tuple(reined(expansion, X, y, error) for expansion in candidate.expansions))
 
 
 def _mean_candidate(X: np.ndarray, y: np.ndarray) -> Candidate:

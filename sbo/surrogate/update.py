@@ -11,8 +11,10 @@ from sbo.surrogate.kernel import JITTER
 
 # A standard deviation costs the square of the number of centres, in time for each row and in the size of the model.
 SPREAD_CENTRES = 600
-# Predictions round by about 1.5e-16 times the norm of the weights; this keeps exported models within 1e-9.
-LARGEST_WEIGHTS = 3e6
+# Predictions round by about 1.2e-16 times the norm of the weights; this keeps exported models within 1e-9.
+LARGEST_WEIGHTS = 5e6
+# A fit with this relative error is followed a factor e beyond the rows.
+TRUSTED_ERROR = 0.03
 _LEAST_NOISE = 1e-28
 
 
@@ -53,16 +55,28 @@ def _with_centres(expansion: Expansion, spread: KernelSpread, Z: np.ndarray, t: 
         K[first : first + 16] = sum(atoms.values(centres[first : first + 16]) for atoms in kernel)
     noise, jitter = spread.noise / spread.scale, JITTER * K.trace() / len(K)
     t = np.append(K[: len(old), : len(old)] @ old + (noise + jitter) * old, t)
-    for _ in range(40):
+    for _ in range(60):
         shifted = K.copy()
         shifted.flat[:: len(K) + 1] += noise + jitter
         factor, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
         if not failed and np.linalg.norm(weights := lapack.dpotrs(factor, t, lower=True)[0]) <= LARGEST_WEIGHTS:
             break
-        noise = 4 * (noise + jitter)
+        noise = 2 * (noise + jitter)
     whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
     terms = tuple(Term(atoms, weights) for atoms in kernel)
     return replace(expansion, terms=terms, spread=KernelSpread(kernel, whitener, spread.scale, spread.scale * noise))
+
+
+def reined(expansion: Expansion, X: np.ndarray, y: np.ndarray, error: float) -> Expansion:
+    """The expansion, following its logarithms beyond the rows only as far as its relative `error` warrants.
+
+    A rough fit in logarithms can predict a hundred times the largest output, in a corner or near an input's zero.
+    """
+    reach, inputs, warp = TRUSTED_ERROR / max(error, 1e-12), expansion.inputs, expansion.warp
+    floor = np.maximum(inputs.floor, X.min(axis=0) * np.exp(-max(reach, 0.5))) * (inputs.floor > 0)
+    if warp.kind == "log":
+        warp = replace(warp, high=min(warp.high, float(np.log((y - warp.shift) / warp.width).max()) + reach))
+    return replace(expansion, inputs=replace(inputs, floor=floor), warp=warp)
 
 
 def left_out(expansion: Expansion, X: np.ndarray, y: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sbo.surrogate.expansion import Expansion
 from sbo.surrogate.stack import Stack, rms
 from sbo.surrogate.update import thinned, updated
 
@@ -44,4 +45,11 @@ def warmed(stack: Stack, X: np.ndarray, y: np.ndarray) -> Stack | None:
             return None
     if rms((stack.predict(X) - y) / (stack.std(X) + 1e-6 * stack.deviation)) > SURPRISE:
         return None
-    return replace(stack, expansions=tuple(thinned(updated(expansion, X, y)) for expansion in stack.expansions))
+    return replace(stack, expansions=tuple(_warmed(expansion, X, y) for expansion in stack.expansions))
+
+
+def _warmed(expansion: Expansion, X: np.ndarray, y: np.ndarray) -> Expansion:
+    warp = expansion.warp
+    # The inverse warp must follow its curve as far as the new rows.
+    high = max(warp.high, warp.centre + warp.spread * float(warp.forward(y).max()))
+    return thinned(updated(replace(expansion, warp=replace(warp, high=high)), X, y))
