@@ -56,9 +56,9 @@ def _pilot(view: View, shrinkage: float, X: np.ndarray, y: np.ndarray, held: int
     return Pilot(view, shrinkage, rms(errors[:held]), rms(errors[held:]))
 
 
-def best_pilot(views: list[View], X: np.ndarray, y: np.ndarray, scored: int, effort: float, jobs: Jobs) -> Pilot:
+def best_pilot(views: list[View], X: np.ndarray, y: np.ndarray, held: int, effort: float, jobs: Jobs) -> Pilot:
     """Try each view, then more and more shrinkage for as long as the network overfits and shrinkage helps."""
-    run = partial(_pilot, X=X, y=y, held=min(scored, len(y) // 5), steps=int(600 * min(effort, 2) ** 0.5))
+    run = partial(_pilot, X=X, y=y, held=held, steps=int(600 * min(effort, 2) ** 0.5))
     pilots = jobs.run("trying layers", [partial(run, _standardized(view, X), 0.0) for view in views])
     best = min(pilots, key=lambda pilot: pilot.error)
     for shrinkage in SHRINKAGES:

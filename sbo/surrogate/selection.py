@@ -92,10 +92,12 @@ def _for_many_rows(
 
     shares = blend([trial.candidate for trial in trials], y, 3 if effort >= 1 else 1)
     trials = [trials[index] for index in np.argsort(-shares) if shares[index]]
-    least, layered = extend(trials[:1], 0, scored)[0].error(y), []
+    (first,), layered = extend(trials[:1], 0, scored), []
+    least, held = first.error(y), min(scored, len(y) // 5)
     if least > FINER_THAN_LAYERS * y.std():
-        pilot = best_pilot(views, X, y, scored, effort, jobs)
-        if pilot.error < HOPELESS * least:
+        pilot = best_pilot(views, X, y, held, effort, jobs)
+        # Layers gain little on their pilot unless they have rows that centred atoms cannot take.
+        if pilot.error < (HOPELESS if len(y) > scored else 1.5) * rms(first.predicted[:held] - y[:held]):
             layered = [layered_candidate(pilot, X, y, scored, effort, jobs)]
     if layered and least > HOPELESS * layered[0].error(y):
         return layered
