@@ -23,7 +23,7 @@ def study_headline(runs: Runs) -> Headline:
     facts = {"runs": f"{study.spent:,}" + (f" of {study.budget:,}" if study.budget else "")}
     for caption, amount, shown in (
         ("earlier results", sum(evaluation.earlier for evaluation in study.evaluations), False),
-        ("feasible", runs.feasible.sum(), bool(runs.constraints)),
+        ("feasible", runs.feasible.sum() if runs.constraints else 0, bool(runs.constraints)),
         ("failed", runs.failed.sum(), True),
         ("running" if study.running else "unfinished", runs.history.pending.sum(), False),
     ):
