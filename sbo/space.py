@@ -65,7 +65,7 @@ class Variable:
     def decode(self, number: float) -> Any:
         if self.kind == "choice":
             return self.options[int(number)]
-        return {"real": float, "integer": round, "binary": bool}[self.kind](float(number))
+        return float(number) if self.kind == "real" else round(number) if self.kind == "integer" else bool(number)
 
 
 @dataclass(frozen=True)

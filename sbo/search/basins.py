@@ -20,19 +20,24 @@ NOISY_RADIUS, NOISY_ROWS = 0.15, 150
 
 
 class Basins:
-    """`order` lists the usable rows, best first; `start` is the first row after the initial design."""
+    """`order` lists the usable rows, best first; `start` is the first row after the initial design.
 
-    def __init__(self, records: Records, start: int) -> None:
+    `width` is the number of runs under way at once. Such runs cannot learn from each other, so they count for less.
+    """
+
+    def __init__(self, records: Records, start: int, width: int) -> None:
+        self.width = width
         self.records, self.start, self.d = records, start, records.U.shape[1]
         self.rows = rows = np.flatnonzero(records.usable)
         self.Y = smoothed(records, 0.0)
         self.violation = records.violation(records.constraints(self.Y))
         # While most runs miss the constraints, as they do on the way to an equality, a near miss may be the focus.
-        forgiven = np.sort(self.violation[rows[-5:]])[1]
+        forgiven = np.sort(self.violation[rows[-(4 + width) :]])[1]
         excess = np.where(self.violation[rows] <= forgiven, 0, self.violation[rows])
         self.order = rows[np.lexsort((self.Y[rows, 0], excess, ~records.admissible[rows]))]
+        self.best = int(self.order[0])
         # Half as many rows again as a quadratic has terms.
-        self.size = int(np.clip(0.75 * (self.d + 1) * (self.d + 2), LEAST_ROWS, max(MOST_ROWS, 2 * self.d)))
+        self.size = int(np.clip(0.75 * (self.d + 1) * (self.d + 2), LEAST_ROWS, max(MOST_ROWS, 2 * self.d))) + width - 1
 
     def is_feasible(self, rows: np.ndarray | int) -> np.ndarray:
         return (self.violation[rows] == 0) & self.records.admissible[rows]
@@ -45,7 +50,7 @@ class Basins:
     def progress(self, focus: int) -> float:
         """What the last d + 3 runs in the basin of `focus` gained, in `unit`s."""
         near = self.rows[self._distances(focus, self.rows) < BASIN_WIDTH * np.sqrt(self.d)]
-        earlier = near[: -(self.d + 3)]
+        earlier = near[: -(self.d + 1 + 2 * self.width)]
         if len(earlier) and self.violation[focus] > 0.5 * self.violation[earlier].min() > 0:
             return 0.0
         earlier = earlier[self.violation[earlier] <= 2 * self.violation[focus]]
@@ -55,13 +60,26 @@ class Basins:
         """The trust region round `focus`, and the number of runs in it that have failed to do better."""
         records = self.records
         reach = np.abs(records.P - records.P[focus]).max(axis=1)
-        spacing = max(np.sort(reach[self.rows])[min(self.d + 1, len(self.rows) - 1)], 1e-9)
+        # Counting past the focus's own batch makes the radius span the step that found it.
+        neighbour = min(self.d + 3 * self.width // 2, len(self.rows) - 1)
+        spacing = max(np.sort(reach[self.rows])[neighbour], 1e-9)
         later = slice(max(focus + 1, self.start), None)
         misses = int(((reach <= 1.01 * GROWTH * spacing) & ~records.history.pending)[later].sum())
+        misses = misses if self.width == 1 else 2 * (misses // self.width)
         radius, size = min(spacing * max(GROWTH * SHRINKAGE**misses, LEAST_SHARE), 1), self.size
         if records.noisy.any():
             radius, size = max(radius, NOISY_RADIUS), max(size, NOISY_ROWS)
         return self._region(focus, radius, self.rows, size), misses
+
+    def blind_direction(self, region: Region) -> np.ndarray:
+        """A direction in which the runs near the focus hardly differ, as when all lie on one bound; or zeros."""
+        reals, offsets = ~self.records.space.discrete, self.records.U[region.rows] - self.records.U[region.focus]
+        offsets = offsets[np.abs(offsets).max(axis=1) <= 4 * region.radius][:, reals]
+        blind = np.zeros(self.d)
+        if len(offsets) > self.d + 1 and reals.any():
+            _, sizes, directions = np.linalg.svd(offsets, full_matrices=False)
+            blind[reals] = directions[-1] * (sizes[-1] < 0.03 * min(region.radius, 0.2))
+        return blind
 
     def wide(self, focus: int, radius: float) -> Region:
         """A region whose models see one run of each cluster, and so the lie of the land rather than its ripples."""

@@ -31,7 +31,7 @@ class CheapConstraints:
         return np.where(np.abs(excess) <= slack, 0, np.where(np.isfinite(values), excess, np.inf))
 
     def hold(self, X: np.ndarray) -> np.ndarray:
-        return ~self.excess(X).any(axis=1)
+        return np.count_nonzero(self.excess(X), axis=1) == 0
 
     def smooth(self, space: Space, U: np.ndarray) -> np.ndarray:
         """The values at points of the unit cube, without the rounding of reals that would hide a small step."""

@@ -1,6 +1,8 @@
 """Distances between designs, the inputs that models see, and the box that one step searches."""
 
 from dataclasses import dataclass
+from math import isfinite
+from numbers import Real
 
 import numpy as np
 
@@ -8,35 +10,44 @@ from sbo.space import Space
 
 # Two options of a choice lie this far apart along each of their two axes, where a whole range counts as 1.
 OPTION_DISTANCE = 0.3
+LEADING_ROWS = 2000
 
 
-def _indicators(space: Space, U: np.ndarray) -> list[np.ndarray]:
-    """A column for each option of a choice; one column where there are only two."""
+def _choices(space: Space, U: np.ndarray, by_size: bool) -> list[np.ndarray]:
+    """A 0/1 column for each option, or one where there are two; `by_size` keeps numbers, such as gauges."""
     blocks = []
     for axis in np.flatnonzero(~space.ordered):
-        count = int(space.upper[space.free[axis]]) + 1
-        blocks.append(np.clip(U[:, [axis]] * count // 1, 0, count - 1) == np.arange(int(count == 2), count))
+        variable = space.variables[space.free[axis]]
+        count = int(variable.upper) + 1
+        index = np.clip(U[:, [axis]] * count, 0, count - 1).astype(int)
+        if by_size and count > 2 and all(isinstance(option, Real) and isfinite(option) for option in variable.options):
+            blocks.append(np.array(variable.options, float)[index])
+        else:
+            blocks.append(index == np.arange(int(count == 2), count))
     return blocks
 
 
 def places(space: Space, U: np.ndarray) -> np.ndarray:
     """Coordinates in which all options of a choice are equally far apart."""
-    return np.hstack([U[:, space.ordered], *(OPTION_DISTANCE * block for block in _indicators(space, U))])
+    return np.hstack([U[:, space.ordered], *(OPTION_DISTANCE * block for block in _choices(space, U, False))])
 
 
 def features(space: Space, U: np.ndarray) -> np.ndarray:
-    """The user's values, so that power laws show; logarithms if log-scaled; then indicators for choices."""
-    return np.hstack([space.stretched(U)[:, space.ordered], *_indicators(space, U)])
+    """The user's values, so that power laws show; logarithms if log-scaled; then the choices."""
+    return np.hstack([space.stretched(U)[:, space.ordered], *_choices(space, U, True)])
 
 
 def snapped(space: Space, U: np.ndarray) -> np.ndarray:
-    """Move discrete coordinates to the middles of their cells."""
+    """Move discrete coordinates to the middles of their cells, and reals that all but touch a bound onto it."""
+    U = np.where(U < 1e-10, 0, np.where(U > 1 - 1e-10, 1, U))
     return np.where(space.discrete, space.to_unit(space.from_unit(U)), U) if space.discrete.any() else U
 
 
 def thinned(P: np.ndarray, rows: np.ndarray, separation: float, most: int) -> np.ndarray:
     """The first `most` of `rows` that keep `separation` from the earlier ones along some axis."""
     kept: list[int] = []
+    # Past the leading rows, a sample shows the rest well enough.
+    rows = np.concatenate([rows[:LEADING_ROWS], rows[LEADING_ROWS :: 1 + len(rows) // LEADING_ROWS]])
     while len(rows) and len(kept) < most:
         kept.append(rows[0])
         rows = rows[1:][np.abs(P[rows[1:]] - P[rows[0]]).max(axis=1) >= separation]
@@ -60,3 +71,6 @@ class Region:
         steps = np.abs(space.to_unit(np.vstack([X - 1, X + 1]).clip(space.lower, space.upper)) - centre).max(axis=0)
         reach = np.where(space.ordered, np.maximum(radius, 1.4 * steps * space.discrete), 1)
         return cls(focus, radius, np.maximum(centre - reach, 0), np.minimum(centre + reach, 1), rows)
+
+    def holds(self, U: np.ndarray) -> np.ndarray:
+        return ((self.lower - 1e-12 <= U) & (self.upper + 1e-12 >= U)).all(axis=1)

@@ -33,8 +33,8 @@ class Models:
         box = np.vstack([self.X, features(self.space, np.array([region.lower, region.upper]))])
         reach = max(float(np.abs(records.P[region.rows] - records.P[region.focus]).max()), region.radius / 2)
         cube = features(self.space, (records.U[region.focus] + np.array([[-reach], [reach]])).clip(-1, 2))
-        # Indicators of choices have no direction, so they keep their own range.
-        cube = np.where(np.arange(box.shape[1]) < self.space.ordered.sum(), cube, [[0], [1]])
+        # Choices have no direction in the cube, so they keep their own range.
+        cube = np.where(np.arange(box.shape[1]) < self.space.ordered.sum(), cube, [box.min(axis=0), box.max(axis=0)])
         self.frames = Frames(InputWarp.fit(box), InputWarp.fit(box, log=True), InputWarp.fit(cube))
         self.exact = np.array([law is not None for law in laws])
         # The largest share of an output's variance that its fit puts down to noise.
@@ -50,7 +50,7 @@ class Models:
         X, y = self.X[rows], records.Y[self.region.rows[rows], column]
         slack = records.is_inequality[column] and y.max() + 0.5 * np.ptp(y) < 0 and len(y) > X.shape[1] + 3
         if slack and records.task.surrogate is None:
-            return fit_sparse(X, y, self.frames.plain, linear=True).expansion
+            return fit_sparse(X, y, self.frames.plain, degree=1).expansion
         fit = best_kernel(X, y, self.frames, objective, records.Y.shape[1] < FEW_OUTPUTS, bool(records.noisy[column]))
         assert isinstance(fit.expansion.spread, KernelSpread)
         self.noise = max(self.noise, fit.expansion.spread.noise)

@@ -80,7 +80,10 @@ def polish(
     norms = np.maximum(np.linalg.norm(slopes, axis=1), 1e-6 * np.abs(values))
     norms[: len(goals)] = max(norms[: len(goals)].max(), 0.01 * spread)
     norms[norms == 0] = 1
-    steps, tolerance = (15, 1e-5) if models.records.n_obj > 1 else (90, 1e-12) if models.exact.all() else (30, 1e-8)
+    if models.records.n_obj > 1 or acquisition.optimism >= 1:
+        steps, tolerance = 15, 1e-5
+    else:
+        steps, tolerance = (90, 1e-12) if models.exact.all() else (30, 1e-8)
     # The margins have a kink at every evaluated design, so they are held fixed, and renewed once if they matter.
     before = local.margins(s)
     s = _slsqp(local, s, before, norms, steps, tolerance)

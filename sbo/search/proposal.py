@@ -1,7 +1,7 @@
 """The one function behind `minimize`, ask/tell, `sbo run` and `sbo suggest`.
 
-A proposal depends on the task and the ordered history, and on nothing else. So a resumed run repeats an unbroken one, and
-a table of results is as good as a store.
+A proposal depends on the task and the ordered history, and on nothing else. So a resumed run repeats an unbroken one,
+and a table of results is as good as a store.
 """
 
 import numpy as np
@@ -31,7 +31,7 @@ def propose(task: Task, history: History, count: int) -> np.ndarray:
         if not len(new) and len(np.unique(taken, axis=0)) < initial_size(task):
             new = _rest_of_initial_design(task, taken)
         elif not len(new) and records.usable.sum() >= LEAST_RESULTS and len(task.space.free):
-            planner = planner or Planner(records, initial_size(task))
+            planner = planner or Planner(records, initial_size(task), count + int(history.pending.sum()))
             new = planner.next(batch, random)
         if not len(new):
             new = space_filling(task.space, 1, random, task.cheap, taken)

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from sbo.history import EQUALITY_TOLERANCE, History
 from sbo.search.geometry import places
@@ -85,9 +84,10 @@ class Records:
     def _twins(self) -> np.ndarray:
         """Pairs of rows, (k, 2), that have not failed and are the same design for all purposes."""
         rows = np.flatnonzero(self.usable | self.history.pending)
-        if not self.P.shape[1]:
-            return np.zeros((0, 2), int)
-        return rows[KDTree(self.P[rows]).query_pairs(TWIN_DISTANCE, p=np.inf, output_type="ndarray")]
+        # Twins are neighbours along any line; irrational weights keep the other points of a grid apart.
+        rows = rows[np.argsort(self.P[rows] @ np.cos(np.arange(1, self.P.shape[1] + 1)), kind="stable")]
+        close = (np.abs(np.diff(self.P[rows], axis=0)) <= TWIN_DISTANCE).all(axis=1)
+        return np.column_stack([rows[:-1], rows[1:]])[close]
 
     @property
     def has_twins(self) -> bool:

@@ -18,8 +18,6 @@ MOST_ROTATED_INPUTS = 12
 MOST_FACTOR_ENTRIES = 120_000
 # Leave-one-out errors flatter tuned atoms, so ridge atoms must beat the others' by this factor.
 RIDGE_HANDICAP = 1.5
-K = dict(short=1)
-LOG = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +71,8 @@ def best_kernel(X: np.ndarray, y: np.ndarray, frames: Frames, objective: bool, t
         fits.append(fit(inputs, family="rotated", shape="gaussian", steps=20))
     if objective and d > 1 and n > 1.5 * d and n * n * d < MOST_FACTOR_ENTRIES and "factor" in FAMILIES:
         fits.append(fit(inputs, family="factor", length=0.4))
-        if K["short"]:
-            fits.append(fit(inputs, family="factor", shape="gaussian"))
-    b = max(fits, key=lambda fit: fit.evidence)
-    if objective: LOG.append("%d/%d%s%s nz%.0e" % (fits.index(b), len(fits), b.expansion.warp.kind[0], "L" * bool(b.expansion.inputs.floor.any()), b.expansion.spread.noise))
-    return b
+        fits.append(fit(inputs, family="factor", shape="gaussian"))
+    return max(fits, key=lambda fit: fit.evidence)
 
 
 def with_ridges(X: np.ndarray, y: np.ndarray, rival: Fit) -> Expansion:
@@ -91,6 +86,5 @@ def with_ridges(X: np.ndarray, y: np.ndarray, rival: Fit) -> Expansion:
     errors = np.abs([y - warp.inverse(t - ridges.residuals)[0], rival.residuals])[:, better]
     own, other = np.log(errors + 1e-12 * np.ptp(y)).mean(axis=1)
     if own + np.log(RIDGE_HANDICAP) < other:
-        LOG.append("RIDGE")
         return replace(rival.expansion, terms=ridges.terms)
     return rival.expansion

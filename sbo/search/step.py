@@ -13,7 +13,6 @@ from sbo.search.inner import evolve, wants_objectives
 from sbo.search.polish import polish
 
 CANDIDATES, ROUNDINGS = 240, 40
-K = dict(gens=1)
 
 
 class Pool(NamedTuple):
@@ -41,8 +40,7 @@ class Step:
         # An inequality that no candidate comes near is not worth predicting again.
         slack = self.records.n_obj + np.flatnonzero(C.max(axis=0) + 0.3 * np.ptp(C, axis=0) < 0)
         self.acquisition = replace(self.acquisition, columns=np.setdiff1d(self.acquisition.columns, slack))
-        if K["gens"]:
-            self._evolve()
+        self._evolve()
         for start, goals in self._starts(self._ranked(), parents[0]):
             self._refine(start, goals)
         return self._ranked()

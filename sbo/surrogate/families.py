@@ -1,8 +1,8 @@
 """Families of centred atoms as covariance matrices K(θ), with what the evidence needs of their derivatives.
 
-For each parameter θᵢ, `derivatives(α, K⁻¹)` gives the vector (∂K/∂θᵢ) α and the trace of K⁻¹ ∂K/∂θᵢ, at the θ last passed
-to `covariance`. `start` is both the deterministic start and the mean of a Gaussian prior; `precision` is that prior's
-inverse covariance. The priors are heuristic.
+For each parameter θᵢ, `derivatives(α, K⁻¹)` gives the vector (∂K/∂θᵢ) α and the trace of K⁻¹ ∂K/∂θᵢ, at the θ last
+passed to `covariance`. `start` is both the deterministic start and the mean of a Gaussian prior; `precision` is that
+prior's inverse covariance. The priors are heuristic.
 """
 
 from dataclasses import dataclass

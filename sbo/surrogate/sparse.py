@@ -2,8 +2,8 @@
 
 Φ  the monomials at the rows; γ the prior variance of each one's weight w
 Sparse Bayesian learning, with K = Φ diag(γ) Φᵀ + ν I, scales each γ by a power of (φᵀK⁻¹t)² / φᵀK⁻¹φ, which drives the
-variances of needless monomials to zero. The first steps pool that ratio over monomials of one kind, and over those in the
-same inputs; on test polynomials that took a quarter fewer rows to find the truth. The survivors are ranked, and the
+variances of needless monomials to zero. The first steps pool that ratio over monomials of one kind, and over those in
+the same inputs; on test polynomials that took a quarter fewer rows to find the truth. The survivors are ranked, and the
 evidence chooses how many to keep.
 """
 
@@ -39,9 +39,9 @@ class _Monomials:
 
 
 @cache
-def _monomials(d: int, most: int) -> _Monomials:
-    """As many kinds of monomial as fit in `most`, simplest first."""
-    pairs = list(combinations(range(d), 2)) if d * d < 2 * most else []
+def _monomials(d: int) -> _Monomials:
+    """As many kinds of monomial as fit in MOST_MONOMIALS, simplest first."""
+    pairs = list(combinations(range(d), 2)) if d * d < 2 * MOST_MONOMIALS else []
     kinds: list[list[tuple[int, ...]]] = [
         [(i, i) for i in range(d)],
         [*pairs],
@@ -55,13 +55,20 @@ def _monomials(d: int, most: int) -> _Monomials:
         kinds.append([term for term in combinations_with_replacement(range(d), 4) if len(set(term)) > 1])
     terms: list[tuple[int, ...]] = [(), *((i,) for i in range(d))]
     for kind in kinds:
-        if len(terms) + len(kind) <= most:
+        if len(terms) + len(kind) <= MOST_MONOMIALS:
             terms += kind
     factors = np.array([term + (-1,) * (HIGHEST_DEGREE - len(term)) for term in terms])
     prior = np.array([0.3 ** len(term) * (2 / (d + 2)) ** max(len(set(term)) - 1, 0) for term in terms])
     powers = (factors[:, :, None] == np.arange(d)).sum(axis=1)
     labels = (np.unique(key, axis=0, return_inverse=True)[1].ravel() for key in (np.sort(powers), powers > 0))
     return _Monomials(factors, prior, *labels)
+
+
+@cache
+def _complete(d: int, degree: int) -> np.ndarray:
+    """Every monomial up to `degree`, lowest first."""
+    terms = (term for power in range(degree + 1) for term in combinations_with_replacement(range(d), power))
+    return np.array([term + (-1,) * (degree - len(term)) for term in terms])
 
 
 def _ranked(Phi: np.ndarray, monomials: _Monomials, t: np.ndarray) -> np.ndarray:
@@ -104,21 +111,25 @@ def _least_squares(Phi: np.ndarray, t: np.ndarray, costs: np.ndarray) -> tuple[n
 
 
 def fit_sparse(
-    X: np.ndarray, y: np.ndarray, inputs: InputWarp, warps: Sequence[OutputWarp] = (OutputWarp(),), linear: bool = False
+    X: np.ndarray,
+    y: np.ndarray,
+    inputs: InputWarp,
+    warps: Sequence[OutputWarp] = (OutputWarp(),),
+    degree: int | None = None,
 ) -> Fit:
-    """Fit a sparse polynomial under the likeliest of `warps`; with `linear`, one of degree one.
+    """Fit a sparse polynomial under the likeliest of `warps`; with a `degree`, a complete one.
 
     Its evidence can be compared with that of `fit_kernel`. Its residuals do not count the choice of monomials, so they
     are optimistic unless the fit is exact.
     """
     Z, outputs = inputs.forward(X), WarpedOutputs.of(y, warps)
-    monomials = _monomials(Z.shape[1], 0 if linear else MOST_MONOMIALS)
-    factors, prior = monomials.factors, monomials.prior
-    Phi = PolynomialAtoms(factors[:, : 1 if linear else None]).values(Z)
-    costs = np.log(1 / prior) / 2
+    monomials = _monomials(Z.shape[1])
+    factors = _complete(Z.shape[1], degree) if degree else monomials.factors
+    costs = np.full(len(factors), 0.6) if degree else np.log(1 / monomials.prior) / 2
+    Phi = PolynomialAtoms(factors).values(Z)
     choices = []
     for index, t in enumerate(outputs.T):
-        order = np.arange(len(prior)) if linear or not t.any() else _ranked(Phi, monomials, t)
+        order = np.arange(len(factors)) if degree or not t.any() else _ranked(Phi, monomials, t)
         order = np.append(0, order[order > 0])
         kept, evidence = _least_squares(Phi[:, order], t, costs[order])
         choices.append((evidence + outputs.log_jacobians[index], -index, order[kept]))
@@ -128,8 +139,11 @@ def fit_sparse(
     Q, R = qr(Phi[:, columns], mode="economic", check_finite=False)
     errors = t - Q @ (t @ Q)
     noise = float(errors @ errors / max(len(t) - len(columns), 1))
-    degree = max(1, int((factors[columns] >= 0).sum(axis=1).max()))
-    atoms, inverse = PolynomialAtoms(factors[columns, :degree]), solve_triangular(R, np.eye(len(R)), check_finite=False)
+    highest = max(1, int((factors[columns] >= 0).sum(axis=1).max()))
+    atoms, inverse = (
+        PolynomialAtoms(factors[columns, :highest]),
+        solve_triangular(R, np.eye(len(R)), check_finite=False),
+    )
     spread = LinearSpread((atoms,), inverse * np.sqrt(noise), noise)
     left_out = t - errors / np.maximum(1 - np.square(Q).sum(axis=1), 1e-9)
     expansion = Expansion(inputs, (Term(atoms, inverse @ (t @ Q)),), warp, spread)

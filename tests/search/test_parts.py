@@ -1,0 +1,55 @@
+import moocore
+import numpy as np
+import pytest
+
+from sbo.history import History
+from sbo.search.criteria import Hypervolume
+from sbo.search.laws import find_laws
+from sbo.search.proposal import propose
+from sbo.search.records import Records
+from sbo.search.task import Task
+from sbo.space import Space, Variable
+
+BOX = Space(tuple(Variable(name, lower=1, upper=4) for name in "abc"))
+
+
+def outputs(X):
+    a, b, c = X.T
+    return np.column_stack([a**4 - a * b + c, 3 * a**1.5 / (b * c) - 1, np.sin(3 * a * b) + c])
+
+
+def test_laws_are_found_for_polynomials_and_power_laws_only():
+    X, T = np.random.default_rng(0).uniform(1, 4, (2, 30, 3))
+    polynomial, power, neither = find_laws(Records(Task(BOX, 0), History.of(X, outputs(X), 1, 2)))
+    np.testing.assert_allclose([polynomial.predict(T), power.predict(T)], outputs(T).T[:2], atol=1e-8)
+    assert neither is None
+
+
+@pytest.mark.parametrize("n_obj", [2, 3])
+def test_the_gain_along_rays_follows_the_exact_hypervolume(n_obj):
+    random = np.random.default_rng(1)
+    directions = np.abs(random.normal(size=(40, n_obj)))
+    sphere = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    front, trials = sphere[:10], sphere[10:] * random.uniform(0.7, 1, (30, 1))
+    volume = Hypervolume(front, front, False, random)
+    exact = [moocore.hypervolume(np.vstack([front, trial]), ref=volume.reference) for trial in trials]
+    gains = np.array(exact) - moocore.hypervolume(front, ref=volume.reference)
+    assert np.corrcoef(gains, np.maximum(-volume.cost(trials), 0))[0, 1] > 0.99
+
+
+def test_runs_at_another_fixed_value_are_ignored():
+    space = Space((Variable("x"), Variable("load", lower=2, upper=2)))
+    x = np.linspace(0.05, 0.95, 6)
+    X = np.column_stack([np.tile(x, 2), np.repeat([1.0, 2.0], 6)])
+    history = History.of(X, (X[:, :1] - 0.2 * X[:, 1:]) ** 2, 1, 0)
+    np.testing.assert_allclose(propose(Task(space, 0), history, 1), [[0.4, 2]], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "variable", [Variable("x", "integer", 1, 9, log=True), Variable("x", "real", 1e-6, 1e9, log=True)]
+)
+def test_the_unit_cube_reaches_the_bounds_exactly_and_maps_back(variable):
+    space = Space((variable,))
+    X = space.from_unit(np.linspace(0, 1, 200)[:, None])
+    assert (X[0, 0], X[-1, 0]) == (variable.lower, variable.upper)
+    np.testing.assert_allclose(space.from_unit(space.to_unit(X)), X, rtol=1e-12)
