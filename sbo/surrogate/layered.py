@@ -11,7 +11,7 @@ from sbo.surrogate.expansion import LinearSpread, Term
 from sbo.surrogate.linear import solve
 from sbo.surrogate.varpro import CONSTANT
 
-SHAPES = ("swish", "swish", "swish")
+SHAPES = ("swish",) * 4
 BATCH = 256
 RATE = 0.02
 # The decay of the weights, relative to the pull of each input's directions towards zero.

@@ -22,12 +22,12 @@ _LAST_SHARE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """A setting, and its errors on held-out and on training rows in the user's units."""
+    """A setting, its error on held-out rows, and the ratio of their mean absolute error to that of training rows."""
 
     view: View
     shrinkage: float
     error: float
-    training_error: float
+    overfit: float
 
 
 def _standardized(view: View, X: np.ndarray) -> View:
@@ -53,7 +53,9 @@ def _pilot(view: View, shrinkage: float, X: np.ndarray, y: np.ndarray, held: int
     network = Network(X.shape[1], 48, shrinkage, 0)
     network.train(view.inputs.forward(X[held:]), view.warp.forward(y[held:]), steps)
     errors = Expansion(view.inputs, network.terms(), view.warp).predict(X[: 2 * held]) - y[: 2 * held]
-    return Pilot(view, shrinkage, rms(errors[:held]), rms(errors[held:]))
+    return Pilot(
+        view, shrinkage, rms(errors[:held]), np.abs(errors[:held]).mean() / (np.abs(errors[held:]).mean() + 1e-300)
+    )
 
 
 def best_pilot(views: list[View], X: np.ndarray, y: np.ndarray, held: int, effort: float, jobs: Jobs) -> Pilot:
@@ -62,7 +64,7 @@ def best_pilot(views: list[View], X: np.ndarray, y: np.ndarray, held: int, effor
     pilots = jobs.run("trying layers", [partial(run, _standardized(view, X), 0.0) for view in views])
     best = min(pilots, key=lambda pilot: pilot.error)
     for shrinkage in SHRINKAGES:
-        if best.error < 1.3 * best.training_error:
+        if best.overfit < 1.2:
             break
         (pilot,) = jobs.run("trying shrinkage", [partial(run, best.view, shrinkage)])
         if pilot.error > 1.03 * best.error:
