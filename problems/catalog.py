@@ -21,6 +21,7 @@ SMOOTH = {
     "rosenbrock10": (partial(moved, functions.rosenbrock, 10, 2), 0.0, 500),
     "zakharov5": (partial(moved, functions.zakharov, 5, 5), 0.0, 100),
     "sharp_ridge5": (partial(moved, functions.sharp_ridge, 5, 5), 0.0, 100),
+    "hidden_plane24": (partial(moved, functions.hidden_plane, 24, 5), 0.0, 120),
     "powers6": (partial(moved, functions.different_powers, 6, 5), 0.0, 100),
     "powers30": (partial(moved, functions.different_powers, 30, 5), 0.0, 500),
     "ellipsoid8": (partial(moved, functions.ellipsoid, 8, 5), 0.0, 100),

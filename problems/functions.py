@@ -38,6 +38,11 @@ def sharp_ridge(z: np.ndarray) -> float:
     return z[0] ** 2 + 10 * np.linalg.norm(z[1:])
 
 
+def hidden_plane(z: np.ndarray) -> float:
+    """Only two directions matter, as when many thicknesses act through a total stiffness and a total mass."""
+    return np.log(np.cosh(2 * z[0])) + 2 * np.expm1(z[1] / 2) - z[1]
+
+
 def zakharov(z: np.ndarray) -> float:
     ramp = np.arange(1, len(z) + 1) @ z / 2
     return z @ z + ramp**2 + ramp**4

@@ -6,7 +6,7 @@ import numpy as np
 
 from sbo.search.geometry import Region, features
 from sbo.search.records import Records
-from sbo.search.selection import Borrowed, Frames, best_kernel, with_ridges
+from sbo.search.selection import Borrowed, Contest, Frames
 from sbo.surrogate.expansion import Expansion, KernelSpread
 from sbo.surrogate.kernel import fit_kernel
 from sbo.surrogate.sparse import fit_sparse
@@ -51,13 +51,14 @@ class Models:
         slack = records.is_inequality[column] and y.max() + 0.5 * np.ptp(y) < 0 and len(y) > X.shape[1] + 3
         if slack and records.task.surrogate is None:
             return fit_sparse(X, y, self.frames.plain, degree=1).expansion
-        fit = best_kernel(X, y, self.frames, objective, records.Y.shape[1] < FEW_OUTPUTS, bool(records.noisy[column]))
-        assert isinstance(fit.expansion.spread, KernelSpread)
-        self.noise = max(self.noise, fit.expansion.spread.noise)
-        self.spreads[column] = replace(fit.expansion, spread=replace(fit.expansion.spread, noise=0.0))
-        if records.task.surrogate is not None:
-            return Borrowed.fit(records.task.surrogate, X, y, self.frames.plain, records.task.seed + len(records.U))
-        return with_ridges(X, y, fit) if objective and not records.noisy[column] else fit.expansion
+        contest = Contest(X, y, self.frames, objective, bool(records.noisy[column]))
+        expansion = contest.winner(thorough=records.Y.shape[1] < FEW_OUTPUTS)
+        assert isinstance(expansion.spread, KernelSpread)
+        self.noise = max(self.noise, expansion.spread.noise)
+        self.spreads[column] = replace(expansion, spread=replace(expansion.spread, noise=0.0))
+        if records.task.surrogate is None:
+            return expansion
+        return Borrowed.fit(records.task.surrogate, X, y, self.frames.plain, records.task.seed + len(records.U))
 
     def _fit_failures(self) -> Expansion | None:
         records, region = self.records, self.region

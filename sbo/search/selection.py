@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from sbo.surrogate.warps import InputWarp, OutputWarp, likely_warps
 
 # The families of atoms that compete, besides radial ones with a length for each input.
 FAMILIES = frozenset({"isotropic", "rotated", "factor", "ridge", "warps"})
-MOST_ROTATED_INPUTS = 12
+MOST_ROTATED_INPUTS = 20
 MOST_FACTOR_ENTRIES = 120_000
 # Leave-one-out errors flatter tuned atoms, so ridge atoms must beat the others' by this factor.
-RIDGE_HANDICAP = 1.5
+RIDGE_HANDICAP = 2.0
+# Likewise axes that were tuned on the same rows, by this much log evidence.
+AXES_HANDICAP = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,39 +55,49 @@ class Borrowed:
         return self.warp.inverse(np.ravel(self.regressor.predict(self.inputs.forward(X))))[0]
 
 
-def best_kernel(X: np.ndarray, y: np.ndarray, frames: Frames, objective: bool, thorough: bool, noisy: bool) -> Fit:
-    """The centred atoms with the highest evidence. An objective, or a `thorough` search, tries more families."""
-    n, d = X.shape
-    warps = likely_warps(y, constraint=not objective) if "warps" in FAMILIES else [OutputWarp()]
-    fit = partial(fit_kernel, X, y, warps=warps, steps=15, tolerance=0.2, bowl=objective, noisy=noisy)
-    # A warp that leads at the start tends to keep its lead, so the plain output gets a fit of its own.
-    fits = [fit(frames.plain, shape="gaussian", warps=warps[:1])]
-    # Over a narrow range a logarithm is a straight line.
-    if "warps" in FAMILIES and (frames.logged.radius[frames.logged.floor > 0] > 0.05).any():
-        fits.append(fit(frames.logged, shape="gaussian"))
-    inputs = max(fits, key=lambda fit: fit.evidence).expansion.inputs
-    if objective or thorough or len(fits) == 1:
-        fits.append(fit(inputs))
-    if objective and d > 1 and "isotropic" in FAMILIES:
-        fits.append(fit(frames.cube, family="isotropic"))
-    if objective and 1 < d <= MOST_ROTATED_INPUTS and n > 2 * d and "rotated" in FAMILIES:
-        fits.append(fit(inputs, family="rotated", shape="gaussian", steps=20))
-    if objective and d > 1 and n > 1.5 * d and n * n * d < MOST_FACTOR_ENTRIES and "factor" in FAMILIES:
-        fits.append(fit(inputs, family="factor", length=0.4))
-        fits.append(fit(inputs, family="factor", shape="gaussian"))
-    return max(fits, key=lambda fit: fit.evidence)
+class Contest:
+    """The dictionaries that compete for one output. An objective, or a `thorough` contest, has more of them."""
 
+    def __init__(self, X: np.ndarray, y: np.ndarray, frames: Frames, objective: bool, noisy: bool) -> None:
+        self.X, self.y, self.frames, self.objective, self.noisy = X, y, frames, objective, noisy
+        self.warps = likely_warps(y, constraint=not objective) if "warps" in FAMILIES else [OutputWarp()]
+        self.fit = partial(fit_kernel, X, y, warps=self.warps, steps=15, tolerance=0.2, bowl=objective, noisy=noisy)
 
-def with_ridges(X: np.ndarray, y: np.ndarray, rival: Fit) -> Expansion:
-    """Tuned ridge atoms under the rival's warps if they predict the better half of the rows best; else the rival."""
-    inputs, warp, (n, d) = rival.expansion.inputs, rival.expansion.warp, X.shape
-    if "ridge" not in FAMILIES or n < 2 * d + 4 or not np.ptp(y):
-        return rival.expansion
-    t = warp.forward(y)
-    ridges = fit_ridge(inputs.forward(X), t, steps=25)
-    better = np.argsort(y, kind="stable")[: n // 2]
-    errors = np.abs([y - warp.inverse(t - ridges.residuals)[0], rival.residuals])[:, better]
-    own, other = np.log(errors + 1e-12 * np.ptp(y)).mean(axis=1)
-    if own + np.log(RIDGE_HANDICAP) < other:
-        return replace(rival.expansion, terms=ridges.terms)
-    return rival.expansion
+    def winner(self, thorough: bool) -> Expansion:
+        best, (n, d) = max(self._centred(thorough), key=attrgetter("evidence")), self.X.shape
+        tunable = self.objective and n >= 2 * d + 4 and np.ptp(self.y) and not self.noisy
+        return self._with_ridges(best) if tunable and "ridge" in FAMILIES else best.expansion
+
+    def _centred(self, thorough: bool) -> list[Fit]:
+        fit, frames, (n, d) = self.fit, self.frames, self.X.shape
+        # A warp that leads at the start tends to keep its lead, so the plain output gets a fit of its own.
+        fits = [fit(frames.plain, shape="gaussian", warps=self.warps[:1])]
+        # Over a narrow range a logarithm is a straight line.
+        if "warps" in FAMILIES and (frames.logged.radius[frames.logged.floor > 0] > 0.05).any():
+            fits.append(fit(frames.logged, shape="gaussian"))
+        inputs = max(fits, key=attrgetter("evidence")).expansion.inputs
+        if self.objective or thorough or len(fits) == 1:
+            fits.append(fit(inputs))
+        if not self.objective or d == 1:
+            return fits
+        if "isotropic" in FAMILIES:
+            fits.append(fit(frames.cube, family="isotropic"))
+        if "rotated" in FAMILIES and d <= MOST_ROTATED_INPUTS and n > 2 * d:
+            fits.append(fit(inputs, family="rotated", shape="gaussian", steps=20))
+        if "factor" in FAMILIES and n > 1.5 * d and n * n * d < MOST_FACTOR_ENTRIES:
+            fits += [fit(inputs, family="factor", length=0.4), fit(inputs, family="factor", shape="gaussian")]
+        return fits
+
+    def _with_ridges(self, rival: Fit) -> Expansion:
+        """Tune ridge atoms, which can win by themselves, or by lending radial atoms the axes that they have found."""
+        warp, inputs = rival.expansion.warp, self.frames.cube
+        Z, t = inputs.forward(self.X), warp.forward(self.y)
+        ridges = fit_ridge(Z, t, steps=25)
+        slopes = sum((term.atoms.gradient(Z, term.weights) for term in ridges.terms), np.zeros(Z.shape))
+        slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
+        turned = self.fit(inputs, warps=[warp], axes=np.linalg.eigh(slopes.T @ slopes)[1])
+        best = turned if turned.evidence - AXES_HANDICAP > rival.evidence else rival
+        better = np.argsort(self.y, kind="stable")[: len(t) // 2]
+        errors = np.abs([self.y - warp.inverse(t - ridges.residuals)[0], best.residuals])[:, better]
+        own, other = np.log(errors + 1e-12 * np.ptp(self.y)).mean(axis=1)
+        return replace(turned.expansion, terms=ridges.terms) if own + np.log(RIDGE_HANDICAP) < other else best.expansion

@@ -36,10 +36,11 @@ def _pooled(size: int, common: float, own: float) -> np.ndarray:
 
 
 class RadialFamily:
-    """θ: the logarithm of an inverse length for each input, then, if rotated, the shears of a triangular metric."""
+    """θ: the logarithm of an inverse length along each of `axes`, then, if rotated, the shears between them."""
 
-    def __init__(self, Z: np.ndarray, shape: str, kind: str) -> None:
+    def __init__(self, Z: np.ndarray, shape: str, kind: str, axes: np.ndarray | None = None) -> None:
         self.Z, self.shape, d = Z, shape, Z.shape[1]
+        self.axes = np.eye(d) if axes is None else axes
         self.rows, self.columns = np.tril_indices(d if kind == "rotated" else 0, -1)
         self.start = np.concatenate([np.full(d, -0.5 * np.log(d / 2)), np.zeros(len(self.rows))])
         self.precision = block_diag(
@@ -50,7 +51,7 @@ class RadialFamily:
         d = self.Z.shape[1]
         shear = np.eye(d)
         shear[self.rows, self.columns] = theta[d:]
-        return shear * np.exp(theta[:d])
+        return self.axes @ shear * np.exp(theta[:d])
 
     def covariance(self, theta: np.ndarray) -> np.ndarray:
         self.theta, self.scaled = theta, self.Z @ self._metric(theta)
@@ -59,7 +60,7 @@ class RadialFamily:
 
     def derivatives(self, alpha: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Each derivative of a squared distance is 2 (aₖ − aⱼ)(bₖ − bⱼ), which expands into matrix products.
-        A = np.hstack([self.scaled, self.Z[:, self.rows] * np.exp(self.theta[self.columns])])
+        A = np.hstack([self.scaled, self.Z @ self.axes[:, self.rows] * np.exp(self.theta[self.columns])])
         B = np.hstack([self.scaled, self.scaled[:, self.columns]])
         pull, weighted, AB = self.slope * alpha, self.slope * inverse, A * B
         moves = AB * pull.sum(axis=1, keepdims=True) - A * (pull @ B) - B * (pull @ A) + pull @ AB

@@ -127,15 +127,17 @@ def fit_kernel(
     bowl: bool = False,
     noisy: bool = False,
     least_noise: float = 0.0,
+    axes: np.ndarray | None = None,
 ) -> Fit:
     """Fit `y` from the deterministic start, under whichever of `warps` is likeliest. Costs about n³ a step.
 
     `length` scales the lengths at the start: a short one finds the optimum that explains ripples as signal, not noise.
     `bowl` adds |z|² to the trend, which finds the middle of a funnel from few rows. `noisy` starts from much
-    noise. `least_noise` is a floor under ν, which keeps the weights small.
+    noise. `least_noise` is a floor under ν, which keeps the weights small. The columns of `axes` are the directions
+    that get a length each, in place of the inputs.
     """
     Z = inputs.forward(X)
-    atoms = FactorFamily(Z, shape) if family == "factor" else RadialFamily(Z, shape, family)
+    atoms = FactorFamily(Z, shape) if family == "factor" else RadialFamily(Z, shape, family, axes)
     outputs = WarpedOutputs.of(y, warps)
     evidence = _Evidence(atoms, outputs, bowl, noisy, least_noise)
     point, information = evidence.minimize(length, steps if np.ptp(y) else 0, tolerance)

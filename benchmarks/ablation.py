@@ -1,0 +1,55 @@
+"""What each part of the search contributes: the gap with that part switched off, over the gap with everything."""
+
+import argparse
+from contextlib import AbstractContextManager, nullcontext
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.compare.table import tabulate
+from benchmarks.compare.with_sbo import default
+from problems.catalog import CASES
+from problems.trial import Trial
+from sbo.search.selection import FAMILIES
+
+DEFAULT_CASES = ["hidden_plane24", "zakharov5", "ackley6", "hartmann6", "spring", "zdt3_6"]
+PARTS = [*sorted(FAMILIES), "laws", "pymoo"]
+# Keeps a run that is not yet feasible from outweighing the rest.
+WORST_GAP = 1e3
+
+
+def without(part: str | None) -> AbstractContextManager:
+    if part == "laws":
+        return patch("sbo.search.planner.find_laws", lambda records: [None] * records.Y.shape[1])
+    if part == "pymoo":
+        return patch("sbo.search.step.evolve")
+    return patch("sbo.search.selection.FAMILIES", FAMILIES - {part}) if part else nullcontext()
+
+
+def mean_log_gap(name: str, seeds: int, part: str | None) -> float:
+    """Over the seeds, and over the second half of each run, so that both speed and precision count."""
+    logs = []
+    for seed in range(1, seeds + 1):
+        trial = Trial(CASES[name], seed)
+        with without(part):
+            default(trial, seed)
+        logs.append(np.log(np.minimum(trial.gaps(), WORST_GAP))[len(trial.Y) // 2 :].mean())
+    return float(np.mean(logs))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=DEFAULT_CASES, metavar="NAME")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    rows = []
+    for name in arguments.cases:
+        whole = mean_log_gap(name, arguments.seeds, None)
+        ratios = [np.exp(mean_log_gap(name, arguments.seeds, part) - whole) for part in arguments.parts]
+        rows.append([name, f"{np.exp(whole):.1e}", *(f"{ratio:.2g}" for ratio in ratios)])
+    print(tabulate(["Case", "Gap", *(f"No {part}" for part in arguments.parts)], rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""How far the loop's surrogate moves from one iteration to the next, beside randomly started sigmoids."""
+
+import argparse
+from typing import Any
+
+import numpy as np
+from scipy.stats import gmean
+
+from benchmarks.compare.table import tabulate
+from benchmarks.compare.with_sbo import default
+from problems.catalog import CASES
+from problems.trial import Trial
+from sbo import SigmoidRegressor
+from sbo.history import History
+from sbo.search.planner import Planner
+from sbo.search.proposal import initial_size
+from sbo.search.records import Records
+from sbo.search.task import Task
+from sbo.space import Space, Variable
+
+DEFAULT_CASES = ["hartmann3", "goldstein_price", "powers6", "ackley6", "spring"]
+PROBES, EVERY = 50, 4
+
+
+def drift(trial: Trial, surrogate: Any, seed: int) -> float:
+    """The median change, for one more run, at probes within the trust region; over the objective's spread there."""
+    bounds = enumerate(zip(trial.xl, trial.xu, strict=True))
+    space = Space(tuple(Variable(f"x{index}", "real", lower, upper) for index, (lower, upper) in bounds))
+    task, problem, random = Task(space, seed, surrogate=surrogate), trial.case.make(), np.random.default_rng(seed)
+    X, Y, changes = np.array(trial.X), np.array(trial.Y), []
+    for rows in range(2 * initial_size(task), len(X) - 1, EVERY):
+        histories = (History.of(X[:count], Y[:count], 1, trial.n_ieq_constr) for count in (rows, rows + 1))
+        planners = [Planner(Records(task, history), initial_size(task)) for history in histories]
+        region = planners[0].home()
+        probes = random.uniform(region.lower, region.upper, (PROBES, trial.n_var))
+        before, after = (planner.models(planner.home()).mean(probes, np.arange(1))[:, 0] for planner in planners)
+        truth = problem.evaluate(space.from_unit(probes), return_values_of=["F"])
+        changes.append(np.sqrt(np.mean((after - before) ** 2)) / truth.std())
+    return float(np.median(changes))
+
+
+def measure(name: str, seeds: int, surrogate: Any) -> tuple[float, float, float]:
+    """The median drift and final gap, and the standard deviation of the gap's logarithm to base 10."""
+    drifts, gaps = [], []
+    for seed in range(1, seeds + 1):
+        trial = Trial(CASES[name], seed)
+        default(trial, seed, surrogate=surrogate)
+        drifts.append(drift(trial, surrogate, seed))
+        gaps.append(trial.gaps()[-1])
+    return float(np.median(drifts)), float(np.median(gaps)), float(np.log10(gaps).std())
+
+
+class RandomSigmoids(SigmoidRegressor):
+    """Eight sigmoids from a new random start at every fit: the loop seeds a regressor anew in each iteration."""
+
+    def __init__(self, random_state: int | None = None) -> None:
+        super().__init__(8, max_steps=100, random_state=random_state)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=DEFAULT_CASES, metavar="NAME")
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    rows, ratios = [], []
+    for name in arguments.cases:
+        ours, theirs = (measure(name, arguments.seeds, surrogate) for surrogate in (None, RandomSigmoids()))
+        ratios.append(ours[0] / theirs[0])
+        gaps = [f"{gap:.1e} ± {scatter:.1f}" for _, gap, scatter in (ours, theirs)]
+        rows.append([name, f"{ours[0]:.2g}", f"{theirs[0]:.2g}", f"{ratios[-1]:.2g}", *gaps])
+    rows.append(["Geometric mean", "", "", f"{gmean(ratios):.2g}", "", ""])
+    print(tabulate(["Case", "Drift", "Drift, random", "Ratio", "Gap ± decades", "Gap ± decades, random"], rows))
+
+
+if __name__ == "__main__":
+    main()
