@@ -131,10 +131,15 @@ class _C(Target):
         return total
 
     def weighted_sum(self, atoms: Value, weights: np.ndarray) -> Value:
-        total = self._variable()
-        update = f"{total} += {(atoms * weights).code};"
-        self.body += [f"double {total} = 0.0;", *self._end_loop("j", len(weights), update)]
-        return Value(self, total)
+        # Large weights cancel, so the rounding error of each addition is kept, by Knuth's two-sum.
+        total, lost = self._variable(), self._variable()
+        self._loop += [
+            f"const double term = {(atoms * weights).code};",
+            f"const double sum = {total} + term, added = sum - {total};",
+            f"{lost} += ({total} - (sum - added)) + (term - added);",
+        ]
+        self.body += [f"double {total} = 0.0, {lost} = 0.0;", *self._end_loop("j", len(weights), f"{total} = sum;")]
+        return Value(self, f"({total} + {lost})")
 
     def _end_loop(self, index: str, count: int, last: str) -> list[str]:
         statements, self._loop = [*self._loop, last], []

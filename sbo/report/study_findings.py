@@ -146,7 +146,7 @@ def front_table(runs: Runs) -> Table:
 def failure_table(runs: Runs) -> Table:
     """Reasons that differ only in their numbers, or in the name of the run's folder, are one kind."""
     kinds = defaultdict(list)
-    for row in np.flatnonzero(runs.failed):
+    for row in np.flatnonzero(runs.failed).tolist():
         evaluation = runs.study.evaluations[row]
         reason = evaluation.reason or ("returned a penalty value" if evaluation.state == "done" else "no reason given")
         kind = re.sub(
