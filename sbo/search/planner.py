@@ -61,7 +61,7 @@ class Planner:
         """The design to add to `batch`, as a row of X; or no row if the models promise nothing new."""
         history = self.records.history
         turn = len(history) + len(batch)
-        if turn % 4 == 2 and len(repeat := self._noise_test(batch)):
+        if turn % (4 if turn < 4 * self.basins.d + 30 else 20) == 2 and len(repeat := self._noise_test(batch)):
             return repeat
         pending = self.space.to_unit(np.vstack([history.X[history.pending], batch]))
         for plan in self._front_plans(turn) if len(self.front) else self._plans(turn, pending, random):

@@ -61,7 +61,8 @@ class Contest:
     def __init__(self, X: np.ndarray, y: np.ndarray, frames: Frames, objective: bool, noisy: bool) -> None:
         self.X, self.y, self.frames, self.objective, self.noisy = X, y, frames, objective, noisy
         self.warps = likely_warps(y, constraint=not objective) if "warps" in FAMILIES else [OutputWarp()]
-        self.fit = partial(fit_kernel, X, y, warps=self.warps, steps=15, tolerance=0.2, bowl=objective, noisy=noisy)
+        steps, tolerance = (15, 0.2) if objective else (11, 0.5)
+        self.fit = partial(fit_kernel, X, y, warps=self.warps, steps=steps, tolerance=tolerance, bowl=objective, noisy=noisy)
 
     def winner(self, thorough: bool) -> Expansion:
         best, (n, d) = max(self._centred(thorough), key=attrgetter("evidence")), self.X.shape
