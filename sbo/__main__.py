@@ -1,0 +1,3 @@
+from sbo.cli.main import app
+
+app(prog_name="sbo")
