@@ -16,6 +16,8 @@ def best_rows(task: Task, history: History) -> np.ndarray:
     """Return the rows of the best design or the Pareto set; the least violating row if none is feasible."""
     records = Records(task, history)
     rows = np.flatnonzero(history.succeeded & records.admissible)
+    if records.usable[rows].any():
+        rows = rows[records.usable[rows]]
     if not history.feasible[rows].any():
         return rows[np.argsort(history.violation[rows], kind="stable")[:1]]
     rows = rows[history.feasible[rows]]

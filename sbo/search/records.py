@@ -19,9 +19,11 @@ def penalties(y: np.ndarray) -> np.ndarray:
     sizes = np.unique(np.abs(y))
     for below in np.flatnonzero((sizes[1:] >= LEAST_PENALTY) & (sizes[1:] > 1e3 * sizes[:-1])):
         low, high = sizes[below : below + 2]
-        alike = sizes[-1] < 1.01 * high
-        if (alike or high > 1e6 * max(low, 1)) and (y[np.abs(y) >= high] > 0).all():
-            return y >= high
+        beyond = np.abs(y) >= high
+        # Unlike values may be an output in large units that has touched zero, so they must be few and far larger still.
+        alike, rare = sizes[-1] < 1.01 * high, beyond.mean() < 0.4 and high > max(1e6 * low, 1e9)
+        if (alike or rare) and (y[beyond] > 0).all():
+            return beyond
     return np.zeros(len(y), bool)
 
 

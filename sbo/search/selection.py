@@ -62,7 +62,9 @@ class Contest:
         self.X, self.y, self.frames, self.objective, self.noisy = X, y, frames, objective, noisy
         self.warps = likely_warps(y, constraint=not objective) if "warps" in FAMILIES else [OutputWarp()]
         steps, tolerance = (15, 0.2) if objective else (11, 0.5)
-        self.fit = partial(fit_kernel, X, y, warps=self.warps, steps=steps, tolerance=tolerance, bowl=objective, noisy=noisy)
+        self.fit = partial(
+            fit_kernel, X, y, warps=self.warps, steps=steps, tolerance=tolerance, bowl=objective, noisy=noisy
+        )
 
     def winner(self, thorough: bool) -> Expansion:
         best, (n, d) = max(self._centred(thorough), key=attrgetter("evidence")), self.X.shape

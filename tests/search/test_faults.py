@@ -69,6 +69,8 @@ def test_a_penalty_value_does_not_spoil_the_models(solve):
         ([1e-14, 1e-3, 5], 0),
         (np.geomspace(1, 1e12, 8), 0),
         ([1e9] * 3, 0),
+        ([0, 2e9, 5e9, 7e9], 0),
+        ([1, 2, 3, 4, 1e12, 3e12], 2),
     ],
 )
 def test_penalties_are_told_from_wide_ranges(values, flagged):
