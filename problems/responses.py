@@ -1,10 +1,11 @@
 """Functions to approximate, each with its ranges: the set on which the default model is measured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from pymoo.core.problem import Problem
 from scipy.stats import qmc
 
 from problems import engineering, functions
@@ -69,7 +70,7 @@ def worst_mode(X: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Response:
     formula: Callable[[np.ndarray], np.ndarray]
-    bounds: list[tuple[float, float]]
+    bounds: Sequence[tuple[float, float]]
     noise: float = 0.0
 
     def sample(self, rows: int, seed: int, tests: int = 2000) -> tuple[np.ndarray, ...]:
@@ -82,11 +83,11 @@ class Response:
         return X[:rows], y[:rows], X[rows:], y[rows:]
 
 
-def _by_row(function: Callable[[np.ndarray], float], bounds: list[tuple[float, float]]) -> Response:
+def _by_row(function: Callable[[np.ndarray], float], bounds: Sequence[tuple[float, float]]) -> Response:
     return Response(partial(np.apply_along_axis, function, 1), bounds)
 
 
-def _output(problem, column: int) -> Response:
+def _output(problem: Problem, column: int) -> Response:
     return Response(lambda X: outputs(problem, X)[:, column], list(zip(problem.xl, problem.xu, strict=True)))
 
 

@@ -17,6 +17,8 @@ from sbo.surrogate.update import left_out, steadied, thinned, updated
 # From this many rows on, tuning hardly flatters centred atoms.
 FLATTERED_ROWS = 200
 FOLDS = 4
+# The error, over the deviation of the output, from which a fit counts as rough.
+ROUGH_ERROR = 0.3
 FINALISTS = 5
 # Ridge atoms vary so much from fit to fit that a narrow win in cross-validation is mostly luck.
 RIDGE_HANDICAP = 1.2
@@ -49,9 +51,17 @@ def _cross_validated(trial: Trial, X: np.ndarray, y: np.ndarray) -> Trial:
     if trial.recipe.kind == "ridge":
         return replace(trial, candidate=Candidate(tuple(expansions), held_out[0], held_out[1], RIDGE_HANDICAP))
     if trial.recipe.kind == "centred":
-        # Atoms tuned on three quarters of the rows overstate the error about as much as the trial's own understate it.
-        held_out = (held_out + np.array([own.predicted, own.deviations])) / 2
+        # Atoms tuned on three quarters of the rows overstate a fine fit's error about as much as its own understate it.
+        # A rough fit gains little from more rows, so there the folds are right.
+        flattered = max(0, 1 - rms(held_out[0] - y) / (ROUGH_ERROR * y.std() + 1e-300)) / 2
+        held_out += flattered * (np.array([own.predicted, own.deviations]) - held_out)
     return replace(trial, candidate=replace(own, predicted=held_out[0], deviations=held_out[1]))
+
+
+def _is_sober(trial: Trial, y: np.ndarray) -> bool:
+    """Whether centred atoms' own errors can stand: further rows will test them, or they cannot have fitted noise."""
+    fine = trial.candidate.error(y) < 0.1 * ROUGH_ERROR * y.std()
+    return len(y) > trial.rows or (len(y) >= FLATTERED_ROWS and (fine or len(y) >= 10 * trial.recipe.parameters))
 
 
 def finalists(trials: list[Trial], X: np.ndarray, y: np.ndarray, jobs: Jobs) -> list[Trial]:
@@ -72,8 +82,9 @@ def finalists(trials: list[Trial], X: np.ndarray, y: np.ndarray, jobs: Jobs) -> 
         return centred
     if n >= FLATTERED_ROWS:
         others = [trial for trial in others if trial.candidate.error(y) < least]
-    trusted, doubted = (centred, others) if n >= FLATTERED_ROWS else ([], centred + others)
-    return trusted + jobs.run("cross-validating", [partial(_cross_validated, trial, X, y) for trial in doubted])
+    trusted = [trial for trial in centred if _is_sober(trial, y)]
+    doubted = [trial for trial in centred + others if trial not in trusted]
+    return trusted + jobs.run("cross-validating", [partial(_cross_validated, trial, X[:n], y[:n]) for trial in doubted])
 
 
 def extended(trial: Trial, X: np.ndarray, y: np.ndarray, tuning_rows: int, scored: int) -> Candidate:

@@ -36,12 +36,13 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """A way to tune an expansion on up to `most_rows` rows."""
+    """A way to tune an expansion on up to `most_rows` rows. `parameters` counts those of centred atoms."""
 
     kind: Literal["centred", "polynomial", "ridge"]
     method: Callable[..., Fit]
     view: View
     most_rows: int
+    parameters: int = 0
 
     def __call__(self, X: np.ndarray, y: np.ndarray) -> Fit:
         return self.method(X, y, self.view.inputs, [self.view.warp])
@@ -105,7 +106,8 @@ def recipes_for(views: list[View], n_rows: int, n_inputs: int, effort: float) ->
 
     def centred(view: View, family: Family, shape: str, length: float = 1.0) -> Recipe:
         method = partial(_centred, family=family, shape=shape, length=length)
-        return Recipe("centred", method, view, factor_rows if family == "factor" else MOST_CENTRES)
+        parameters = {"rotated": n_inputs * (n_inputs + 1) // 2, "factor": 2 * n_inputs}.get(family, n_inputs)
+        return Recipe("centred", method, view, factor_rows if family == "factor" else MOST_CENTRES, parameters)
 
     recipes = [centred(best, "radial", "matern52")]
     if effort < 0.5:

@@ -75,7 +75,7 @@ def _candidates(X: np.ndarray, y: np.ndarray, effort: float, jobs: Jobs) -> list
             return [extended(trial, X[:SCORED_ROWS], y[:SCORED_ROWS], 0, SCORED_ROWS)]
     views = likely_views(X, y)
     work = [partial(tried, recipe, X[rows], y[rows]) for recipe in recipes_for(views, len(y), X.shape[1], effort)]
-    trials = finalists(trials + jobs.run("trying dictionaries", work), X[rows], y[rows], jobs)
+    trials = finalists(trials + jobs.run("trying dictionaries", work), X, y, jobs)
     if len(y) <= FEW_ROWS:
         return [trial.candidate for trial in trials]
     return _for_many_rows(trials, views, X, y, effort, jobs)
