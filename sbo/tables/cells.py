@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 _UNIT_SYMBOLS = (
     r"(?:[fpnuµμmcdhkKMG]?(?:m|g|s|N|Pa|J|W|V|A|Hz|K|L|l|T|F|H|Ω|[oO]hm|bar|mol|rad|Wh|Nm|eV)"
-    r"|deg(?:rees?)? ?[CFK]?|°[CFK]?|℃|C|rpm|RPM|rev|dB|ppm|in|ft|lb[fm]?|[pk]si[ag]?|atm|hp|kts?|mph|t|h|hr|min|sec|%)"
+    r"|deg(?:rees?)? ?[CFK]?|°[CFK]?|℃|C|rpm|RPM|rev|dB|ppm|in|ft|lb[fm]?|[pk]si[ag]?|atm|hp|kts?|mph|t|h|hr|min|sec|%"
+    r"|U(?=/)|seconds|minutes|hours|percent|microns?|inch(?:es)?|met(?:er|re)s)"
     r"(?:\^?-?\d|[²³])?"
 )
 _UNIT = rf"(?:1/)?{_UNIT_SYMBOLS}(?:[ */·.-]{_UNIT_SYMBOLS}){{0,5}}"
@@ -16,7 +17,7 @@ _DIGITS = r"(?:\d{1,3}(?:[,.'’ \u00a0\u202f]\d{3})+(?:[.,]\d*)?|\d{1,400}+(?:\
 # Fortran writes D for E, and drops the letter from an exponent of three digits.
 _EXPONENT = r"(?:[eEdD][-+−]?\d+|(?<=\.\d{3})[-+]\d{3}|(?<=\d{4})[-+]\d{3})?"
 _REAL = rf"[-+−–]?{_DIGITS}{_EXPONENT}"
-_SUFFIX = rf"(?:\s?%|\s\[[^]]*\]|(?:\s|(?=[a-zA-Zµμ]{{2}}|°)){_UNIT})"
+_SUFFIX = rf"(?:\s?%|\s\[[^]]*\]|(?:\s|(?=[a-zA-Zµμ]{{2}}|[°VWNs])){_UNIT})"
 NUMBER = re.compile(rf"{_REAL}(?:{_SUFFIX}|[ij]|[-+]{_DIGITS}{_EXPONENT}[ij])?|(?i:[-+]?(?:nan|inf|infinity))")
 QUANTITY = re.compile(rf"({_REAL})({_SUFFIX})")
 COMPLEX = re.compile(r"\(?[-+]?[\d.][-+\d.eE]*[ij]\)?")
@@ -25,7 +26,7 @@ _PARTS = re.compile(rf"([-+−–]?)({_DIGITS})({_EXPONENT})")
 # 1,234 is a little over one in Paris and over a thousand in Boston.
 AMBIGUOUS = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
 
-GAP = re.compile(r"(?i)|[-–—?.]+|n/?a|n\.a\.|#n/a|null|none|pending|running|queued|todo|tbd")
+GAP = re.compile(r"(?i)|[-–—?.]+|\*|n/?a|n\.a\.|#n/a|null|none|pending|running|queued|todo|tbd")
 NOT_A_NUMBER = re.compile(r"(?i)[-+]?(?:[qs]?nan(?:\(\w*\))?|1\.#[a-z]+\d*)|#[\w/]+[!?]|#n[v/]a?|\*{2,}|#{2,}|err:\d+")
 FAILURE = re.compile(r"(?i)fail|error|crash|diverg|abort|time[d ]*out|killed|(?:no[nt]?|un)[ -]?converg")
 # A spreadsheet runs text that starts as a formula does, and the reader skips a line that starts as a comment does.

@@ -12,6 +12,11 @@ from sbo.tables.splitting import SPACE, WIDE_SPACE, extent, is_spaced, split
 COMMENT = re.compile(r"\s*(?:#+(?!N/A|[A-Z/0]+[!?])|%+|!+|//+)")
 # Names may come as `VARIABLES = "a", "b"`.
 KEYWORD = re.compile(r"(?i)^\s*(?:variables|columns|fields|data)\s*[=:]")
+# One word may lead a list of quoted names, which may go on over several lines.
+QUOTED_LIST = re.compile(r'(?m)^[ (]*\w+(?![,\t]) *[=:]?((?:[\s,\\]*+"[^"\n]*")+)[ )]*$')
+PROSE = re.compile(r"of|for|by|the|and|with|from|on|at|is|are|was|were|=")
+SETTING = re.compile(r"((?:\w+ )?\w+) ?=")
+RULE = re.compile(r"\s*[-=]+(?: +[-=]+)+\s*")
 HEADER_LINES = 8
 
 
@@ -62,8 +67,10 @@ class Header:
 
 def find_header(lines: Sequence[str], above: Sequence[int], shape: Shape, separator: str) -> Header | None:
     """Choose among the lines `above` the rows: names of the right count win, then plain lines over comments."""
+    if listed := _listed(lines, above[-shape.width - HEADER_LINES :], shape):
+        return listed
     above = above[-HEADER_LINES:]
-    fitting = {index: cells for index in above if (cells := _fitting(lines[index], shape, separator))}
+    fitting = {i: cells for i in above if (cells := _ruled(lines, i, shape) or _fitting(lines[i], shape, separator))}
     plain = [index for index in above if not COMMENT.match(lines[index])]
     preferred = [i for i in plain if i in fitting and not is_units(fitting[i])]
     preferred = [i for i in preferred if separator in lines[i]] or preferred
@@ -92,6 +99,24 @@ def numbered_header(lines: Sequence[str], rows: Sequence[int], separator: str) -
     return None
 
 
+def _listed(lines: Sequence[str], above: Sequence[int], shape: Shape) -> Header | None:
+    text = "\n".join(lines[index] for index in above)
+    for found in QUOTED_LIST.finditer(text):
+        if len(names := found[1].split('"')[1::2]) == shape.width > 1:
+            span = above[text.count("\n", 0, found.start()) : text.count("\n", 0, found.end()) + 1]
+            return Header(tuple(map(clean_text, names)), (), tuple(span))
+    return None
+
+
+def _ruled(lines: Sequence[str], index: int, shape: Shape) -> list[str] | None:
+    """The names over a rule with a stroke for each. The last may belong to any of the cells that are left over."""
+    if index + 1 == len(lines) or not RULE.fullmatch(lines[index + 1]):
+        return None
+    names = _by_position(lines[index], lines[index + 1])
+    spare = shape.width - len(names)
+    return names + names[-1:] * spare if 0 < 4 * spare < shape.width else None
+
+
 def _fitting(line: str, shape: Shape, separator: str) -> list[str] | None:
     """The line as one name for each column, if it can be read so."""
     for cells in _readings(line, shape, separator):
@@ -99,8 +124,19 @@ def _fitting(line: str, shape: Shape, separator: str) -> list[str] | None:
             is_row = bool(shape.numeric) and sum(map(is_number, cells)) >= len(shape.numeric) and not is_units(cells)
             # Brackets may gather several names, as in `(Fx Fy Fz)`.
             cells = [cell if cell.count("(") == cell.count(")") else cell.strip("()") for cell in cells]
-            return None if is_row else [clean_text(cell) for cell in cells]
+            is_remark = (is_spaced(separator) or separator not in line) and _is_remark(cells)
+            return None if is_row or is_remark else [clean_text(cell) for cell in cells]
     return None
+
+
+def _is_remark(cells: Sequence[str]) -> bool:
+    """Whether words, as many as the columns by chance, are a title or settings: `Results of run`, `Date: 3 May`."""
+    if len(cells) < 2 or is_units(cells):
+        return False
+    # Names such as T=300, T=400 repeat their key, as names that are numbers come in series.
+    keys = Counter(found[1] for cell in cells if (found := SETTING.match(cell)))
+    labelled = cells[0].endswith(":") and not cells[-1].endswith(":")
+    return labelled or 1 in keys.values() or sum(map(is_number, cells)) == 1 or any(map(PROSE.fullmatch, cells[1:-1]))
 
 
 def _readings(line: str, shape: Shape, separator: str) -> Iterator[list[str]]:
@@ -109,6 +145,8 @@ def _readings(line: str, shape: Shape, separator: str) -> Iterator[list[str]]:
     marked = re.sub(r'^\s*\((".*")\)\s*$', r"\1", KEYWORD.sub("", line[comment.end() if comment else 0 :]))
     if comment and line.count("\t") >= shape.cells:
         marked = marked.lstrip()
+    if is_spaced(separator) and marked.count(", ") == len(marked.split()) - 1 > 0:
+        yield split(marked, ",")
     yield split(marked, separator)
     if comment or separator in ("\t", SPACE, WIDE_SPACE):
         yield split(marked, WIDE_SPACE)

@@ -207,16 +207,16 @@ def _distinct(names: list[str]) -> list[str]:
 def _drop_summaries(table: Table) -> None:
     """Leave out closing rows labelled Total, Mean and the like, unless earlier rows use those labels too."""
     frame = table.frame
-    if frame.empty or frame.iloc[:, 0].dtype.kind in "bifc":
+    if frame.empty or (name := frame.iloc[-1].first_valid_index()) is None or frame[name].dtype.kind in "bifc":
         return
-    labels = texts(frame.iloc[:, 0])
+    labels = texts(frame[name])
     end = len(labels)
     while end and SUMMARY.fullmatch(labels[end - 1]):
         end -= 1
     if 0 < end < len(labels) and not any(SUMMARY.fullmatch(label) for label in set(labels[:end])):
         table.leave_out(frame.index[end:], "a summary of the rows above")
         table.frame = frame.iloc[:end].copy()
-        table.frame[frame.columns[0]] = typed_column(frame.iloc[:end, 0], ".")[0]
+        table.frame[name] = typed_column(table.frame[name], ".")[0]
 
 
 def _blank_gaps(table: Table) -> None:

@@ -43,10 +43,13 @@ def _text_lines(path: Path) -> list[str]:
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
         raise ValueError(f"it has more lines than the limit of {MAX_ROWS:,}; split it")
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if decoded.contains_replacement_characters or "\0\0\0" in text[:100]:
-        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 CSV or name it .xlsx")
-    lines = text.replace("\0", "").replace("\x1a", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    text = (decoded.unicode_markup or "").rstrip("\0\x1a")
+    if decoded.contains_replacement_characters or "\0" in text:
+        raise ValueError(
+            "it is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark; "
+            "save it as UTF-8 CSV or name it .xlsx"
+        )
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     if max(map(len, lines)) > MAX_LINE:
         raise ValueError(f"it has a line longer than the limit of {MAX_LINE:,} characters ({MAX_COLUMNS:,} columns)")
     if '"' in text:

@@ -18,7 +18,7 @@ _WORDS = re.compile(r'"[^"]*"|\S+')
 _WIDE_GAP = re.compile(r"\s{2,}|\t")
 _VECTORS = re.compile(r"[-+\d.eE\s()]+")
 # Fortran lets a minus sign take the place of the space between two numbers.
-_FUSED = re.compile(r"-(?<=[EeDd][-+]\d\d-)(?=[\d.]+[EeDd][-+]\d+(?![\dij]))")
+_FUSED = re.compile(r"-(?<=\d-)(?=\d*\.(?:\d*+[EeDd][-+]\d++|\d{3,}+)(?![ijEeDd]))")
 
 
 def is_spaced(separator: str) -> bool:

@@ -36,6 +36,7 @@ def read(tmp_path):
 SAME = {
     "clean": CLEAN,
     "windows": b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
+    "padded end": CLEAN + "\x1a\0\0",
     "old mac": CLEAN.replace("\n", "\r"),
     "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -77,6 +78,15 @@ SAME = {
     + "".join(f"| {r} |\n" for r in ROWS.replace(",", "|").split()),
     "names in a list": 'report\n"a title"\n("span" "load" "sag")\n' + SPACED,
     "names after a keyword": 'TITLE = "beam"\nVARIABLES = "span", "load", "sag"\n' + SPACED,
+    "names on several lines": 'VARIABLES = "span"\n"load"\n"sag"\n' + SPACED,
+    "names after a word": '(title "a b")\n(labels "span" "load" "sag")\n' + ROWS.replace(",", "\t"),
+    "commas in the names only": "span, load, sag\n" + SPACED,
+    "settings below commented names": "# span load sag\n# mesh=fine steps=40 turbo\n" + SPACED,
+    "sentence below commented names": "# span load sag\n# written by hand\n" + SPACED,
+    "units in words": "span,load,sag\ninches,U/min,percent\n" + ROWS,
+    "units of one letter": "span,load,sag\n1.5s,1200N,-0.25\n2s,35000.5N,1e-3\n3.25s,7N,12\n",
+    "fused decimals": "span load sag\n 1.500 1200.000-0.250\n 2 35000.5 1e-3\n 3.25 7 12\n",
+    "fused long exponents": "span load sag\n 1.5 0.12E+004-0.25E+000\n 2 35000.5 1e-3\n 3.25 7 12\n",
     "bracketed names": "# span\t(load sag)\n" + SPACED,
     "names between commas": "# span,load,sag\n" + SPACED,
     "fused fortran": "span load sag\n 1.5E+00 1.2E+03-2.5E-01\n 2 35000.5 1e-3\n 3.25 7 12\n",
@@ -101,6 +111,7 @@ def test_every_spelling_reads_as_the_clean_table(read, content):
         (CLEAN.replace(",", "\t").replace("\n2\t", "\nStep: R=2K  (Run: 2/2)  done\n2\t"), 3),
         ("Unit\tV\tV\nStart\t0\t0\nend of settings\n" + CLEAN.replace(",", "\t"), 2),
         (CLEAN + "Elapsed,12\n", 5),
+        (CLEAN + ",Mean,3.9\n", 5),
         (CLEAN + "All runs converged\n", 5),
         (CLEAN.replace("\n2,", "\n#9,9,9\n2,"), 3),
         (CLEAN.replace("\n2,", "\nsecond batch,,\n2,"), 3),
@@ -153,6 +164,15 @@ def test_a_row_left_out_is_counted_and_located(tmp_path, content, line):
             ["a", "b", "Top Xtr", "Bot Xtr"],
             [[1, 2, 0.99999, 0.12345]],
         ),
+        (
+            " a  b  c d  e  f\n-- -- ---- -- --\n 1  2    3  4  5  6\n",
+            ["a", "b", "c d", "e", "f (column 5)", "f (column 6)"],
+            [[1, 2, 3, 4, 5, 6]],
+        ),
+        ("x T=300 T=400\n1 2 3\n", ["x", "T=300", "T=400"], [[1, 2, 3]]),
+        ("Mass: Length:\n1 2\n", ["Mass:", "Length:"], [[1, 2]]),
+        ('x,"y","z"\n1,2\n', ["x", "y", "z"], [[1, 2, None]]),
+        ("x,y\n1,*\n2,3\n", ["x", "y"], [[1, None], [2, 3]]),
         ("x,x\n1,2\n", ["x (column 1)", "x (column 2)"], [[1, 2]]),
         ("In,,Out,\nT,p,T,p\n1,2,3,4\n", ["In T", "In p", "Out T", "Out p"], [[1, 2, 3, 4]]),
         ("day,y\n2024-01-02,1\n01.02.2024,2\n", ["day", "y"], [["2024-01-02", 1], ["01.02.2024", 2]]),
@@ -166,6 +186,14 @@ def test_tables_of_other_shapes(read, content, names, rows):
     frame = read(content)
     assert list(frame.columns) == names
     assert frame.astype(object).where(frame.notna(), None).to_numpy().tolist() == rows
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+@pytest.mark.parametrize("title", ["Results of Monday", "# Date: early March", "# Re = high", "Wing 2412 clean"])
+def test_a_title_of_as_many_words_as_columns_names_nothing(read, title, separator):
+    frame = read(f"{title}\n{ROWS.replace(',', separator)}")
+    assert list(frame.columns) == ["column_1", "column_2", "column_3"]
+    assert frame.to_numpy(float).tolist() == VALUES
 
 
 def test_a_gzip_file_is_unpacked_within_the_limit(tmp_path, monkeypatch):
@@ -190,6 +218,7 @@ def test_units_are_kept_apart(read):
         (CLEAN.replace("1200", "1,200"), "line 2: 4 cells stand under 3 names"),
         ("x\ty\n1,200\t3\n", "'1,200' may mark decimals or thousands"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81\x8d", "not text"),
+        (CLEAN.encode("utf-16-le"), "byte-order mark"),
         (CLEAN.replace("\n2,", '\n2,"'), "quot"),
     ],
 )
