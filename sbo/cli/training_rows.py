@@ -17,12 +17,19 @@ from sbo.tables.table import Table
 
 Names = str | Sequence[str] | None
 
-COUNTER = re.compile(r"(?i)(?:eval|run|case|design|sample|trial|row|)(?:id|no|nr|number|index|#|)|column1|dp")
-# Besides common remarks, these are the columns that sbo itself adds to a table.
+COUNTER = re.compile(
+    r"<?(?:eval|run|case|design|sample|trial|row|std|exp(?:eriment)?|test|)(?:id|no|nr|number|index|order|#|)>?"
+    r"|column1|dp|name|\*"
+)
+# Common remarks, and the columns that sbo and other planning tools add to a table.
 BOOKKEEPING = re.compile(
     r"status|state|failed|reason|notes?|comments?|remarks?|feasible|best|seconds|outside|predicted.+"
+    r"|pareto|centerpt|pttype"
 )
 MAX_CATEGORIES = 200
+# A column is taken for a result when those before it leave less than this share of its variance unexplained.
+UNEXPLAINED = 0.03
+SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +111,41 @@ def _other_columns(table: Table, outputs: dict[str, str]) -> dict[str, str]:
             f"{table.source}: {before} stand before the outputs and {inputs[len(before) :]} after; "
             "some may be results too, so name the inputs (--inputs)"
         )
+    if len(before) > 1 and _is_result(table.frame[before], labels[first]):
+        raise ValueError(
+            f"{table.source}: {before[-1]!r} looks like another result, not an input; "
+            f"name the inputs (--inputs) among {before}, or add it to the outputs"
+        )
     if ignored := [label for label in rest if label not in inputs and not label.startswith("predicted_")]:
         table.notes.append(f"not taken as inputs, being labels, counters or empty: {', '.join(ignored)}")
     return {label: label for label in inputs}
+
+
+def _is_result(columns: pd.DataFrame, output: str) -> bool:
+    """Whether the last column is numbered as the output is, or follows from the others, as no chosen input does."""
+    stems = [label.rstrip("0123456789") for label in columns]
+    if stems[-1] == output.rstrip("0123456789") != stems[0]:
+        return True
+    sample = columns.iloc[:: 1 + len(columns) // SAMPLE_ROWS]
+    values = np.column_stack([numbers(column) for _, column in sample.items()])
+    X, y = values[:, :-1], values[:, -1]
+    X = X[:, np.isfinite(X).any(axis=0)]
+    whole = np.isfinite(X).all(axis=1) & np.isfinite(y)
+    X, y = X[whole], y[whole]
+    if len(set(y)) < 8:
+        return False
+    return _follows(X, y) or bool((y > 0).all() and _follows(np.log(X[:, (X > 0).all(axis=0)]), np.log(y)))
+
+
+def _follows(X: np.ndarray, y: np.ndarray) -> bool:
+    """Whether a quadratic in X explains y; a plane, if the rows are too few for that."""
+    terms = np.column_stack([np.ones(len(y)), (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-300)])
+    if terms.shape[1] * (terms.shape[1] + 1) <= len(y):
+        first, second = np.triu_indices(terms.shape[1])
+        terms = terms[:, first] * terms[:, second]
+    weights, _, rank, _ = np.linalg.lstsq(terms, y, rcond=None)
+    spare = len(y) - rank
+    return bool(spare > 4 and np.square(y - terms @ weights).sum() < UNEXPLAINED * spare * y.var())
 
 
 def _is_label(label: str, column: pd.Series) -> bool:
@@ -116,6 +155,9 @@ def _is_label(label: str, column: pd.Series) -> bool:
     if np.isnan(values).all() and column.dtype.kind != "c":
         return column.nunique() == 1 or column.nunique() > max(3, len(column) / 2)
     values = values[np.isfinite(values)]
+    # Designs may be numbered by generation, as 0.1, 0.2, …, 1.1.
+    if loose(label) == "design" and 2 * len(set(values)) > len(values):
+        return True
     counts = (values == values.round()).all() and len(set(values)) == len(values)
     # A nameless first column is a counter only if it counts up by one.
     return bool(counts and COUNTER.fullmatch(loose(label)) and (label != "column_1" or (np.diff(values) == 1).all()))

@@ -12,7 +12,9 @@ from typer.testing import CliRunner
 
 import sbo
 from sbo.cli.main import app
+from sbo.cli.training_rows import training_rows
 from sbo.tables import TableWarning
+from sbo.tables.reader import load_table
 
 STUDY = """
 seed = 4
@@ -89,6 +91,18 @@ def test_fit_and_predict(runs, folder):
 
     (folder / "metres.csv").write_text("alloy,ribs,width [m]\nsteel,2,0.003\n")
     assert "'mm' is expected" in run("predict messy.sbo metres.csv", 2).stderr
+
+
+def test_another_result_before_the_output_is_not_taken_as_an_input():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(1, 9, (20, 3)), columns=["w", "h", "load"]).assign(y2=random.random(20))
+    table.insert(0, "StdOrder", random.permutation(20))
+    assert list(training_rows(load_table(table), "y2").X) == ["w", "h", "load"]
+    for name, values in [("stress", table.load / table.w / table.h**2), ("y1", random.random(20))]:
+        wider = table.copy()
+        wider.insert(4, name, values)
+        with pytest.raises(ValueError, match=f"'{name}' looks like another result"):
+            training_rows(load_table(wider), "y2")
 
 
 def test_a_model_without_names_or_intervals_predicts_columns_in_order():
