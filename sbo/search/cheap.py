@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from sbo.space import Space
 
 # Relative to the size of the limit. Rounding error alone keeps a sum from being exactly 1.
 EQUALITY_TOLERANCE = 1e-9
-REPAIR_STEPS = 30
+# For runs that are already made, whose values a user may have typed with three decimals.
+TYPED_TOLERANCE = 2e-3
+REPAIR_STEPS, DISCRETE_STEPS = 30, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +26,15 @@ class CheapConstraints:
     lower: np.ndarray
     upper: np.ndarray
 
-    def excess(self, X: np.ndarray) -> np.ndarray:
+    def excess(self, X: np.ndarray, tolerance: float = EQUALITY_TOLERANCE) -> np.ndarray:
         """The signed distance of each value past its limits: zero where it holds, infinite where it is undefined."""
         values = self.function(X)
         excess = values - np.clip(values, self.lower, self.upper)
-        slack = np.where(self.lower == self.upper, EQUALITY_TOLERANCE * np.maximum(np.abs(self.upper), 1), 0)
+        slack = np.where(self.lower == self.upper, tolerance * np.maximum(np.abs(self.upper), 1), 0)
         return np.where(np.abs(excess) <= slack, 0, np.where(np.isfinite(values), excess, np.inf))
 
-    def hold(self, X: np.ndarray) -> np.ndarray:
-        return np.count_nonzero(self.excess(X), axis=1) == 0
+    def hold(self, X: np.ndarray, tolerance: float = EQUALITY_TOLERANCE) -> np.ndarray:
+        return np.count_nonzero(self.excess(X, tolerance), axis=1) == 0
 
     def smooth(self, space: Space, U: np.ndarray) -> np.ndarray:
         """The values at points of the unit cube, without the rounding of reals that would hide a small step."""
@@ -40,33 +43,62 @@ class CheapConstraints:
         return self.function(X)
 
     def _jacobian(self, space: Space, U: np.ndarray) -> np.ndarray:
-        """Differences of the values in the unit cube, (n, m, d); zero along discrete variables."""
+        """Differences of the values in the unit cube, (n, m, d). Integers count only for a value that no real moves."""
         base = self.smooth(space, U)
         slopes = np.zeros((*base.shape, U.shape[1]))
-        for column in np.flatnonzero(~space.discrete):
-            moved, step = U.copy(), np.where(U[:, column] < 0.5, 1e-7, -1e-7)
+        sizes = np.where(space.discrete, 1 / (space.upper - space.lower + 1)[space.free], 1e-7)
+        for column in np.flatnonzero(space.ordered):
+            moved, step = U.copy(), np.where(U[:, column] < 0.5, sizes[column], -sizes[column])
             moved[:, column] += step
             slopes[:, :, column] = (self.smooth(space, moved) - base) / step[:, None]
-        return np.where(np.isfinite(slopes), slopes, 0)
+        slopes = np.where(np.isfinite(slopes), slopes, 0)
+        return np.where(space.discrete & slopes[:, :, ~space.discrete].any(axis=2, keepdims=True), 0, slopes)
 
     def repair(self, space: Space, U: np.ndarray) -> np.ndarray:
-        """Move points of the unit cube onto the constraints by Newton steps, and return those that got there."""
-        U = U.copy()
-        unsettled = np.arange(len(U))
-        for _ in range(REPAIR_STEPS):
+        """Move points of the unit cube onto the constraints, and return those that got there."""
+        U = self._newton(space, U)
+        if space.discrete.any() and (stuck := ~self.hold(space.from_unit(U))).any():
+            U[stuck] = self._newton(space, self._walk(space, U[stuck]))
+        return U[self.hold(space.from_unit(U))]
+
+    def _walk(self, space: Space, U: np.ndarray) -> np.ndarray:
+        """Walk each discrete variable in turn, by short strides, as long as that lowers the excess."""
+        X, columns = space.from_unit(U), space.free[space.discrete]
+        misses = np.abs(self.excess(X)).sum(axis=1)
+        for stride in (2, 1, 1):
+            # Each row starts from another variable, so that no one variable takes all of the correction.
+            for turn, sign in product(range(len(columns)), (-1, 1)):
+                if not len(rows := np.flatnonzero(misses)):
+                    break
+                moved = X[rows]
+                moved[np.arange(len(rows)), columns[(rows + turn) % len(columns)]] += sign * stride
+                moved = moved.clip(space.lower, space.upper)
+                better = (left := np.abs(self.excess(moved)).sum(axis=1)) < misses[rows]
+                X[rows[better]], misses[rows[better]] = moved[better], left[better]
+        return np.where(space.discrete, space.to_unit(X), U)
+
+    def _newton(self, space: Space, U: np.ndarray) -> np.ndarray:
+        U, unsettled = U.copy(), np.arange(len(U))
+        for step in range(DISCRETE_STEPS if space.discrete.all() else REPAIR_STEPS):
+            if not len(unsettled):
+                break
             excess = self.excess(space.from_unit(U[unsettled]))
             movable = excess.any(axis=1) & np.isfinite(excess).all(axis=1)
             unsettled, excess = unsettled[movable], excess[movable]
-            if not len(unsettled) or space.discrete.all():
+            if not len(unsettled):
                 break
-            U[unsettled] = self._newton_step(space, U[unsettled], excess)
-        return U[self.hold(space.from_unit(U))]
+            before = U[unsettled]
+            U[unsettled] = self._newton_step(space, before, excess, overshoot=step % 3 == 0)
+            if step % 3 == 0:
+                unsettled = unsettled[(U[unsettled] != before).any(axis=1)]
+        return U
 
-    def _newton_step(self, space: Space, U: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    def _newton_step(self, space: Space, U: np.ndarray, excess: np.ndarray, overshoot: bool) -> np.ndarray:
         equal = self.lower == self.upper
         slopes = self._jacobian(space, U) * ((excess != 0) | equal)[:, :, None]
-        # An inequality is overshot a little, since rounding would leave half of the points just outside it.
-        target = np.where(equal, excess, excess * (1 + 1e-6) + np.sign(excess) * 1e-12 * np.abs(slopes).sum(axis=2))
+        # Rounding would leave half of the points just outside an inequality. But two that pinch leave no room past it.
+        beyond = excess * (1 + 1e-6) + np.sign(excess) * 1e-12 * np.abs(slopes).sum(axis=2)
+        target = np.where(equal | (not overshoot), excess, beyond)
         step = -(np.linalg.pinv(slopes) @ target[:, :, None])[:, :, 0]
         blocked = ((U <= 0) & (step < 0)) | ((U >= 1) & (step > 0))
         step = -(np.linalg.pinv(slopes * ~blocked[:, None, :]) @ target[:, :, None])[:, :, 0]

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 from pymoo.algorithms.soo.nonconvex.de import DE
+from pymoo.core.mixed import MixedVariableMating
+from pymoo.core.population import Population
 from pymoo.core.problem import Problem
+from pymoo.core.variable import Real
 from pymoo.optimize import minimize
 
 POPULATION, GENERATIONS = 32, 3
@@ -20,8 +23,12 @@ class _Box(Problem):
     def __init__(self, score: Score, n_var: int, n_obj: int) -> None:
         super().__init__(n_var=n_var, n_obj=n_obj, xl=0.0, xu=1.0)
         self.score = score
+        # pymoo's operators for mixed variables take a design as a dict.
+        self.vars = {axis: Real(bounds=(0.0, 1.0)) for axis in range(n_var)}
 
     def _evaluate(self, X: np.ndarray, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        if isinstance(X[0], dict):
+            X = np.array([[design[axis] for axis in self.vars] for design in X])
         out["F"] = self.score(np.clip(X, 0, 1))
 
 
@@ -35,7 +42,9 @@ def evolve(inner: Any, score: Score, n_obj: int, seeds: np.ndarray, random: np.r
     algorithm = DE(pop_size=POPULATION, variant="DE/best/1/bin", CR=0.7) if inner is None else deepcopy(inner)
     size = getattr(algorithm, "pop_size", None)
     if size and hasattr(algorithm, "initialization"):
-        algorithm.initialization.sampling = np.vstack([seeds, random.random((size, seeds.shape[1]))])[:size]
+        first = np.vstack([seeds, random.random((size, seeds.shape[1]))])[:size]
+        mixed = isinstance(getattr(algorithm, "mating", None), MixedVariableMating)
+        algorithm.initialization.sampling = Population.new(X=[dict(enumerate(s)) for s in first]) if mixed else first
     limit = ("n_gen", GENERATIONS) if inner is None else ("n_evals", USER_PREDICTIONS)
     # pymoo's CMA-ES reseeds NumPy's global generator, which belongs to the user.
     state = np.random.get_state()  # noqa: NPY002

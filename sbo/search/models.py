@@ -48,6 +48,9 @@ class Models:
         records, objective = self.records, column < self.records.n_obj
         rows = slice(None if objective else max(MOST_CONSTRAINT_ROWS, 2 * self.X.shape[1]))
         X, y = self.X[rows], records.Y[self.region.rows[rows], column]
+        if records.is_inequality[column] and y.min() == 0 < y.max() and (y == 0).sum() > 1:
+            # A pass/fail flag, or max(0, g): no model of it would ever clear its margin.
+            y = np.where(y > 0, y, -np.median(y[y > 0]))
         slack = records.is_inequality[column] and y.max() + 0.5 * np.ptp(y) < 0 and len(y) > X.shape[1] + 3
         if slack and records.task.surrogate is None:
             return fit_sparse(X, y, self.frames.plain, degree=1).expansion
@@ -58,7 +61,13 @@ class Models:
         self.spreads[column] = replace(expansion, spread=replace(expansion.spread, noise=0.0))
         if records.task.surrogate is None:
             return expansion
-        return Borrowed.fit(records.task.surrogate, X, y, self.frames.plain, records.task.seed + len(records.U))
+        try:
+            borrowed = Borrowed.fit(records.task.surrogate, X, y, self.frames.plain, records.task.seed + len(records.U))
+            borrowed.predict(X[:1])
+        except ValueError:
+            # Nearest neighbours and cross-validation refuse few rows. SBO has seen the regressor work on many.
+            return expansion
+        return borrowed
 
     def _fit_failures(self) -> Expansion | None:
         records, region = self.records, self.region

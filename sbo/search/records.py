@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from sbo.history import EQUALITY_TOLERANCE, History
+from sbo.search.cheap import TYPED_TOLERANCE
 from sbo.search.geometry import places
 from sbo.search.task import Task
 
@@ -45,7 +46,7 @@ class Records:
             self.usable[self.usable] = ~np.any([penalties(y) for y in self.Y[self.usable].T], axis=0)
         self.admissible = self.space.contains(history.X)
         if task.cheap and self.admissible.any():
-            self.admissible[self.admissible] = task.cheap.hold(history.X[self.admissible])
+            self.admissible[self.admissible] = task.cheap.hold(history.X[self.admissible], TYPED_TOLERANCE)
 
     def constraints(self, Y: np.ndarray) -> np.ndarray:
         """The inequalities, then both sides of the band round each equality."""
@@ -99,6 +100,6 @@ class Records:
     def noisy(self) -> np.ndarray:
         """For each output, whether most twins disagree on it."""
         first, second = self._twins[self.usable[self._twins].all(axis=1)].T
-        if not len(first):
+        if not len(first) or not self.U.shape[1]:
             return np.zeros(self.Y.shape[1], bool)
         return (np.abs(self.Y[first] - self.Y[second]) > LEAST_NOISE * self.scales).mean(axis=0) > 0.5

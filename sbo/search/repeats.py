@@ -20,6 +20,8 @@ def retry(records: Records, batch: np.ndarray) -> np.ndarray:
         allowed = int(unproven + len(batch) < VAIN_RETRIES + 2 * recovered and history.succeeded.any())
     due = (runs == failures)[designs] & (runs <= allowed)[designs] & records.admissible
     X = history.X[due]
+    if records.task.cheap and len(X):
+        X = X[records.task.cheap.hold(X)]
     return X[~(X[:, None] == batch).all(axis=2).any(axis=1)][:1]
 
 
@@ -36,4 +38,5 @@ def twin(records: Records, row: int) -> np.ndarray:
     # Values at a bound stay, since outputs are often singular there.
     U = records.U[[row]]
     X = space.from_unit(U + 0.5 * TWIN_DISTANCE * (~space.discrete & (np.abs(U - 0.5) < 0.499)))
-    return X if cheap is None or cheap.hold(X).all() else records.history.X[[row]]
+    X = np.vstack([X, records.history.X[[row]]])
+    return X[cheap.hold(X) if cheap else slice(None)][:1]

@@ -87,6 +87,9 @@ class Step:
         seeds, inner = self._ranked(), self.records.task.inner
         lower, width = self.region.lower, self.region.upper - self.region.lower
         several = self.volume is not None and wants_objectives(inner)
+        if self.volume is None and self.records.n_obj > 1 and wants_objectives(inner):
+            # Until a design is feasible there is one goal, which an algorithm with reference directions refuses.
+            inner = None
         first = seeds.F if several else seeds.cost[:, None]
         worst, span = first.max(axis=0), np.ptp(first, axis=0) + 1e-300
 

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from pymoo.core.variable import Integer
-from scipy.optimize import LinearConstraint
+from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 from sbo.search.records import penalties
 
@@ -117,3 +117,26 @@ def test_a_rugged_function_is_not_taken_for_noisy(solve):
     result, X = solve(lambda x: bowl(x) + 0.3 * np.sin(997 * x).sum(), 2, 30)
     assert result.F[0] == result.pop.get("F").min()
     assert len(np.unique(X, axis=0)) == len(X)
+
+
+def test_a_cheap_equality_over_integers(solve):
+    def cost(x):
+        return sum((x[name] - best) ** 2 for name, best in zip("abcde", (9, 1, 4, 0, 6), strict=True))
+
+    variables = {name: Integer(bounds=(0, 50)) for name in "abcde"}
+    result, X = solve(cost, variables, 24, cheap_constraints=NonlinearConstraint(lambda x: sum(x.values()), 20, 20))
+    assert [sum(x.values()) for x in X] == [20] * 24
+    assert result.F[0] <= 2
+
+
+@pytest.mark.parametrize(
+    "pinch", [lambda x: [x.sum() - 1, 1 - x.sum()], lambda x: abs(x.sum() - 1)], ids=["two", "abs"]
+)
+def test_cheap_inequalities_that_leave_no_room(solve, pinch):
+    _, X = solve(bowl, 3, 8, cheap_constraints=pinch)
+    assert [x.sum() for x in X] == [1] * 8
+
+
+def test_a_constraint_that_only_passes_or_fails(solve):
+    result, _ = solve(lambda x: [bowl(x, 0.3), x.sum() < 0.8], 2, 25, shape={"n_ieq_constr": 1})
+    assert result.F[0] < 1.5 * bowl(np.full(2, 0.4), 0.3)
