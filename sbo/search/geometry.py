@@ -38,9 +38,10 @@ def features(space: Space, U: np.ndarray) -> np.ndarray:
 
 
 def snapped(space: Space, U: np.ndarray) -> np.ndarray:
-    """Move discrete coordinates to the middles of their cells, and reals that all but touch a bound onto it."""
+    """Move points to where they would be run: onto whole values, the solver's digits, and bounds that they graze."""
     U = np.where(U < 1e-10, 0, np.where(U > 1 - 1e-10, 1, U))
-    return np.where(space.discrete, space.to_unit(space.from_unit(U)), U) if space.discrete.any() else U
+    rounded = space.discrete | [space.variables[column].digits is not None for column in space.free]
+    return np.where(rounded, space.to_unit(space.from_unit(U)), U) if rounded.any() else U
 
 
 def thinned(P: np.ndarray, rows: np.ndarray, separation: float, most: int) -> np.ndarray:

@@ -4,6 +4,8 @@ A proposal depends on the task and the ordered history, and on nothing else. So 
 and a table of results is as good as a store.
 """
 
+import logging
+
 import numpy as np
 
 from sbo.history import History
@@ -31,8 +33,12 @@ def propose(task: Task, history: History, count: int) -> np.ndarray:
         if not len(new) and len(np.unique(taken, axis=0)) < initial_size(task):
             new = _rest_of_initial_design(task, taken)
         elif not len(new) and records.usable.sum() >= LEAST_RESULTS and len(task.space.free):
-            planner = planner or Planner(records, initial_size(task), count + int(history.pending.sum()))
-            new = planner.next(batch, random)
+            try:
+                planner = planner or Planner(records, initial_size(task), count + int(history.pending.sum()))
+                new = planner.next(batch, random)
+            except np.linalg.LinAlgError as error:
+                # The same history would fail again at every resume, and so end the study for good.
+                logging.getLogger(__name__).warning("A fit failed (%s), so the next design fills a gap.", error)
         if not len(new):
             new = space_filling(task.space, 1, random, task.cheap, taken)
         if not len(new):

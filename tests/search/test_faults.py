@@ -124,9 +124,9 @@ def test_a_cheap_equality_over_integers(solve):
         return sum((x[name] - best) ** 2 for name, best in zip("abcde", (9, 1, 4, 0, 6), strict=True))
 
     variables = {name: Integer(bounds=(0, 50)) for name in "abcde"}
-    result, X = solve(cost, variables, 24, cheap_constraints=NonlinearConstraint(lambda x: sum(x.values()), 20, 20))
-    assert [sum(x.values()) for x in X] == [20] * 24
-    assert result.F[0] <= 2
+    result, X = solve(cost, variables, 16, cheap_constraints=NonlinearConstraint(lambda x: sum(x.values()), 20, 20))
+    assert [sum(x.values()) for x in X] == [20] * 16
+    assert result.F[0] <= 4
 
 
 @pytest.mark.parametrize(

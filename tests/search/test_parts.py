@@ -53,3 +53,11 @@ def test_the_unit_cube_reaches_the_bounds_exactly_and_maps_back(variable):
     X = space.from_unit(np.linspace(0, 1, 200)[:, None])
     assert (X[0, 0], X[-1, 0]) == (variable.lower, variable.upper)
     np.testing.assert_allclose(space.from_unit(space.to_unit(X)), X, rtol=1e-12)
+
+
+def test_designs_that_round_alike_are_not_run_twice():
+    task, X = Task(Space((Variable("x", lower=1, upper=2, digits=3),)), 0), np.zeros((0, 1))
+    for _ in range(14):
+        X = np.vstack([X, propose(task, History.of(X, (X - 1.23456) ** 2, 1, 0), 1)])
+    assert len(np.unique(X)) == 14
+    assert 1.23 in X
