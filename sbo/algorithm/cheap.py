@@ -11,6 +11,8 @@ from sbo.evaluation.problem import native
 from sbo.search.cheap import CheapConstraints
 from sbo.space import Space
 
+FAR = 1e30
+
 
 def cheap_constraints(given: Any, space: Space, as_dict: bool) -> CheapConstraints | None:
     """`as_dict` says whether the user's functions take a design as a dict, or as a row of numbers."""
@@ -50,14 +52,17 @@ def _convert(part: Any, space: Space, as_dict: bool) -> CheapConstraints:
 
 def _sample(function: Callable[[Any], Any], space: Space, as_dict: bool) -> Any:
     """What the function returns at the first design where it is defined."""
-    errors = []
+    form = f"a dict with the keys {space.names}" if as_dict else f"a 1-D array of {len(space.names)} values"
+    errors, usage = [], f"It is called with one design at a time, as {form}"
     for design in native(space, space.from_unit(np.random.default_rng(0).random((200, len(space.free)))), as_dict):
         try:
             with np.errstate(all="ignore"):
-                return function(design)
+                return _real(function(design))
         except (ArithmeticError, ValueError) as error:
             errors.append(error)
-    raise ValueError(f"a cheap constraint raised at every design tried: {errors[0]!r}") from errors[0]
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"a cheap constraint raised {error!r}. {usage}") from error
+    raise ValueError(f"a cheap constraint raised at every design tried: {errors[0]!r}. {usage}") from errors[0]
 
 
 def _limited(function: Callable[[np.ndarray], np.ndarray], lower: Any, upper: Any, count: int) -> CheapConstraints:
@@ -74,9 +79,15 @@ def _values(function: Callable[[Any], Any], space: Space, as_dict: bool, count: 
     with np.errstate(all="ignore"):
         for row, design in enumerate(native(space, X, as_dict)):
             try:
-                value = function(design)
+                value = _real(function(design))
             except (ArithmeticError, ValueError):
                 # A formula that is undefined at a design, as with a division by zero, does not admit it.
                 continue
             values[row] = np.ravel(value)
-    return values
+    # Minus infinity is within any upper limit, but cannot be subtracted from itself.
+    return np.where(values == -np.inf, -FAR, values)
+
+
+def _real(value: Any) -> Any:
+    """Python's own (-1) ** 0.5 is complex, where NumPy's is NaN."""
+    return np.where(np.imag(value) == 0, np.real(value), np.nan) if np.iscomplexobj(value) else value

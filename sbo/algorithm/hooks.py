@@ -22,6 +22,7 @@ from sbo.algorithm.cheap import cheap_constraints
 from sbo.algorithm.individuals import individual, no_optimum, take_told
 from sbo.algorithm.initial import read_initial
 from sbo.algorithm.loop import Loop
+from sbo.algorithm.rehearsal import rehearse
 from sbo.algorithm.result import SBOResult
 from sbo.algorithm.table import Table
 from sbo.evaluation.ledger import Ledger
@@ -138,6 +139,7 @@ class SBO(Algorithm):
         seed = self.seed if isinstance(self.seed, int | np.integer) else self.random_state.integers(2**31)
         cheap = cheap_constraints(self.cheap_constraints, space, takes_dicts(problem))
         task = Task(space, int(seed), cheap, start.size, self.surrogate, self.inner, description.retries)
+        rehearse(task, description.n_obj)
         ledger = Ledger(description, self.store, self._simulator.folder)
         self._loop = Loop(task, ledger, start, budget_of(self.termination))
         self._has_run = False

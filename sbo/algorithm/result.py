@@ -8,6 +8,7 @@ from pymoo.core.result import Result
 
 from sbo.evaluation.problem import takes_dicts
 from sbo.evaluation.record import Stop, Study
+from sbo.search.records import penalties
 from sbo.search.surrogate_problem import SurrogateProblem, model_inputs
 
 if TYPE_CHECKING:
@@ -35,9 +36,13 @@ class SBOResult(Result):
 
         from sbo.surrogate.dictionary import DictionaryRegressor
 
-        done = self.study.history().succeeded
+        history = self.study.history()
+        done = history.succeeded.copy()
         if not done.any():
             raise ValueError(f"there are no results to fit a model to. {self.message}")
+        penalized = np.any([penalties(y) for y in history.Y[done].T], axis=0)
+        if not penalized.all():
+            done[done] = ~penalized
         template = DictionaryRegressor() if self._surrogate is None else self._surrogate
         X, models = self.study.X, {}
         if takes_dicts(self.problem):

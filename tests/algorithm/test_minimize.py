@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from pymoo.algorithms.moo.nsga3 import NSGA3
 from pymoo.algorithms.soo.nonconvex.ga import GA
 from pymoo.core.callback import Callback
 from pymoo.core.evaluator import Evaluator
@@ -16,6 +17,8 @@ from pymoo.termination.collection import TerminationCollection
 from pymoo.termination.default import DefaultSingleObjectiveTermination
 from pymoo.util.archive import SingleObjectiveArchive
 from scipy.optimize import LinearConstraint, NonlinearConstraint
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, SVR
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sbo import SBO
@@ -93,13 +96,18 @@ def test_bad_bounds_are_named_before_any_evaluation(bowl, bounds, cause):
         ({"initial": [[0.5, 0.5, 0.5]]}, "needs 2 values"),
         ({"initial": (np.zeros((3, 2)), np.zeros(2))}, r"F must have the shape \(3, 1\)"),
         ({"surrogate": "kriging"}, "surrogate must be"),
+        ({"surrogate": SVR(kernel="rfb")}, "surrogate cannot fit.*'rfb'"),
+        ({"surrogate": make_pipeline(SVC())}, "surrogate cannot fit.*classifier"),
         ({"inner": GA}, "inner must be"),
+        ({"inner": NSGA3(np.eye(3))}, "inner cannot minimize 1 objective of 2"),
         ({"executor": 4}, "executor must be"),
         ({"log_scale": ["x3"]}, "log_scale names 'x3'"),
         ({"log_scale": [0]}, "must be positive"),
         ({"cheap_constraints": "x1 < x2"}, "cheap_constraints holds"),
         ({"cheap_constraints": lambda x: x[0] < x[1]}, "return numbers"),
         ({"cheap_constraints": LinearConstraint([1, 1, 1], 0, 1)}, "3 columns for 2 variables"),
+        ({"cheap_constraints": lambda X: X[:, 0] - 1}, "one design at a time, as a 1-D array of 2"),
+        ({"cheap_constraints": lambda X: X.sum(axis=1) - 1}, "one design at a time"),
         ({"cheap_constraints": lambda x: 1.0}, "cheap constraints"),
     ],
 )
@@ -179,6 +187,16 @@ def test_a_cheap_constraint_takes_a_dict_and_may_be_undefined(mixed):
     problem = mixed()
     minimize(problem, SBO(initial=6, cheap_constraints=lambda x: [1 / (x["n"] - 3)]), ("n_evals", 6), seed=1)
     assert {design["n"] for design in problem.seen} <= {1, 2}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "cheap", [lambda x: (x["r"] - 1) ** 0.5 - 9, lambda x: -np.inf if x["r"] >= 1 else 1], ids=["complex", "infinite"]
+)
+def test_a_cheap_constraint_may_leave_the_finite_reals(mixed, cheap):
+    problem = mixed()
+    minimize(problem, SBO(initial=6, cheap_constraints=cheap), ("n_evals", 6), seed=1)
+    assert [design["r"] >= 1 for design in problem.seen] == [True] * 6
 
 
 def test_callbacks_see_each_iteration_and_can_stop_at_once(bowl):

@@ -27,6 +27,13 @@ def test_models_are_fitted_on_first_use_in_the_users_units(bowl):
         assert predicted == pytest.approx(true, abs=0.02 * np.ptp(true))
 
 
+def test_models_leave_out_penalty_values(bowl):
+    problem = bowl(spoil=lambda x, f: 1e12 if x[0] > 0.7 else x[0] + 2 * x[1])
+    result = minimize(problem, SBO(initial=10, surrogate=LinearRegression()), ("n_evals", 10), seed=1)
+    assert result.pop.get("F").max() == 1e12
+    assert result.models["f1"].predict(X) == pytest.approx(X @ [1, 2])
+
+
 def test_models_keep_the_users_signs_and_the_surrogate_problem_turns_them():
     class Pump(SimulatorProblem):
         def simulate(self, design, folder):

@@ -1,0 +1,41 @@
+"""Regressors and pymoo algorithms that are particular about what they are given."""
+
+import numpy as np
+import pytest
+from pymoo.algorithms.moo.nsga3 import NSGA3
+from pymoo.core.mixed import MixedVariableGA
+from pymoo.optimize import minimize
+from pymoo.problems.functional import FunctionalProblem
+from pymoo.util.ref_dirs import get_reference_directions
+from sklearn.neighbors import KNeighborsRegressor
+
+from sbo import SBO
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def test_a_surrogate_that_refuses_few_rows_is_used_once_there_are_enough(bowl):
+    sizes = []
+
+    class Watched(KNeighborsRegressor):
+        def predict(self, X):
+            predictions = super().predict(X)
+            sizes.append(self.n_samples_fit_)
+            return predictions
+
+    result = minimize(bowl(), SBO(initial=4, surrogate=Watched(n_neighbors=5)), ("n_evals", 7), seed=1)
+    assert (len(result.pop), min(sizes)) == (7, 5)
+
+
+def test_reference_directions_while_nothing_is_feasible():
+    objectives = [lambda x: x[0], lambda x: x[1]]
+    problem = FunctionalProblem(2, objectives, constr_ieq=[lambda x: 1 + np.sin(x.sum())], xl=0, xu=1)
+    inner = NSGA3(get_reference_directions("das-dennis", 2, n_partitions=20))
+    result = minimize(problem, SBO(initial=4, inner=inner), ("n_evals", 6), seed=1)
+    assert (len(result.pop), result.success) == (6, False)
+    assert result.pop[:4].get("CV").min() > result.CV.min()
+
+
+def test_pymoos_mixed_variable_algorithm_searches_the_models(mixed):
+    result = minimize(mixed(), SBO(initial=8, inner=MixedVariableGA()), ("n_evals", 11), seed=1)
+    assert (result.X["n"], result.X["b"]) == (1, False)
