@@ -1,0 +1,77 @@
+"""Files that version 0.1.0 wrote must keep working. Never write them anew: a new format gets files of its own."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from pymoo.core.problem import ElementwiseProblem
+from pymoo.core.variable import Binary, Choice, Integer, Real
+from pymoo.optimize import minimize
+
+import sbo
+
+HERE = Path(__file__).parent
+
+
+class Plate(ElementwiseProblem):
+    """store-1.db holds one earlier result, six runs of which four failed, and a design that never finished."""
+
+    def __init__(self, load=2.5):
+        variables = {
+            "thickness": Real(bounds=(0.5, 8)),
+            "ribs": Integer(bounds=(0, 6)),
+            "coated": Binary(),
+            "alloy": Choice(options=["stål", 7075, (1, 2)]),
+        }
+        super().__init__(vars=variables, n_obj=2, n_ieq_constr=1, n_eq_constr=1)
+        self.load, self.seen = load, []
+
+    def outputs(self, x):
+        mass, sag = x["thickness"] + x["ribs"] + x["coated"], self.load / x["thickness"] / (1 + x["ribs"])
+        return {"f1": mass, "f2": sag + (x["alloy"] == 7075), "g1": sag - 1, "h1": 0.0}
+
+    def _evaluate(self, x, out, *args, **kwargs):
+        self.seen.append(x)
+        if x["ribs"] > 4:
+            raise RuntimeError("the mesh folded")
+        f1, f2, out["G"], out["H"] = self.outputs(x).values()
+        out["F"] = [f1, f2]
+
+
+@pytest.fixture
+def store(tmp_path):
+    return shutil.copy(HERE / "store-1.db", tmp_path)
+
+
+def test_a_store_opens_whole(store):
+    study = sbo.read_store(store)
+    assert (study.seed, study.budget, study.spent, study.stop, study.running) == (7, 8, 6, "interrupted", False)
+    assert [(v.name, v.kind, v.lower, v.upper, v.log) for v in study.description.space.variables] == [
+        ("thickness", "real", 0.5, 8, True),
+        ("ribs", "integer", 0, 6, False),
+        ("coated", "binary", 0, 1, False),
+        ("alloy", "choice", 0, 2, False),
+    ]
+    earlier, *runs, unfinished = study.evaluations
+    assert earlier.earlier
+    assert earlier.design == {"thickness": 2.0, "ribs": 1, "coated": True, "alloy": "stål"}
+    assert unfinished.state == "pending"
+    assert [run.reason.startswith("RuntimeError: the mesh") for run in runs] == [run.design["ribs"] > 4 for run in runs]
+    assert all(run.seconds >= 0 for run in runs)
+    done = [evaluation for evaluation in study.evaluations if evaluation.state == "done"]
+    assert [evaluation.values for evaluation in done] == [Plate().outputs(evaluation.design) for evaluation in done]
+    assert (len(done), [evaluation.id for evaluation in study.best]) == (3, [1, 7])
+
+
+def test_a_store_resumes_with_its_unfinished_design(store):
+    problem, before = Plate(), sbo.read_store(store).evaluations
+    minimize(problem, sbo.SBO(store=store, log_scale=["thickness"]), ("n_evals", 8))
+    after = sbo.read_store(store)
+    assert (after.seed, after.spent, len(problem.seen)) == (7, 8, 2)
+    assert list(map(vars, after.evaluations[:7])) == list(map(vars, before[:7]))
+    assert problem.seen[0]["thickness"] == before[7].design["thickness"]
+
+
+def test_a_store_still_knows_its_problem(store):
+    with pytest.raises(ValueError, match="load"):
+        minimize(Plate(load=3), sbo.SBO(store=store), ("n_evals", 8))
