@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pymoo.core.result import Result
+from pymoo.core.variable import Choice
 
 from sbo.evaluation.problem import takes_dicts
 from sbo.evaluation.record import Stop, Study
@@ -62,8 +63,17 @@ class SBOResult(Result):
             for columns in description.columns
         )
         if takes_dicts(problem):
-            return SurrogateProblem(F, G, H, vars=problem.vars, choices_as_text=self._text)
+            return SurrogateProblem(F, G, H, vars=self._modelled_variables(), choices_as_text=self._text)
         return SurrogateProblem(F, G, H, xl=description.space.lower, xu=description.space.upper, vtype=problem.vtype)
+
+    def _modelled_variables(self) -> dict[str, Any]:
+        """The default model refuses an option that has no result, so a choice keeps only the others."""
+        variables = dict(self.problem.vars)
+        for model in self.models.values() if self._text else ():
+            for name, known in zip(list(variables), model.encoding_.categories, strict=True):
+                if known:
+                    variables[name] = Choice(options=[one for one in variables[name].options if str(one) in known])
+        return variables
 
     @property
     def _text(self) -> bool:

@@ -58,6 +58,18 @@ def test_a_mixed_surrogate_problem_runs_under_pymoos_own_algorithm(mixed, surrog
     assert (best.X["n"], best.X["b"], best.X["c"]) == (1, False, "steel")
 
 
+def test_an_option_that_always_failed_is_no_part_of_the_surrogate_problem(mixed):
+    class Brittle(mixed):
+        OPTIONS = ("glass", "brass", "oak")
+
+        def _evaluate(self, x, out, *args, **kwargs):
+            super()._evaluate(x, out)
+            out["F"] = np.nan if x["c"] == "glass" else out["F"]
+
+    problem = minimize(Brittle(), SBO(initial=12), ("n_evals", 12), seed=1).surrogate_problem()
+    assert problem.vars["c"].options == ["brass", "oak"]
+
+
 def test_a_constrained_optimum_of_linear_models():
     frame = pd.DataFrame(X, columns=["a", "b"])
     cost, limit = LinearRegression().fit(frame, X @ [1, 2]), LinearRegression().fit(X, 1 - X.sum(axis=1))
