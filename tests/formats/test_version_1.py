@@ -1,8 +1,11 @@
 """Files that version 0.1.0 wrote must keep working. Never write them anew: a new format gets files of its own."""
 
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from pymoo.core.problem import ElementwiseProblem
 from pymoo.core.variable import Binary, Choice, Integer, Real
@@ -75,3 +78,16 @@ def test_a_store_resumes_with_its_unfinished_design(store):
 def test_a_store_still_knows_its_problem(store):
     with pytest.raises(ValueError, match="load"):
         minimize(Plate(load=3), sbo.SBO(store=store), ("n_evals", 8))
+
+
+@pytest.mark.parametrize("name", ["dictionary", "sigmoid", "incremental"])
+def test_a_saved_model_predicts_as_it_did(name):
+    """predictions-1.json holds what each model answered before it was saved."""
+    recorded = json.loads((HERE / "predictions-1.json").read_text())[name]
+    model, X = sbo.load(HERE / f"{name}-1.sbo"), pd.DataFrame(recorded.pop("X"))
+    answers = {"mean": model.predict(X), "gradient": model.gradient(X)}
+    if name == "dictionary":
+        answers["std"] = model.predict(X, return_std=True)[1]
+    assert answers.keys() == recorded.keys()
+    for key, values in answers.items():
+        np.testing.assert_allclose(values, recorded[key], rtol=1e-5, atol=1e-7, err_msg=key)
