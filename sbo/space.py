@@ -58,9 +58,13 @@ class Variable:
     def encode(self, value: Any) -> float:
         if self.kind != "choice":
             return float(value)
-        if value not in self.options:
-            raise ValueError(f"{value!r} is not an option of variable {self.name!r}: {list(self.options)}")
-        return float(self.options.index(value))
+        for index, option in enumerate(self.options):
+            # An option may be an array, such as a section's dimensions, whose == is no truth value.
+            if option is value or (
+                np.array_equal(option, value) if isinstance(option, np.ndarray) else option == value
+            ):
+                return float(index)
+        raise ValueError(f"{value!r} is not an option of variable {self.name!r}: {list(self.options)}")
 
     def decode(self, number: float) -> Any:
         if self.kind == "choice":

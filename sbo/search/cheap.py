@@ -30,7 +30,7 @@ class CheapConstraints:
         """The signed distance of each value past its limits: zero where it holds, infinite where it is undefined."""
         values = self.function(X)
         excess = values - np.clip(values, self.lower, self.upper)
-        slack = np.where(self.lower == self.upper, tolerance * np.maximum(np.abs(self.upper), 1), 0)
+        slack = np.where(self.lower == self.upper, np.maximum(tolerance * np.abs(self.upper), EQUALITY_TOLERANCE), 0)
         return np.where(np.abs(excess) <= slack, 0, np.where(np.isfinite(values), excess, np.inf))
 
     def hold(self, X: np.ndarray, tolerance: float = EQUALITY_TOLERANCE) -> np.ndarray:

@@ -71,7 +71,9 @@ class Step:
         U = chosen + moved * steps * (upper - lower) * random.standard_normal(shape)
         U = np.where(moved & ~self.space.ordered, uniform, U)
         U[: count // 6] = uniform[: count // 6]
-        U[-count // 5 :] = np.where(np.arange(d) == axes[:, None], uniform, chosen)[-count // 5 :]
+        # Stretched, so that a coordinate often lands on a bound, where other optima tend to lie.
+        jumps = uniform + 0.5 * (uniform - (lower + upper) / 2)
+        U[-count // 5 :] = np.where(np.arange(d) == axes[:, None], jumps, chosen)[-count // 5 :]
         if len(parents) > 1:
             first = chosen[count // 6 : count // 2]
             near = np.argsort(cdist(first, parents), axis=1)[:, 1:4]
@@ -104,17 +106,22 @@ class Step:
 
     def _starts(self, pool: Pool, focus: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """The points to polish, each with the weighted sums of objectives whose largest is to be lowered."""
-        each = np.eye(self.records.n_obj)
+        each, screened = np.eye(self.records.n_obj), self.scored[0].U
+        # Exact models hold everywhere, so only the search stands between them and a far optimum.
+        elsewhere = list(
+            self.random.permutation(screened[: CANDIDATES // 6])[: 3 * self.acquisition.models.exact.all()]
+        )
         if self.volume:
             starts = [(pool.U[0], (each + 1e-3) / self.volume.span)]
+            starts += [
+                (point, self.random.dirichlet(each.sum(axis=0) / 2, 1) / self.volume.span) for point in elsewhere
+            ]
             if self.volume.far:
                 end = int(self.random.integers(len(each)))
                 best = pool.F[pool.violation == pool.violation[0], end].argmin()
                 starts.append((pool.U[best], (each[[end]] + 0.01) / self.volume.span))
             return starts
-        points = [pool.U[0]]
-        if self.acquisition.models.exact.all():
-            points.append(self.scored[0].U[self.random.integers(min(CANDIDATES // 6, len(self.scored[0].U)))])
+        points = [pool.U[0], *elsewhere[:1]]
         if self.space.discrete.any():
             points += self._other_settings(pool)
         if self.acquisition.optimism < 1 and np.abs(pool.U[0] - focus).max() > 0.3 * self.region.radius:

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 
 from sbo.history import History
+from sbo.search.best import best_rows
+from sbo.search.cheap import CheapConstraints
 from sbo.search.criteria import Hypervolume
 from sbo.search.laws import find_laws
 from sbo.search.proposal import propose
@@ -61,3 +63,16 @@ def test_designs_that_round_alike_are_not_run_twice():
         X = np.vstack([X, propose(task, History.of(X, (X - 1.23456) ** 2, 1, 0), 1)])
     assert len(np.unique(X)) == 14
     assert 1.23 in X
+
+
+def test_a_typed_run_may_miss_a_cheap_equality_by_its_rounding_only():
+    limit = np.array([1e-3])
+    cheap = CheapConstraints(lambda X: X.sum(axis=1, keepdims=True), limit, limit)
+    task = Task(Space(tuple(Variable(name) for name in "abc")), 0, cheap)
+    X = np.array([[1e-5] * 3, [3.33e-4] * 3, [5e-4, 2.5e-4, 2.5e-4]])
+    assert best_rows(task, History.of(X, np.array([[0], [1], [9]]), 1, 0)).tolist() == [1]
+
+
+def test_options_may_be_arrays():
+    variable = Variable("section", "choice", options=(np.array([1, 2]), np.array([3, 4])))
+    assert variable.encode(np.array([3, 4])) == 1
