@@ -8,4 +8,4 @@ for group in [project["dependencies"], *project["optional-dependencies"].values(
     for requirement in group:
         name, _, oldest = requirement.partition(">=")
         if oldest:
-            print(f"{name}=={oldest}" + ".0" * (2 - oldest.count(".")) + ".*")
+            print(f"{name}=={oldest}")

@@ -37,8 +37,9 @@ def make_run(optimizer: Optimizer, trial: Trial, seed: int) -> Run:
     with warnings.catch_warnings(action="ignore"):
         try:
             reported = function(trial, seed)
-        except Exception as exception:
-            if not trial.Y:
+        # A panic in egobox's Rust code is no `Exception`.
+        except BaseException as exception:
+            if not trial.Y or isinstance(exception, KeyboardInterrupt):
                 raise
             error = repr(exception)
     cpu = time.process_time() - start
