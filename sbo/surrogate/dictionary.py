@@ -133,8 +133,9 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predictions, (n,) or (n, m) as `y` was, and with `return_std` the standard deviations of their errors."""
-        mean = self._for_outputs(X, lambda stack, codes: stack.predict(self.encoding_.expand(codes)))
-        return (mean, self._for_outputs(X, self._std)) if return_std else mean
+        if return_std:
+            return tuple(np.moveaxis(self._for_outputs(X, self._with_std), -1, 0))
+        return self._for_outputs(X, lambda stack, codes: stack.predict(self.encoding_.expand(codes)))
 
     def gradient(self, X: Any) -> np.ndarray:
         """Derivatives of the predictions in the user's units, (n, d) or (n, m, d); zero for categorical inputs."""
@@ -151,9 +152,10 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         beyond = np.maximum(self.encoding_.low - codes, codes - self.encoding_.high) / self.encoding_.width
         return np.maximum(beyond.max(axis=1) - 0.02, 0)
 
-    def _std(self, stack: Stack, codes: np.ndarray) -> np.ndarray:
+    def _with_std(self, stack: Stack, codes: np.ndarray) -> np.ndarray:
+        mean, std = stack.predict_with_std(self.encoding_.expand(codes))
         # No held-out row vouches for the model beyond the data, however well it fits within them.
-        return np.hypot(stack.std(self.encoding_.expand(codes)), stack.deviation * self._excess(codes) ** 2)
+        return np.column_stack([mean, np.hypot(std, stack.deviation * self._excess(codes) ** 2)])
 
     def _for_outputs(self, X: Any, method: Callable[[Stack, np.ndarray], np.ndarray]) -> np.ndarray:
         result = self._by_blocks(X, lambda codes: np.stack([method(stack, codes) for stack in self.outputs_], axis=1))

@@ -39,9 +39,9 @@ class Stack:
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.weights @ np.array([expansion.predict(X) for expansion in self.expansions])
 
-    def std(self, X: np.ndarray) -> np.ndarray:
+    def predict_with_std(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         means, deviations = np.array([expansion.predict_with_std(X) for expansion in self.expansions]).swapaxes(0, 1)
-        return self.calibration * _joint_deviation(self.weights, means, deviations)
+        return self.weights @ np.ascontiguousarray(means), self.calibration * _joint_deviation(self.weights, means, deviations)
 
     def gradient(self, X: np.ndarray) -> np.ndarray:
         return np.tensordot(self.weights, [expansion.gradient(X) for expansion in self.expansions], axes=1)

@@ -43,7 +43,8 @@ def warmed(stack: Stack, X: np.ndarray, y: np.ndarray) -> Stack | None:
     for warp in (expansion.warp for expansion in stack.expansions):
         if not warp.spread or (warp.kind == "log" and ((y - warp.shift) / warp.width).min() <= 0):
             return None
-    if rms((stack.predict(X) - y) / (stack.std(X) + 1e-6 * stack.deviation)) > SURPRISE:
+    mean, std = stack.predict_with_std(X)
+    if rms((mean - y) / (std + 1e-6 * stack.deviation)) > SURPRISE:
         return None
     return replace(stack, expansions=tuple(_warmed(expansion, X, y) for expansion in stack.expansions))
 
