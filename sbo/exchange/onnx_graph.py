@@ -102,7 +102,7 @@ class _Onnx(Target):
 
     def _node(self, operator: str, *inputs: str, **attributes: Any) -> Value:
         name = f"v{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return Value(self, name)
 
     def _constant(self, array: np.ndarray, kind: type = np.float64) -> str:
