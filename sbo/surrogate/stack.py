@@ -41,7 +41,9 @@ class Stack:
 
     def predict_with_std(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         means, deviations = np.array([expansion.predict_with_std(X) for expansion in self.expansions]).swapaxes(0, 1)
-        return self.weights @ np.ascontiguousarray(means), self.calibration * _joint_deviation(self.weights, means, deviations)
+        return self.weights @ np.ascontiguousarray(means), self.calibration * _joint_deviation(
+            self.weights, means, deviations
+        )
 
     def gradient(self, X: np.ndarray) -> np.ndarray:
         return np.tensordot(self.weights, [expansion.gradient(X) for expansion in self.expansions], axes=1)
