@@ -29,7 +29,7 @@ def penalties(y: np.ndarray) -> np.ndarray:
 
 
 class Records:
-    """U and P are the designs in the unit cube and as `places`; Y the outputs; C the constraints, all as C ≤ 0."""
+    """U and P are the designs in the unit cube and as `places`; Y the outputs."""
 
     def __init__(self, task: Task, history: History) -> None:
         self.task, self.history, self.space = task, history, task.space
@@ -37,7 +37,6 @@ class Records:
         self.P = places(self.space, self.U)
         self.Y, self.n_obj, self.n_ieq = history.Y, history.F.shape[1], history.G.shape[1]
         self.is_inequality = np.isin(np.arange(self.Y.shape[1]), self.n_obj + np.arange(self.n_ieq))
-        self.C = self.constraints(self.Y)
         # A run at another value of a fixed variable belongs to another problem.
         fixed = self.space.lower == self.space.upper
         self.relevant = np.isclose(history.X[:, fixed], self.space.lower[fixed], rtol=1e-9, atol=0).all(axis=1)
@@ -49,7 +48,7 @@ class Records:
             self.admissible[self.admissible] = task.cheap.hold(history.X[self.admissible], TYPED_TOLERANCE)
 
     def constraints(self, Y: np.ndarray) -> np.ndarray:
-        """The inequalities, then both sides of the band round each equality."""
+        """The inequalities, then both sides of the band round each equality, all as C ≤ 0."""
         G, H = Y[:, self.n_obj : self.n_obj + self.n_ieq], Y[:, self.n_obj + self.n_ieq :]
         return np.hstack([G, H - EQUALITY_TOLERANCE, -H - EQUALITY_TOLERANCE])
 

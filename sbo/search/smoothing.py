@@ -17,7 +17,7 @@ def smoothed(records: Records, caution: float) -> np.ndarray:
         return Y
     # The rows to keep are chosen by place. Choosing them by value would keep only the lucky ones.
     ranks = moocore.pareto_rank(Y[rows, : records.n_obj]) if records.n_obj > 1 else Y[rows, 0]
-    good = rows[np.lexsort((ranks, records.violation(records.C[rows])))[:20]]
+    good = rows[np.lexsort((ranks, records.violation(records.constraints(Y[rows]))))[:20]]
     distances = np.linalg.norm(records.P[rows] - np.median(records.P[good], axis=0), axis=1)
     nearest = rows[np.argsort(distances, kind="stable")[:MOST_ROWS]]
     region = Region.about(records.space, records.U, int(nearest[0]), 1e-3, nearest)
