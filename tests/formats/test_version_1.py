@@ -1,6 +1,7 @@
 """Files that version 0.1.0 wrote must keep working. Never write them anew: a new format gets files of its own."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -10,8 +11,10 @@ import pytest
 from pymoo.core.problem import ElementwiseProblem
 from pymoo.core.variable import Binary, Choice, Integer, Real
 from pymoo.optimize import minimize
+from typer.testing import CliRunner
 
 import sbo
+from sbo.cli.main import app
 
 HERE = Path(__file__).parent
 
@@ -80,13 +83,52 @@ def test_a_store_still_knows_its_problem(store):
         minimize(Plate(load=3), sbo.SBO(store=store), ("n_evals", 8))
 
 
-@pytest.mark.parametrize("name", ["dictionary", "sigmoid", "incremental"])
-def test_a_saved_model_predicts_as_it_did(name):
-    """predictions-1.json holds what each model answered before it was saved."""
+def test_designs_that_were_lost_with_a_batch_still_run_again(tmp_path):
+    class Folding(ElementwiseProblem):
+        def _evaluate(self, x, out, *args, **kwargs):
+            out["F"] = np.cos(5 * x) if x <= 0.8 else np.nan
+
+    store = shutil.copy(HERE / "batch-1.db", tmp_path)
+    frame = minimize(Folding(n_var=1, xl=0, xu=1), sbo.SBO(store=store), ("n_evals", 6)).to_frame()
+    assert frame.x1.tolist() == [0.1, 0.3, 0.5, 0.9, 0.5, 0.9]
+    assert frame.status.tolist() == ["done", "done", "failed", "failed", "done", "failed"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the solver is a shell script")
+def test_a_killed_solver_study_adopts_its_finished_attempts(tmp_path):
+    """Of the three that are pending, 5 has its result marked, 6 only the solver's end, and 7 never started."""
+    study = shutil.copytree(HERE / "solver-1", tmp_path / "strut") / "strut.toml"
+    before = sbo.read_results(study)
+    assert before.status.tolist() == ["done", "done", "failed", "failed", "pending", "pending", "pending"]
+    assert study.with_suffix(".db").read_bytes() == (HERE / "solver-1/strut.db").read_bytes()
+    assert CliRunner().invoke(app, ["run", str(study)]).exit_code == 0
+    after = sbo.read_results(study)
+    assert (study.parent / "strut-runs/calls").read_text().split() == ["call"]
+    assert after[["wall", "ribs"]].equals(before[["wall", "ribs"]])
+    assert after.drop(columns="best")[:4].equals(before.drop(columns="best")[:4])
+    assert after.mass[4:].tolist() == [6.86574, 2.93966, 13.4617]
+
+
+def test_a_study_of_a_python_function_resumes(tmp_path):
+    study = shutil.copytree(HERE / "python-1", tmp_path / "wave") / "wave.toml"
+    before = sbo.read_results(study)
+    assert CliRunner().invoke(app, ["run", str(study), "--budget", "4"]).exit_code == 0
+    after = sbo.read_results(study)
+    assert after.x[:3].equals(before.x)
+    assert after.y.tolist() == pytest.approx(np.cos(3 * after.x).tolist())
+
+
+@pytest.mark.parametrize("name", ["dictionary", "sigmoid", "incremental", "layered", "atoms"])
+def test_a_saved_model_predicts_as_it_did_and_saves_again(name, tmp_path):
+    """predictions-1.json holds what each model answered before it was saved.
+
+    atoms-1.sbo was assembled, not fitted: it has every type and shape of atom, and every warp.
+    """
     recorded = json.loads((HERE / "predictions-1.json").read_text())[name]
-    model, X = sbo.load(HERE / f"{name}-1.sbo"), pd.DataFrame(recorded.pop("X"))
+    sbo.save(sbo.load(HERE / f"{name}-1.sbo"), tmp_path / "again.sbo")
+    model, X = sbo.load(tmp_path / "again.sbo"), pd.DataFrame(recorded.pop("X"))
     answers = {"mean": model.predict(X), "gradient": model.gradient(X)}
-    if name == "dictionary":
+    if isinstance(model, sbo.DictionaryRegressor):
         answers["std"] = model.predict(X, return_std=True)[1]
     assert answers.keys() == recorded.keys()
     for key, values in answers.items():

@@ -1,0 +1,5 @@
+import math
+
+
+def simulate(x, rate):
+    return math.cos(rate * x)
