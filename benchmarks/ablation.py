@@ -1,7 +1,8 @@
 """What each part of the search contributes: the gap with that part switched off, over the gap with everything."""
 
 import argparse
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from unittest.mock import patch
 
 import numpy as np
@@ -10,20 +11,37 @@ from benchmarks.compare.table import tabulate
 from benchmarks.compare.with_sbo import default
 from problems.catalog import CASES
 from problems.trial import Trial
-from sbo.search.selection import FAMILIES
+from sbo.surrogate.fit.recipe import View
+from sbo.surrogate.selection import quick
+from sbo.surrogate.selection.quick import Quick
 
 DEFAULT_CASES = ["hidden_plane24", "zakharov5", "ackley6", "hartmann6", "spring", "zdt3_6"]
-PARTS = [*sorted(FAMILIES), "laws", "pymoo"]
+PARTS = ["factor", "isotropic", "ridge", "rotated", "warps", "laws", "pymoo"]
 # Keeps a run that is not yet feasible from outweighing the rest.
 WORST_GAP = 1e3
 
 
+@contextmanager
+def unwarped() -> Iterator[None]:
+    centred = quick._centred
+
+    def plain(observations, view, **options):
+        inputs = observations.scalings.plain if view.inputs.floor.any() else view.inputs
+        return centred(observations, View(inputs), **options)
+
+    with patch.object(quick, "_centred", plain):
+        yield
+
+
 def without(part: str | None) -> AbstractContextManager:
     if part == "laws":
-        return patch("sbo.search.planner.find_laws", lambda records: [None] * records.Y.shape[1])
+        return patch("sbo.search.situation.find_laws", return_value={})
     if part == "pymoo":
-        return patch("sbo.search.step.evolve")
-    return patch("sbo.search.selection.FAMILIES", FAMILIES - {part}) if part else nullcontext()
+        return patch("sbo.search.subsolvers.solve.evolve")
+    if part == "warps":
+        return unwarped()
+    affords = Quick.affords
+    return patch.object(Quick, "affords", lambda self, family, rows: family != part and affords(self, family, rows))
 
 
 def mean_log_gap(name: str, seeds: int, part: str | None) -> float:

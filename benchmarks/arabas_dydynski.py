@@ -20,9 +20,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks.belyaev_burnaev import METHODS
 from problems.approximation import FUNCTIONS
 from sbo import IncrementalRegressor, SigmoidRegressor
-from sbo.surrogate.incremental import grow
-from sbo.surrogate.ridge import MIXED_SHAPES, first_dictionary, tune
-from sbo.surrogate.warps import InputWarp
+from sbo.surrogate.fit.ridge import MIXED_SHAPES, first_dictionary, tune
+from sbo.surrogate.model.warps import InputWarp
+from sbo.surrogate.papers.incremental import grow
 
 # The paper's test errors for its method (ICA) and for its network of five neurons.
 TABLE_2 = {

@@ -15,11 +15,11 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from sbo.evaluation.attempt import read_mark
-from sbo.evaluation.description import Description, Output
-from sbo.evaluation.problem import SimulatorProblem
+from sbo.core.description import Description, Output
+from sbo.core.space import Space, Variable
+from sbo.evaluation.attempt import marked_outcome
+from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.store import StoreError, read_store
-from sbo.space import Space, Variable
 
 WORKERS, BUDGET = 4, 60
 
@@ -50,7 +50,7 @@ def starts(folder):
 
 def complete(folder):
     """The outputs of the attempts that are marked complete, and of those that are stored."""
-    marked = {path.name: mark.values for path in folder.glob("study.db.attempts/*") if (mark := read_mark(path))}
+    marked = {path.name: mark.values for path in folder.glob("study.db.attempts/*") if (mark := marked_outcome(path))}
     try:
         stored = {e.name: e.values for e in read_store(folder / "study.db").evaluations if e.state != "pending"}
     except StoreError as error:

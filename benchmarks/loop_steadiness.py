@@ -11,12 +11,12 @@ from benchmarks.compare.with_sbo import default
 from problems.catalog import CASES
 from problems.trial import Trial
 from sbo import SigmoidRegressor
-from sbo.history import History
-from sbo.search.planner import Planner
-from sbo.search.proposal import initial_size
-from sbo.search.records import Records
+from sbo.core.description import Description, Output
+from sbo.core.runs import Runs
+from sbo.core.space import Space, Variable
+from sbo.search.regions import home_region
+from sbo.search.situation import Situation
 from sbo.search.task import Task
-from sbo.space import Space, Variable
 
 DEFAULT_CASES = ["hartmann3", "goldstein_price", "powers6", "ackley6", "spring"]
 PROBES, EVERY = 50, 4
@@ -26,14 +26,14 @@ def drift(trial: Trial, surrogate: Any, seed: int) -> float:
     """The median change, for one more run, at probes within the trust region; over the objective's spread there."""
     bounds = enumerate(zip(trial.xl, trial.xu, strict=True))
     space = Space(tuple(Variable(f"x{index}", "real", lower, upper) for index, (lower, upper) in bounds))
-    task, problem, random = Task(space, seed, surrogate=surrogate), trial.case.make(), np.random.default_rng(seed)
-    X, Y, changes = np.array(trial.X), np.array(trial.Y), []
-    for rows in range(2 * initial_size(task), len(X) - 1, EVERY):
-        histories = (History.of(X[:count], Y[:count], 1, trial.n_ieq_constr) for count in (rows, rows + 1))
-        planners = [Planner(Records(task, history), initial_size(task)) for history in histories]
-        region = planners[0].home()
+    task, problem, random = Task(seed, surrogate=surrogate), trial.case.make(), np.random.default_rng(seed)
+    outputs = (Output("f", "minimize"), *(Output(f"g{index}", upper=0) for index in range(trial.n_ieq_constr)))
+    runs, changes = Runs.from_outputs(Description(space, outputs), np.array(trial.X), np.array(trial.Y)), []
+    for rows in range(2 * task.initial_size(space), len(runs) - 1, EVERY):
+        situations = [Situation(task, runs[:count]) for count in (rows, rows + 1)]
+        region = home_region(situations[0].ranking)
         probes = random.uniform(region.lower, region.upper, (PROBES, trial.n_var))
-        before, after = (planner.models(planner.home()).mean(probes, np.arange(1))[:, 0] for planner in planners)
+        before, after = (one.models(home_region(one.ranking)).mean(probes, np.arange(1))[:, 0] for one in situations)
         truth = problem.evaluate(space.from_unit(probes), return_values_of=["F"])
         changes.append(np.sqrt(np.mean((after - before) ** 2)) / truth.std())
     return float(np.median(changes))

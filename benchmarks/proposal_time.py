@@ -7,10 +7,11 @@ from threadpoolctl import threadpool_limits
 
 from problems.catalog import CASES
 from problems.formula import outputs
-from sbo.history import History
+from sbo.core.description import Description, Output
+from sbo.core.runs import Runs
+from sbo.core.space import Space, Variable
 from sbo.search.proposal import propose
 from sbo.search.task import Task
-from sbo.space import Space, Variable
 
 PROPOSALS = 10
 
@@ -30,12 +31,12 @@ def closing_in(problem, rows: int) -> np.ndarray:
 def seconds_per_proposal(problem, rows: int) -> float:
     """The mean over consecutive proposals, since the search takes steps of several kinds in turn."""
     variables = (Variable(f"x{i}", lower=problem.xl[i], upper=problem.xu[i]) for i in range(problem.n_var))
-    task, X = Task(Space(tuple(variables)), seed=1), closing_in(problem, rows)
+    description, X = Description(Space(tuple(variables)), (Output("f", "minimize"),)), closing_in(problem, rows)
     seconds = []
     for _ in range(1 + PROPOSALS):
-        history = History.of(X, outputs(problem, X), n_obj=1, n_ieq=0)
+        runs = Runs.from_outputs(description, X, outputs(problem, X))
         start = time.process_time()
-        X = np.vstack([X, propose(task, history, 1)])
+        X = np.vstack([X, propose(Task(seed=1), runs, 1)])
         seconds.append(time.process_time() - start)
     return float(np.mean(seconds[1:]))  # the first may import libraries
 

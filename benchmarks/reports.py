@@ -12,11 +12,10 @@ import pandas as pd
 
 import sbo
 from benchmarks.tables import SBO, VARIABLES, measure, write_inputs
-from sbo.cli.study import load_study
-from sbo.evaluation.attempt import attempt_name
-from sbo.evaluation.record import Evaluation
-from sbo.evaluation.store import Store
+from sbo.core.runs import Runs
+from sbo.evaluation.ledger import Ledger
 from sbo.search.best import best_rows
+from sbo.study.setup import load_setup
 
 COMMANDS = {
     "report, study": ["report", "study.toml", "-o", "study.html"],
@@ -27,17 +26,13 @@ COMMANDS = {
 
 
 def write_store(folder: Path, runs: pd.DataFrame) -> None:
-    setup = load_study(folder)
-    designs, values = runs[VARIABLES].to_dict("records"), runs.drop(columns=VARIABLES).to_dict("records")
-    store = Store(setup.store, setup.description)
-    study = store.resume()
-    study.evaluations = [
-        Evaluation(row + 1, attempt_name(row + 1), designs[row], "done", values[row]) for row in range(len(runs))
-    ]
-    study.best_ids = (best_rows(setup.task, study.history()) + 1).tolist()
-    store.write(study.evaluations)
-    store.write_state(study)
-    store.close()
+    setup = load_setup(folder)
+    X, values = runs[VARIABLES].to_numpy(), runs[setup.description.output_names].to_numpy()
+    ledger = Ledger(setup.description, setup.store, None)
+    ledger.open()
+    ledger.add_earlier(Runs.from_outputs(setup.description, X, values))
+    ledger.note(best_ids=ledger.runs.ids[best_rows(setup.task, ledger.runs)].tolist())
+    ledger.close()
 
 
 def prepare(folder: Path, rows: int, effort: float) -> None:

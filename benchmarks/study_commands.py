@@ -9,16 +9,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from sbo.core.description import Description, Output
+from sbo.core.runs import Evaluation, Status
+from sbo.core.space import Space, Variable
 from sbo.evaluation.attempt import attempt_name, run_attempt
-from sbo.evaluation.description import Description, Output
-from sbo.evaluation.record import Evaluation
-from sbo.evaluation.solver import SolverProblem
+from sbo.evaluation.solver.problem import SolverProblem
 from sbo.evaluation.store import Store
-from sbo.space import Space, Variable
 
 REPEATS = 7
 SBO = [sys.executable, "-c", "from sbo.cli.main import app; app()"]
@@ -42,11 +43,14 @@ def write_store(path: Path, rows: int) -> Path:
     store, random = Store(path, Description(space, outputs)), np.random.default_rng(0)
     study = store.resume()
     store.write(
-        Evaluation(i, attempt_name(i), design, "done", {o.name: random.random() for o in outputs}, "", i, i + 1)
-        for i, design in enumerate(space.decode(random.random((rows, 10))), 1)
+        [
+            Evaluation(
+                i, attempt_name(i), design, Status.DONE, {o.name: random.random() for o in outputs}, "", i, i + 1
+            )
+            for i, design in enumerate(space.decode(random.random((rows, 10))), 1)
+        ]
     )
-    study.best_ids, study.stop = [1], "budget"
-    store.write_state(study)
+    store.write_state(replace(study, best_ids=[1], stop="budget"))
     store.close()
     return path
 

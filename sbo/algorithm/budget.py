@@ -21,11 +21,18 @@ def budget_of(termination: Termination) -> float:
     )
 
 
-def limit_reached(termination: Termination, algorithm: Any) -> bool:
+def update_termination(algorithm: Any) -> None:
+    if algorithm.study.best_ids:
+        algorithm.termination.update(algorithm)
+    elif _limit_reached(algorithm.termination, algorithm):
+        algorithm.termination.perc = 1.0
+
+
+def _limit_reached(termination: Termination, algorithm: Any) -> bool:
     """Whether the limits on evaluations, iterations and time alone say stop. The other criteria need an optimum."""
     if isinstance(termination, MaximumFunctionCallTermination | MaximumGenerationTermination | TimeBasedTermination):
         return bool(termination.update(algorithm) >= 1)
-    reached = [limit_reached(part, algorithm) for part in _parts(termination)]
+    reached = [_limit_reached(part, algorithm) for part in _parts(termination)]
     return all(reached) if isinstance(termination, TerminateIfAll) else any(reached)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
-from sbo.evaluation.problem import native
-from sbo.search.cheap import CheapConstraints
-from sbo.space import Space
+from sbo.core.cheap import CheapConstraints
+from sbo.core.space import Space
+from sbo.evaluation.variables import native
 
 FAR = 1e30
 

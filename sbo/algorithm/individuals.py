@@ -1,6 +1,6 @@
-"""Evaluations as pymoo's individuals, and back."""
+"""Runs as pymoo's individuals."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,71 +8,56 @@ from pymoo.core.individual import Individual
 from pymoo.core.population import Population
 from pymoo.core.problem import Problem
 
-from sbo.algorithm.initial import raw_outputs
-from sbo.evaluation.attempt import Outcome, judge
-from sbo.evaluation.description import Description
-from sbo.evaluation.ledger import Ledger, ended
-from sbo.evaluation.problem import decode, encode, native, takes_dicts
-from sbo.evaluation.record import Evaluation
-
-# How far, as a share of each variable's range, a told design may lie from the pending one that it answers.
-ROUNDING = 1e-3
+from sbo.core.runs import Evaluation, Runs
+from sbo.core.space import Space
+from sbo.core.study import Study
+from sbo.evaluation.scheduler import Finished
+from sbo.evaluation.variables import native, takes_dicts
 
 
-def individual(problem: Problem, description: Description, evaluation: Evaluation) -> Individual:
-    """A failure is infinitely bad and infeasible, since pymoo would rank NaN first."""
-    X = native(description.space, description.space.encode([evaluation.design]), takes_dicts(problem))
-    one = Individual(X=X[0], attempt=evaluation.name)
-    if evaluation.state == "pending":
+class Individuals:
+    """Makes the individual of each finished run once, and again only if the verdict on that run changes."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._made: dict[tuple[str, bool], Individual] = {}
+        self._data: dict[str, dict[str, Any]] = {}
+
+    def asked(self, space: Space, batch: list[Evaluation], n_iter: int) -> Population:
+        X = native(space, space.encode(evaluation.design for evaluation in batch), takes_dicts(self._problem))
+        pairs = zip(X, batch, strict=True)
+        return _population(Individual(X=x, attempt=one.name, n_gen=n_iter, n_iter=n_iter) for x, one in pairs)
+
+    def finished(self, runs: Runs, finished: list[Finished], n_iter: int) -> Population:
+        """Those of one iteration, which keep the problem's extra outputs."""
+        self._data |= {one.name: {"n_gen": n_iter, "n_iter": n_iter, **extras} for one, extras in finished}
+        return self._at(runs, np.searchsorted(runs.ids, [evaluation.id for evaluation, _ in finished]))
+
+    def of(self, study: Study) -> tuple[Population, Population]:
+        """pymoo's `pop` and `opt`. Until a design has succeeded, a stand-in lets callbacks read `opt[0].F`."""
+        runs, problem = study.runs, self._problem
+        best = self._at(runs, np.flatnonzero(study.is_best))
+        if not len(best):
+            sizes = {"F": problem.n_obj, "G": problem.n_ieq_constr, "H": problem.n_eq_constr, "CV": 1}
+            best = Population.create(Individual(**{key: np.full(size, np.inf) for key, size in sizes.items()}))
+        return self._at(runs, np.flatnonzero(~runs.pending)), best
+
+    def _at(self, runs: Runs, rows: np.ndarray) -> Population:
+        keys = list(zip(runs.log["name"][rows].tolist(), runs.failed[rows].tolist(), strict=True))
+        self._made |= {key: self._make(runs, row) for key, row in zip(keys, rows, strict=True) if key not in self._made}
+        return _population(self._made[key] for key in keys)
+
+    def _make(self, runs: Runs, row: int) -> Individual:
+        """A failure is infinitely bad and infeasible, since pymoo would rank NaN first."""
+        description, name = runs.description, runs.log["name"][row]
+        one = Individual(X=native(description.space, runs.X[[row]], takes_dicts(self._problem))[0])
+        one.F, one.G, one.H = description.split(np.where(runs.failed[row], np.inf, runs.Y[row]))
+        if runs.failed[row]:
+            one.CV = np.array([np.inf])
+        one.evaluated.update("FGH")
+        one.data = {**self._data.get(name, {}), "attempt": name, "failure": runs.reason(row)}
         return one
-    Y = description.to_pymoo(np.array([evaluation.values.get(name, np.nan) for name in description.output_names]))[0]
-    if evaluation.state == "failed":
-        Y[:], one.CV = np.inf, np.array([np.inf])
-    one.F, one.G, one.H = np.split(Y, [description.n_obj, description.n_obj + description.n_ieq])
-    one.evaluated.update("FGH")
-    return one.set("failure", evaluation.reason)
 
 
-def no_optimum(problem: Problem) -> Population:
-    """Stands in until a design has succeeded, so that callbacks can always read `opt[0].F`."""
-    sizes = {"F": problem.n_obj, "G": problem.n_ieq_constr, "H": problem.n_eq_constr, "CV": 1}
-    return Population.create(Individual(**{key: np.full(size, np.inf) for key, size in sizes.items()}))
-
-
-def take_told(ledger: Ledger, one: Individual) -> Evaluation | None:
-    """Store the result that an individual carries. Return None if it was told before."""
-    space, outcome = ledger.study.description.space, _outcome(ledger.study.description, one)
-    x = encode(space, [one.X])
-    evaluation = _match(ledger, one.get("attempt"), x, outcome)
-    if evaluation is not None and evaluation.state != "pending":
-        return None
-    # The user may have rounded the design: the one that was simulated is kept.
-    design = decode(space, x)[0]
-    finished = ended(replace(evaluation, design=design) if evaluation else ledger.add([design])[0], outcome)
-    ledger.persist([finished])
-    return finished
-
-
-def _outcome(description: Description, one: Individual) -> Outcome:
-    if reason := one.get("failure"):
-        return Outcome({}, str(reason))
-    if one.F is None or not np.size(one.F):
-        raise ValueError("a design was told without F; evaluate it first, or set F to NaN if it failed")
-    if not np.isfinite(np.asarray(one.F, float)).all():
-        return Outcome({}, f"F is {np.ravel(one.F).tolist()}")
-    raw = raw_outputs(description, 1, one.F, one.G, one.H)[0]
-    return judge(description, dict(zip(description.output_names, raw, strict=True)))
-
-
-def _match(ledger: Ledger, name: Any, x: np.ndarray, outcome: Outcome) -> Evaluation | None:
-    """The evaluation that a told result belongs to: by name, else by design. A new value at an old design is new."""
-    evaluations, X, space = ledger.study.evaluations, ledger.history.X, ledger.study.description.space
-    same = [evaluations[row] for row in np.flatnonzero((x == X).all(axis=1))]
-    repeats = [
-        e for e in same if e.state != "pending" and (e.values, bool(e.reason)) == (outcome.values, bool(outcome.reason))
-    ]
-    # Designs that went through a text file come back with fewer digits.
-    gaps = (np.abs(X - x) / np.maximum(space.upper - space.lower, np.finfo(float).eps)).max(axis=1)
-    close = [evaluations[row] for row in np.argsort(gaps) if gaps[row] <= ROUNDING and ledger.history.pending[row]]
-    named = [e for e in ledger.pending + repeats if e.name == name]
-    return next(iter(named + [e for e in same if e.state == "pending"] + repeats + close), None)
+def _population(individuals: Iterable[Individual]) -> Population:
+    return np.fromiter(individuals, object).view(Population)

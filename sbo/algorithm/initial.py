@@ -3,74 +3,59 @@
 import sys
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pymoo.core.population import Population
 from pymoo.core.result import Result
 
-from sbo.evaluation.attempt import Outcome, judge
-from sbo.evaluation.description import Description
-from sbo.evaluation.problem import encode
-from sbo.evaluation.record import Study
+from sbo.core.description import Description
+from sbo.core.runs import Runs
+from sbo.core.study import Study
+from sbo.core.wording import blame
+from sbo.evaluation.variables import encode
 
 
-@dataclass(frozen=True, eq=False)
-class Start:
-    """`designs` are rows of X to evaluate first; `earlier` are rows of X whose `outcomes` are known."""
-
-    size: int | None
-    designs: np.ndarray
-    earlier: np.ndarray
-    outcomes: list[Outcome]
-
-
-def read_initial(initial: Any, description: Description) -> Start:
+def read_initial(initial: Any, description: Description) -> tuple[int | None, Runs]:
+    """The size of the initial design, if given; and earlier results, with the designs to run first as pending."""
     if initial is None or (isinstance(initial, int | np.integer) and not isinstance(initial, bool)):
         if initial is not None and initial < 1:
             raise ValueError(f"initial must be at least 1, not {initial}")
-        none = np.empty((0, len(description.space.names)))
-        return Start(None if initial is None else int(initial), none, none, [])
-    try:
-        X, raw, waiting = _rows(initial, description)
-    except ValueError as error:
-        raise ValueError(f"initial: {error}") from error
-    outcomes = [judge(description, dict(zip(description.output_names, row, strict=True))) for row in raw[~waiting]]
-    designs = X[waiting]
-    for column, variable in enumerate(description.space.variables):
-        # The stored design must be the one that the solver sees.
-        if variable.digits and variable.kind == "real":
-            designs[:, column] = [float(f"{value:.{variable.digits}g}") for value in designs[:, column]]
-    return Start(None, designs, X[~waiting], outcomes)
+        return None if initial is None else int(initial), Runs.of(description)
+    with blame("initial"):
+        runs = _runs(initial, description)
+    # The stored design must be the one that the solver sees.
+    return None, replace(runs, X=np.where(runs.pending[:, None], description.space.rounded(runs.X), runs.X))
 
 
-def _rows(initial: Any, description: Description) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return X, the outputs, and which rows have none yet."""
+def _runs(initial: Any, description: Description) -> Runs:
     if isinstance(initial, Result):
         initial = getattr(initial, "study", initial.pop)
     if isinstance(initial, Study):
-        return _from_study(initial, description)
+        initial = initial.runs[~initial.runs.pending]
+    if isinstance(initial, Runs):
+        return _redescribed(initial, description)
     if isinstance(initial, Population):
         waiting = np.array([not np.size(one.F) for one in initial], bool)
-        raw = np.full((len(initial), len(description.outputs)), np.nan)
+        outputs = np.full((len(initial), len(description.outputs)), np.nan)
         if not waiting.all():
-            raw[~waiting] = raw_outputs(description, int((~waiting).sum()), *initial[~waiting].get("F", "G", "H"))
-        return encode(description.space, [one.X for one in initial]), raw, waiting
+            outputs[~waiting] = outputs_behind(
+                description, int((~waiting).sum()), *initial[~waiting].get("F", "G", "H")
+            )
+        return Runs.from_outputs(description, encode(description.space, [one.X for one in initial]), outputs, waiting)
     if "pandas" in sys.modules and isinstance(initial, sys.modules["pandas"].DataFrame):
         return _from_frame(initial, description)
-    if "sbo.tables.runs" in sys.modules and isinstance(initial, sys.modules["sbo.tables.runs"].Runs):
-        return initial.X, initial.Y, initial.pending
     if _is_results(initial):
         X = _designs(initial[0], description)
-        return X, raw_outputs(description, len(X), *initial[1:]), np.zeros(len(X), bool)
+        return Runs.from_outputs(description, X, outputs_behind(description, len(X), *initial[1:]))
     if not isinstance(initial, list | tuple | np.ndarray | Mapping):
         raise TypeError(
             f"initial is {initial!r}; give a number of designs, a list or array of designs, or earlier results "
             "as a Result, a Population, a DataFrame or a tuple (X, F, G, H)"
         )
     X = _designs(initial, description)
-    return X, np.full((len(X), len(description.outputs)), np.nan), np.ones(len(X), bool)
+    return Runs.from_outputs(description, X, np.full((len(X), len(description.outputs)), np.nan), pending=True)
 
 
 def _is_results(initial: Any) -> bool:
@@ -80,10 +65,10 @@ def _is_results(initial: Any) -> bool:
     return getattr(initial[0], "ndim", 0) == 2 or (isinstance(initial, tuple) and not np.isscalar(initial[0]))
 
 
-def raw_outputs(description: Description, rows: int, F: Any, G: Any = None, H: Any = None) -> np.ndarray:
+def outputs_behind(description: Description, rows: int, F: Any, G: Any = None, H: Any = None) -> np.ndarray:
     """The outputs behind pymoo's F, G and H, whose shapes are checked: a blind reshape would scramble them."""
     blocks = []
-    for name, given, columns in zip("FGH", (F, G, H), map(len, description.columns), strict=True):
+    for name, given, columns in zip("FGH", (F, G, H), map(len, description.goals), strict=True):
         block = np.asarray([] if given is None else given, float)
         unambiguous = block.ndim < 2 and block.size == rows * columns and min(rows, columns) <= 1
         if block.shape != (rows, columns) and not unambiguous:
@@ -91,7 +76,7 @@ def raw_outputs(description: Description, rows: int, F: Any, G: Any = None, H: A
                 f"{name} must have the shape {(rows, columns)}, one row for each design, not {block.shape}"
             )
         blocks.append(block.reshape(rows, columns))
-    return description.from_pymoo(np.hstack(blocks))
+    return description.outputs_behind(np.hstack(blocks))
 
 
 def _designs(given: Any, description: Description) -> np.ndarray:
@@ -105,28 +90,26 @@ def _designs(given: Any, description: Description) -> np.ndarray:
     return encode(description.space, given)
 
 
-def _from_study(study: Study, description: Description) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    names = description.output_names
-    if set(study.description.output_names) != set(names):
-        raise ValueError(f"the earlier run has the outputs {study.description.output_names}, but this one has {names}")
-    if extra := set(study.description.space.names) - set(description.space.names):
+def _redescribed(runs: Runs, description: Description) -> Runs:
+    names, space = runs.description.output_names, runs.description.space
+    if set(names) != set(description.output_names):
+        raise ValueError(f"the earlier run has the outputs {names}, but this one has {description.output_names}")
+    if extra := set(space.names) - set(description.space.names):
         raise ValueError(f"the earlier run varied {sorted(extra)}, which this problem does not have")
-    X, history = encode(description.space, [evaluation.design for evaluation in study.evaluations]), study.history()
-    raw = study.raw[:, [study.description.output_names.index(name) for name in names]]
-    raw[history.failed] = np.nan
-    return X[~history.pending], raw[~history.pending], np.zeros((~history.pending).sum(), bool)
+    X = encode(description.space, space.decode(runs.X))
+    return Runs(description, X, {name: runs.responses[name] for name in description.responses}, runs.log)
 
 
-def _from_frame(frame: Any, description: Description) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _from_frame(frame: Any, description: Description) -> Runs:
     from sbo.tables.runs import read_runs
 
     if set(frame.columns) == set(description.space.names):
-        return _rows(frame.to_dict("records"), description)
+        return _runs(frame.to_dict("records"), description)
     try:
-        # Numbers from Python are taken as they are; the search itself copes with penalty values.
-        runs = read_runs(frame, description.space, description.output_names, failed_values=())
+        # Numbers from Python are taken as they are, as those of the problem itself will be.
+        runs, notes = read_runs(frame, replace(description, failed_values=()))
     except ValueError as error:
         raise ValueError(f"{error}. A tuple such as (frame[inputs], frame[objectives]) goes by position") from error
-    for note in runs.notes:
+    for note in notes:
         warnings.warn(f"initial: {note}", stacklevel=2)
-    return runs.X, runs.Y, runs.pending
+    return replace(runs, description=description)

@@ -1,21 +1,26 @@
-"""Hands out designs within a budget, and takes their results. `minimize`, ask/tell and `sbo run` all come here."""
+"""The one loop behind `minimize`, ask/tell and `sbo run`: it hands out designs, runs them, and takes their results."""
 
 import copy
 import math
 import time
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from sbo.algorithm.initial import Start
-from sbo.evaluation.attempt import Simulator, read_mark
-from sbo.evaluation.ledger import Ledger, ended
-from sbo.evaluation.problem import BATCH_RAISED, decode
-from sbo.evaluation.record import Evaluation, Stop
-from sbo.history import History
+from sbo.algorithm.conclusion import conclusion, has_succeeded
+from sbo.core.cheap import admitted
+from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.study import Stop
+from sbo.core.threads import one_thread
+from sbo.evaluation.attempt import Simulator, marked_outcome
+from sbo.evaluation.ledger import Ledger
+from sbo.evaluation.scheduler import Finished, Scheduler, run_here
+from sbo.evaluation.solver.job import stop_attempt
+from sbo.evaluation.store.sql import StoreError
 from sbo.search.best import best_rows
 from sbo.search.proposal import propose
 from sbo.search.task import Task
@@ -25,144 +30,178 @@ FEWEST_FAILURES, MOST_FAILURES = 10, 20
 
 
 class Loop:
-    """`backlog` holds designs that an earlier process recorded and never finished. They are handed out first.
+    """`initial` holds earlier results and, as pending runs, the designs to evaluate first.
 
-    `proposal_seconds` is a running mean of the time that it takes to hand out new designs.
+    `workers` is how many designs run at once; None for a run in this process. With `keeps_seed`, a stored seed takes
+    the place of the task's.
     """
 
-    def __init__(self, task: Task, ledger: Ledger, start: Start, budget: float) -> None:
-        self.task, self.ledger, self.start, self.budget = task, ledger, start, budget
-        self.backlog: list[Evaluation] = []
-        self.exhausted, self.proposal_seconds = False, 0.0
-        self._failures: list[Evaluation] = []
-        for design, admitted in zip(task.space.decode(start.designs), self.admits(start.designs), strict=True):
-            if not admitted:
-                raise ValueError(f"initial: the design {design} is outside the bounds or breaks a cheap constraint")
+    def __init__(
+        self, task: Task, simulator: Simulator, ledger: Ledger, initial: Runs, workers: int | None, keeps_seed: bool
+    ) -> None:
+        self.task, self.simulator, self.ledger, self.initial = task, simulator, ledger, initial
+        self.workers, self.keeps_seed, self.space = workers, keeps_seed, initial.description.space
+        self.budget = math.inf
+        self.scheduler: Scheduler | None = None
+        # Designs that were recorded and never finished, which are handed out first.
+        self._backlog: list[Evaluation] = []
+        # The runs that this process has seen to their end. A resumed study gets its chance again.
+        self._seen: list[int] = []
+        self._exhausted, self._resumed, self._proposal_seconds = False, False, 0.0
+        designs = initial.X[initial.pending]
+        if refused := self.space.decode(designs[~self._admits(designs)]):
+            raise ValueError(f"initial: the design {refused[0]} is outside the bounds or breaks a cheap constraint")
 
-    def resume(self, simulator: Simulator, keep_seed: bool, handed_out: set[str]) -> None:
-        """Adopt attempts that finished while nobody drove the study, and add the earlier data that it lacks."""
-        ledger, space = self.ledger, self.task.space
-        if keep_seed and ledger.study.seed is not None:
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has no workers, so what they were running is its backlog."""
+        backlog = self.ledger.pending if self.scheduler else list(self._backlog)
+        return {**vars(self), "scheduler": None, "_backlog": backlog, "_seen": list(self._seen)}
+
+    def snapshot(self) -> "Loop":
+        """A copy without the store, which later steps leave as it is."""
+        twin = copy.copy(self)
+        twin.ledger = copy.copy(self.ledger)
+        twin.ledger.path = None
+        return twin
+
+    def open(self, budget: float) -> None:
+        """Take hold of the store. Adopt attempts that finished while nobody drove it, and add the earlier data."""
+        self.budget, ledger, handed_out = budget, self.ledger, self._in_flight()
+        if not ledger.open() and self._resumed:
+            return
+        if self.keeps_seed and ledger.study.seed is not None:
             self.task = replace(self.task, seed=ledger.study.seed)
         for evaluation in ledger.pending:
             folder = ledger.folder_of(evaluation)
-            if folder and (outcome := read_mark(folder)):
-                finished = ended(evaluation, outcome)
-                ledger.persist([finished])
-                ledger.enter(finished)
-            elif not self.admits(space.encode([evaluation.design]))[0]:
-                if folder and folder.exists():
-                    simulator.stop(folder)
+            if folder and (outcome := marked_outcome(folder)):
+                ledger.enter(ledger.finish(evaluation, outcome))
+            elif not self._admits(self.space.encode([evaluation.design]))[0]:
+                if folder:
+                    stop_attempt(folder)
                 ledger.withdraw(evaluation)
-        self.backlog = [evaluation for evaluation in ledger.pending if evaluation.name not in handed_out]
-        rows = _not_in(self.start.earlier, ledger.history.X)
-        ledger.add(decode(space, self.start.earlier[rows]), [self.start.outcomes[row] for row in rows])
-        ledger.note(seed=self.task.seed, budget=None if self.budget == math.inf else self.budget, stop="", message="")
+        self._backlog = [evaluation for evaluation in ledger.pending if evaluation.name not in handed_out]
+        earlier, self._resumed = self.initial[~self.initial.pending], True
+        ledger.add_earlier(earlier[_not_in(earlier.X, ledger.runs.X)])
+        ledger.note(
+            seed=self.task.seed,
+            budget=None if budget == math.inf else budget,
+            workers=self.workers or 1,
+            stop="",
+            message="",
+        )
+        self.update_best()
 
-    def frozen(self) -> "Loop":
-        """A copy that later steps leave as it is."""
-        twin = copy.copy(self)
-        twin.ledger, twin.backlog = self.ledger.frozen(), list(self.backlog)
-        return twin
+    def close(self) -> None:
+        """Stop running evaluations and release the store."""
+        try:
+            self._stop_workers()
+        finally:
+            self.ledger.close()
 
-    @property
-    def in_flight(self) -> set[str]:
-        """The names of the designs that were handed out and are not back."""
-        return {e.name for e in self.ledger.pending} - {e.name for e in self.backlog}
-
-    def admits(self, X: np.ndarray) -> np.ndarray:
-        inside = self.task.space.contains(X)
-        if self.task.cheap and inside.any():
-            inside[inside] = self.task.cheap.hold(X[inside])
-        return inside
+    def abandon(self, interrupted: bool) -> None:
+        """Close after an error. What was running is handed out again."""
+        try:
+            self._stop_workers()
+            if interrupted and self.ledger.study.running:
+                with suppress(StoreError):
+                    self.update_best()
+                    self.conclude("interrupted")
+        finally:
+            self.ledger.close()
+            self._backlog = self.ledger.pending
 
     def hand_out(self, count: int) -> list[Evaluation]:
         """Record and return up to `count` designs to run; fewer at the end of the budget or of the space."""
-        in_flight = len(self.in_flight)
+        in_flight, runs, began = len(self._in_flight()), self.ledger.runs, time.perf_counter()
         count = int(min(count, self.budget - self.ledger.study.spent - in_flight))
         if count <= 0:
             return []
-        if self.backlog:
-            batch = [replace(evaluation, started=time.time()) for evaluation in self.backlog[:count]]
-            self.ledger.persist(batch)
-            for evaluation in batch:
-                self.ledger.enter(evaluation)
-            del self.backlog[:count]
+        if self._backlog:
+            batch, self._backlog = list(map(self.ledger.restart, self._backlog[:count])), self._backlog[count:]
             return batch
-        began = time.perf_counter()
-        history, rows = self._history()
         # Designs that were lost with a batch run again, so that only the one that raised counts as a failure.
-        owed = np.vstack([self.start.designs, np.delete(self.ledger.history.X, rows, axis=0)])
-        owed = owed[self.admits(owed)]
-        X = owed[_not_in(owed, history.X)][:count]
-        if not len(X):
-            with _blas().limit(limits=1, user_api="blas"):
-                X = propose(self.task, history, count)
-        self.exhausted = not len(X) and not in_flight
-        batch = self.ledger.add(self.task.space.decode(X))
-        self.proposal_seconds += (time.perf_counter() - began - self.proposal_seconds) / 4
+        lost = runs.status == Status.LOST
+        owed = np.vstack([self.initial.X[self.initial.pending], runs.X[lost]])
+        owed = owed[self._admits(owed)]
+        X = owed[_not_in(owed, runs.X[~lost])][:count]
+        X = X if len(X) else propose(self.task, runs, count)
+        self._exhausted = not len(X) and not in_flight
+        batch = self.ledger.add(X)
+        self._proposal_seconds += (time.perf_counter() - began - self._proposal_seconds) / 4
         return batch
 
-    def enter(self, evaluation: Evaluation) -> None:
-        self.ledger.enter(evaluation)
-        self.backlog = [other for other in self.backlog if other.id != evaluation.id]
-        if evaluation.state == "failed" and not evaluation.reason.startswith(BATCH_RAISED):
-            self._failures.append(evaluation)
+    def step(self, batch_size: int, executor: Any) -> list[Finished]:
+        """Run a batch here; or keep the workers busy until one has room for the next batch."""
+        if self.workers is None:
+            return self.enter(run_here(self.simulator, self.ledger, self.hand_out(batch_size)))
+        scheduler = self.scheduler = self.scheduler or Scheduler(self.simulator, self.ledger, self.workers, executor)
+        needed = min(batch_size, self.workers)
+        slots = self.workers + (scheduler.spares(self._proposal_seconds) if batch_size == 1 else 0)
+        while (free := slots - len(scheduler.running)) >= needed:
+            # Workers that came free together share one fit.
+            if not (batch := self.hand_out(max(1, free // batch_size) * batch_size)):
+                break
+            for evaluation in batch:
+                scheduler.submit(evaluation)
+        finished = self.enter(scheduler.collect())
+        while needed > 1 and self.workers - len(scheduler.running) < needed:
+            finished += self.enter(scheduler.collect())
+        return finished
+
+    def drain(self) -> Iterator[list[Finished]]:
+        """Await the simulations under way, which are paid for, and drop the designs that have not begun."""
+        if scheduler := self.scheduler:
+            scheduler.recall()
+            while scheduler.running:
+                yield self.enter(scheduler.collect())
+
+    def enter(self, finished: Iterable[Finished]) -> list[Finished]:
+        entered = []
+        for evaluation, extras in finished:
+            self.ledger.enter(evaluation)
+            self._backlog = [other for other in self._backlog if other.id != evaluation.id]
+            self._seen.append(evaluation.id)
+            entered.append((evaluation, extras))
+        return entered
 
     def update_best(self) -> None:
-        history, rows = self._history()
-        best: list[int] = []
-        if history.succeeded.any():
-            with _blas().limit(limits=1, user_api="blas"):
-                best = [self.ledger.study.evaluations[row].id for row in rows[best_rows(self.task, history)]]
-        self.ledger.note(best_ids=sorted(best))
+        runs = self.ledger.runs
+        with one_thread():
+            self.ledger.note(best_ids=sorted(runs.ids[best_rows(self.task, runs)].tolist()))
 
     def reason_to_stop(self) -> Stop:
-        history, space = self.ledger.history, self.task.space
-        patience = np.clip(2 * len(space.free), FEWEST_FAILURES, MOST_FAILURES)
-        if len(self._failures) >= patience and not self._succeeded_once():
+        runs, space = self.ledger.runs, self.space
+        if not has_succeeded(runs) and self._own_failures().sum() >= np.clip(
+            2 * len(space.free), FEWEST_FAILURES, MOST_FAILURES
+        ):
             return "failing"
         if self.ledger.study.spent >= self.budget:
             return "budget"
-        if self.exhausted or (
-            space.size <= len(history)
-            and not history.pending.any()
-            and space.size <= len(np.unique(history.X[history.succeeded & space.contains(history.X)], axis=0))
-        ):
-            return "exhausted"
-        return ""
+        if space.size <= len(runs) and not runs.pending.any():
+            self._exhausted |= space.size <= len(np.unique(runs.X[runs.succeeded & space.contains(runs.X)], axis=0))
+        return "exhausted" if self._exhausted else ""
 
     def conclude(self, stop: Stop) -> None:
         """Record why the run ended, and what came of it."""
-        study, history = self.ledger.study, self.ledger.history
-        failed = [
-            evaluation for evaluation in study.evaluations if evaluation.state == "failed" and not evaluation.earlier
-        ]
-        if failed and not self._succeeded_once() and stop != "interrupted":
-            first = (self._failures or failed)[0].reason
-            self.ledger.note(stop="failing", message=f"All {len(failed)} evaluations failed. The first error: {first}")
-            return
-        message = {
-            "budget": f"The budget of {self.budget} evaluations is spent.",
-            "exhausted": f"The space is used up: no new design is left after {study.spent} evaluations.",
-            "interrupted": f"Interrupted after {study.spent} evaluations.",
-        }.get(stop, f"The termination criterion was met after {study.spent} evaluations.")
-        if failed:
-            message += f" {len(failed)} failed, the first with: {failed[0].reason.rstrip('.')}."
-        if study.best and not history.feasible[self.ledger.row(study.best[0])]:
-            message += " No design is feasible: the result is the least violating one, and is infeasible."
+        stop, message = conclusion(self.ledger.study, stop, self.budget, self._own_failures())
         self.ledger.note(stop=stop, message=message)
 
-    def _succeeded_once(self) -> bool:
-        return any(
-            evaluation.state == "done" and not evaluation.earlier for evaluation in self.ledger.study.evaluations
-        )
+    def _own_failures(self) -> np.ndarray:
+        runs = self.ledger.runs
+        return runs.failed & (runs.status != Status.LOST) & np.isin(runs.ids, self._seen)
 
-    def _history(self) -> tuple[History, np.ndarray]:
-        """What the search is shown, and the row of the study that each of its rows is."""
-        whole = self.ledger.history
-        rows = np.flatnonzero([not e.reason.startswith(BATCH_RAISED) for e in self.ledger.study.evaluations])
-        return History(whole.X[rows], whole.F[rows], whole.G[rows], whole.H[rows], whole.pending[rows]), rows
+    def _in_flight(self) -> set[str]:
+        """The names of the designs that were handed out and are not back."""
+        runs = self.ledger.runs
+        return set(runs.log["name"][runs.pending]) - {evaluation.name for evaluation in self._backlog}
+
+    def _admits(self, X: np.ndarray) -> np.ndarray:
+        return admitted(self.space, self.task.cheap, X)
+
+    def _stop_workers(self) -> None:
+        scheduler, self.scheduler = self.scheduler, None
+        if scheduler is not None:
+            self.enter(scheduler.close())
 
 
 def _not_in(wanted: np.ndarray, present: np.ndarray) -> list[int]:
@@ -174,9 +213,3 @@ def _not_in(wanted: np.ndarray, present: np.ndarray) -> list[int]:
         if counts[design] < 0:
             missing.append(row)
     return missing
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    """Found once, since the look through loaded libraries takes milliseconds. Small fits only lose by threads."""
-    return ThreadpoolController()

@@ -1,26 +1,51 @@
-"""Checks on SBO's options, made before any evaluation is spent."""
+"""SBO's options: checked before any evaluation is spent, and turned into a loop."""
 
-import difflib
 import inspect
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pymoo.core.algorithm import Algorithm
 from pymoo.core.termination import Termination
 
+from sbo.algorithm.cheap import cheap_constraints
+from sbo.algorithm.initial import read_initial
+from sbo.algorithm.loop import Loop
+from sbo.algorithm.rehearsal import rehearse
+from sbo.core.wording import nearest
+from sbo.evaluation.ledger import Ledger
+from sbo.evaluation.simulators import simulator_of
+from sbo.evaluation.variables import takes_dicts, with_log_scale
+from sbo.search.task import Task
+
 OWN = ("batch_size", "initial", "surrogate", "inner", "cheap_constraints", "log_scale", "store", "workers", "executor")
 PYMOO = tuple(name for name in inspect.signature(Algorithm).parameters if name != "kwargs")
 
 
-def check_names(names: Iterable[str], known: Iterable[str]) -> None:
+def loop_of(options: Any) -> Loop:
+    """The loop of an SBO that has been given its problem."""
+    check_values(options)
+    problem, workers = options.problem, _worker_count(options.workers, options.executor)
+    simulator = simulator_of(problem, options.evaluator, **({"algorithm": options} if problem.requires_kwargs else {}))
+    space = with_log_scale(simulator.description.space, options.log_scale)
+    description = replace(simulator.description, space=space)
+    if description.n_obj < 1:
+        raise ValueError("the problem has no objective; give it n_obj of at least 1")
+    size, initial = read_initial(options.initial, description)
+    seed = options.seed if isinstance(options.seed, int | np.integer) else options.random_state.integers(2**31)
+    cheap = cheap_constraints(options.cheap_constraints, space, takes_dicts(problem))
+    task = Task(int(seed), cheap, size, options.surrogate, options.inner)
+    rehearse(task, description)
+    ledger = Ledger(description, options.store, simulator.folder)
+    return Loop(task, simulator, ledger, initial, workers, keeps_seed=options.seed is None)
+
+
+def check_names(names: Iterable[str], known: Collection[str]) -> None:
     """pymoo accepts any keyword in silence."""
-    known = list(known)
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"the options are {', '.join(known)}"
-            raise TypeError(f"SBO has no option {name!r}; {hint}")
+            raise TypeError(f"SBO has no option {name!r}; {nearest(name, known)}")
 
 
 def check_values(options: Any) -> None:
@@ -50,7 +75,7 @@ def _is_regressor(model: Any) -> bool:
     return complete and not isinstance(model, type | ClassifierMixin)
 
 
-def worker_count(workers: int | None, executor: Any) -> int | None:
+def _worker_count(workers: int | None, executor: Any) -> int | None:
     """How many designs run at once; None for a run in this process."""
     if workers is not None or executor is None:
         return workers and int(workers)

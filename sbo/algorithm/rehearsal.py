@@ -6,19 +6,20 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from sbo.core.description import Description
 from sbo.search.geometry import features
-from sbo.search.inner import evolve, wants_objectives
-from sbo.search.selection import Borrowed
+from sbo.search.subsolvers.evolve import evolve, wants_objectives
 from sbo.search.task import Task
-from sbo.surrogate.warps import InputWarp
+from sbo.surrogate.model.external import External
+from sbo.surrogate.model.warps import InputWarp
 
 # Enough for regressors that need several neighbours or folds.
 ROWS = 60
 
 
-def rehearse(task: Task, n_obj: int) -> None:
+def rehearse(task: Task, description: Description) -> None:
     """Raise a ValueError that names the option, if one of the two cannot serve this problem."""
-    random, d = np.random.default_rng(0), len(task.space.free)
+    random, d, n_obj = np.random.default_rng(0), len(description.space.free), description.n_obj
     if not d:
         return
     U, centres = random.random((ROWS, d)), random.random((n_obj, d))
@@ -27,9 +28,9 @@ def rehearse(task: Task, n_obj: int) -> None:
         return ((U[:, None] - centres) ** 2).sum(axis=2)
 
     if task.surrogate is not None:
-        X = features(task.space, U)
+        X = features(description.space, U)
         with _blamed(f"surrogate cannot fit {ROWS} rows of {X.shape[1]} inputs and a standardized output"):
-            Borrowed.fit(task.surrogate, X, bowls(U)[:, 0], InputWarp.fit(X), 0).predict(X)
+            External.fit(task.surrogate, X, bowls(U)[:, 0], InputWarp.fit(X), 0).predict(X)
     if task.inner is not None:
         goals = n_obj if wants_objectives(task.inner) else 1
         with _blamed(f"inner cannot minimize {goals} objective{'s' * (goals > 1)} of {d} real variables in [0, 1]"):

@@ -1,16 +1,15 @@
 """pymoo's result, with the study behind it and models fitted to that."""
 
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pymoo.core.result import Result
-from pymoo.core.variable import Choice
 
-from sbo.evaluation.problem import takes_dicts
-from sbo.evaluation.record import Stop, Study
-from sbo.search.records import penalties
-from sbo.search.surrogate_problem import SurrogateProblem, model_inputs
+from sbo.algorithm.surrogate_problem import SurrogateProblem
+from sbo.core.study import Stop, Study
+from sbo.evaluation.variables import pymoo_variable, takes_dicts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,47 +32,32 @@ class SBOResult(Result):
     @cached_property
     def models(self) -> dict[str, Any]:
         """A regressor for each output, by name, in the user's units. They are fitted when first asked for."""
-        from sklearn.base import clone
+        from sbo.surrogate.of_runs import fit_runs, model_inputs
 
-        from sbo.surrogate.dictionary import DictionaryRegressor
-
-        history = self.study.history()
-        done = history.succeeded.copy()
-        if not done.any():
+        runs, description = self.study.runs, self.study.description
+        if not runs.succeeded.any():
             raise ValueError(f"there are no results to fit a model to. {self.message}")
-        penalized = np.any([penalties(y) for y in history.Y[done].T], axis=0)
-        if not penalized.all():
-            done[done] = ~penalized
-        template = DictionaryRegressor() if self._surrogate is None else self._surrogate
-        X, models = self.study.X, {}
-        if takes_dicts(self.problem):
-            X = model_inputs(
-                self.problem.vars, [evaluation.design for evaluation in self.study.evaluations], self._text
-            )
-        for name, values in zip(self.study.description.output_names, self.study.raw.T, strict=True):
-            if (rows := done & np.isfinite(values)).any():
-                models[name] = clone(template).fit(X[rows], values[rows])
-        return models
+        inputs = model_inputs(description.space.variables, runs.X, self._text) if takes_dicts(self.problem) else runs.X
+        known = np.isfinite(runs.outputs[runs.succeeded]).any(axis=0)
+        return {
+            name: fit_runs(runs, name, inputs, self._surrogate) for name in compress(description.output_names, known)
+        }
 
     def surrogate_problem(self) -> SurrogateProblem:
         """The problem that was solved, with `models` in place of its simulation."""
-        description, problem = self.study.description, self.problem
-        F, G, H = (
-            [_Scaled(self.models[description.output_names[output]], offset, scale) for output, offset, scale in columns]
-            for columns in description.columns
-        )
-        if takes_dicts(problem):
-            return SurrogateProblem(F, G, H, vars=self._modelled_variables(), choices_as_text=self._text)
-        return SurrogateProblem(F, G, H, xl=description.space.lower, xu=description.space.upper, vtype=problem.vtype)
+        from sbo.surrogate.of_runs import known_variables
 
-    def _modelled_variables(self) -> dict[str, Any]:
-        """The default model refuses an option that has no result, so a choice keeps only the others."""
-        variables = dict(self.problem.vars)
-        for model in self.models.values() if self._text else ():
-            for name, known in zip(list(variables), model.encoding_.categories, strict=True):
-                if known:
-                    variables[name] = Choice(options=[one for one in variables[name].options if str(one) in known])
-        return variables
+        description, space = self.study.description, self.study.description.space
+        F, G, H = (
+            [_Scaled(self.models[description.output_names[output]], offset, scale) for output, offset, scale in goals]
+            for goals in description.goals
+        )
+        if not takes_dicts(self.problem):
+            return SurrogateProblem(F, G, H, xl=space.lower, xu=space.upper, vtype=self.problem.vtype)
+        variables = known_variables(space.variables, F[0].model) if self._text else space.variables
+        return SurrogateProblem(
+            F, G, H, vars={v.name: pymoo_variable(v) for v in variables}, choices_as_text=self._text
+        )
 
     @property
     def _text(self) -> bool:

@@ -2,28 +2,25 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sbo.cli.summary import best_line, evaluation_line, headline, running_line
-from sbo.evaluation.record import Study
+from sbo.core.study import Study
 from sbo.evaluation.store import StoreError, read_store
 
 
 @contextmanager
 def progress(store: Path, quiet: bool) -> Iterator[Callable[[Any], None]]:
     """Yield the callback for SBO."""
-    shown: set[str] = set()
-    with suppress(StoreError):
-        shown = {evaluation.name for evaluation in read_store(store).evaluations if evaluation.state != "pending"}
 
     def print_new(algorithm: Any) -> None:
         study = algorithm.study
-        for evaluation in study.evaluations:
-            if quiet or evaluation.name in shown or evaluation.earlier or evaluation.state == "pending":
-                continue
-            shown.add(evaluation.name)
+        new = np.isin(study.runs.log["name"], [] if quiet else algorithm.off.get("attempt").tolist())
+        for evaluation in study.runs.evaluations(new):
             line = evaluation_line(study, evaluation)
             if not terminal:
                 print(f"{line} | {best_line(study)} | {headline(study)}", file=sys.stderr, flush=True)

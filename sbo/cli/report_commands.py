@@ -1,13 +1,12 @@
 """The commands `report` and `export`."""
 
-import zipfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sbo.cli.places import store_of, study_file
-from sbo.files import check_output
+from sbo.core.files import check_output
+from sbo.study.places import store_of, study_file
 
 
 def report(
@@ -31,17 +30,9 @@ def report(
     output = output or source.with_name(f"{source.stem}-report.html")
     check_output(output, [source, store])
 
-    from sbo.cli.cheap_outputs import with_cheap_outputs
-    from sbo.evaluation.store import read_store
-    from sbo.exchange.model_file import load
-    from sbo.report.document import Report
+    from sbo.study.reporting import report_on
 
-    if store.suffix.lower() == ".sbo" or zipfile.is_zipfile(store):
-        Report(load(store), show, title or source.stem).write(output)
-    elif source != store and source.exists():
-        Report(with_cheap_outputs(read_store(store), source), show, title).write(output)
-    else:
-        Report(store, show, title).write(output)
+    report_on(source, show, title).write(output)
     typer.echo(f"Wrote {output}")
 
 

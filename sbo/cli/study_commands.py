@@ -1,20 +1,17 @@
 """The commands `init`, `run` and `status`."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sbo.cli.errors import Exit
-from sbo.cli.places import results_of, runs_of, store_of, study_file
+from sbo.study.places import results_of, runs_of, store_of, study_file
+from sbo.study.starting import STARTER_FILES, write_starter
 
 if TYPE_CHECKING:
-    from sbo.cli.study import Study
-
-STARTER = Path(__file__).with_name("starter")
-STARTER_FILES = ("study.toml", "input.template", "solver.py")
+    from sbo.study.setup import Setup
 
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file, or its folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
@@ -22,12 +19,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.
 
 def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")]) -> None:
     """Write a starter study that runs as it is."""
-    for name in STARTER_FILES:
-        if (folder / name).exists():
-            raise ValueError(f"{folder / name} exists already; choose another folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in STARTER_FILES:
-        shutil.copyfile(STARTER / name, folder / name)
+    write_starter(folder)
     typer.echo(f"Wrote {', '.join(STARTER_FILES)} in {folder}. In that folder, try:")
     typer.echo("  sbo run study.toml --dry-run\n  sbo run study.toml")
 
@@ -45,30 +37,38 @@ def run(
     Exit codes: 0 a feasible result, 1 every evaluation failed or the run had to stop, 2 a mistake in the input,
     3 nothing feasible, 130 interrupted.
     """
-    from sbo.cli import running
-    from sbo.cli.results import read_study, write_results
-    from sbo.cli.study import load_study
-    from sbo.files import check_output
+    from sbo.cli.progress import progress
+    from sbo.core.files import check_output
+    from sbo.study import running
+    from sbo.study.results import read_study, write_results
+    from sbo.study.setup import load_setup
 
-    study = load_study(path)
+    setup = load_setup(path)
+    problem, (earlier, notes) = setup.problem(), running.earlier_results(setup)
+    for note in notes:
+        typer.echo(f"note: {note}", err=True)
     if dry_run:
-        raise typer.Exit(_dry_run(study, as_json))
-    problem, budget = study.problem(), budget or study.settings.budget
-    if not budget:
-        raise ValueError(f"{study.path}: budget: is missing; add a line such as budget = 100 at the top of the file")
+        raise typer.Exit(_dry_run(setup, problem, as_json))
+    if not (budget := budget or setup.settings.budget):
+        raise ValueError(f"{setup.path}: budget: is missing; add a line such as budget = 100 at the top of the file")
     check_output(results_of(path))
-    interrupted = False
+    workers, interrupted = running.workers_for(setup, budget, workers), False
+    if not quiet:
+        # The first result may be hours away.
+        verb = "Resuming" if setup.store.exists() else "Starting"
+        typer.echo(f"{verb} {setup.name}: {budget} evaluations in all, {workers} at a time", err=True)
     try:
-        running.optimize(study, problem, budget, workers or study.settings.workers, quiet)
+        with progress(setup.store, quiet) as callback:
+            running.optimize(setup, problem, earlier, budget, workers, callback)
     except KeyboardInterrupt:
-        if not study.store.exists():
+        if not setup.store.exists():
             raise
         interrupted = True
     record = read_study(path)
     summary = _show(record, as_json)
-    write_results(record, results_of(path), running.inputs_of(study))
+    write_results(record, results_of(path), running.inputs_of(setup))
     if not as_json:
-        attempts = f", and each attempt's files are in {runs_of(path)}" if study.settings.solver else ""
+        attempts = f", and each attempt's files are in {runs_of(path)}" if setup.settings.solver else ""
         typer.echo(f"\nEvery evaluation is in {results_of(path)}{attempts}.")
     if interrupted:
         raise typer.Exit(Exit.INTERRUPTED)
@@ -82,7 +82,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show how a study stands, also while it runs."""
-    from sbo.cli.results import read_study, write_results
+    from sbo.study.results import read_study, write_results
 
     record = read_study(path)
     if output:
@@ -98,18 +98,19 @@ def _show(record: Any, as_json: bool) -> dict[str, Any]:
     return summary
 
 
-def _dry_run(study: "Study", as_json: bool) -> Exit:
-    from sbo.cli.running import dry_run
-    from sbo.cli.summary import duration, value_lines
+def _dry_run(setup: "Setup", problem: Any, as_json: bool) -> Exit:
+    from sbo.cli.summary import value_lines
+    from sbo.core.wording import duration
+    from sbo.study.running import dry_run
 
-    design, outcome, folder = dry_run(study, study.problem())
+    design, outcome, folder = dry_run(setup, problem)
     seconds = (outcome.ended or 0) - (outcome.started or 0)
     if as_json:
         shown = {"variables": design, "outputs": outcome.values, "reason": outcome.reason, "seconds": seconds}
         typer.echo(json.dumps(shown | {"folder": folder and str(folder)}, indent=2, default=str))
     else:
         typer.echo(f"One design ran for {duration(seconds)}{f' in {folder}' if folder else ''}. Nothing was stored.")
-        typer.echo("\n".join(value_lines(study.description, design | outcome.values)))
+        typer.echo("\n".join(value_lines(setup.description, design | outcome.values)))
         if outcome.reason:
             typer.echo(f"It failed: {outcome.reason}")
     return Exit.STOPPED if outcome.reason else Exit.DONE

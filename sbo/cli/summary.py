@@ -4,35 +4,43 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any
 
-from sbo.evaluation.description import Description, Output
-from sbo.evaluation.record import Evaluation, Study
+import numpy as np
+
+from sbo.core.description import Description, Output
+from sbo.core.runs import Evaluation
+from sbo.core.study import Study
+from sbo.core.wording import duration, one_line, quantity
 
 RECENT = 20
 LISTED = 8
 
 
 def summarize(study: Study) -> dict[str, Any]:
-    states = Counter(evaluation.state for evaluation in study.evaluations if not evaluation.earlier)
-    pending = [evaluation for evaluation in study.evaluations if evaluation.state == "pending"]
     return {
         "name": study.description.name,
         "state": state_of(study),
         "message": study.message,
         "budget": study.budget,
         "spent": study.spent,
-        "done": states["done"],
-        "failed": states["failed"],
-        "running": len(pending) if study.running else 0,
-        "interrupted": 0 if study.running else len(pending),
-        "earlier": sum(evaluation.earlier for evaluation in study.evaluations),
+        "done": int((study.runs.succeeded & ~study.runs.earlier).sum()),
+        **_counts(study),
         "seconds_left": seconds_left(study),
         "feasible": bool(study.best) and not broken(study.description, study.best[0]),
         "best": [{"id": best.id, "variables": best.design, "outputs": best.values} for best in study.best],
-        "failures": [{"id": e.id, "folder": e.name, "reason": e.reason} for e in _failures(study)],
-        "units": units_of(study.description),
+        "failures": [{"id": e.id, "folder": e.name, "reason": e.reason} for e in study.failures],
+        "units": study.description.all_units,
+    }
+
+
+def _counts(study: Study) -> dict[str, int]:
+    runs, pending = study.runs, int(study.runs.pending.sum())
+    return {
+        "running": pending * study.running,
+        "interrupted": pending * (not study.running),
+        "failed": int((runs.failed & ~runs.earlier).sum()),
+        "earlier": int(runs.earlier.sum()),
     }
 
 
@@ -42,10 +50,6 @@ def state_of(study: Study) -> str:
     return {"": "interrupted", "interrupted": "interrupted", "failing": "failed"}.get(study.stop, "finished")
 
 
-def units_of(description: Description) -> dict[str, str]:
-    return description.units | {output.name: output.unit for output in description.outputs if output.unit}
-
-
 def broken(description: Description, evaluation: Evaluation) -> list[str]:
     """The constraints that a finished evaluation breaks."""
     return [o.name for o in description.outputs if o.is_constraint and not o.holds(evaluation.values[o.name])]
@@ -53,22 +57,23 @@ def broken(description: Description, evaluation: Evaluation) -> list[str]:
 
 def seconds_left(study: Study) -> float | None:
     """From the recent runs' length or, where proposing takes longer than solving, from their pace."""
-    timed = sorted((e.ended, e.seconds) for e in study.evaluations if e.ended and e.seconds is not None)[-RECENT:]
-    if not (study.running and study.budget and timed):
+    log = study.runs.log
+    timed = log[np.isfinite(log["ended"] - log["started"])]
+    if not (study.running and study.budget and len(timed)):
         return None
-    length, remaining = statistics.fmean(seconds for _, seconds in timed), max(study.budget - study.spent, 0)
-    pace = statistics.median([later[0] - earlier[0] for earlier, later in pairwise(timed)] or [0])
-    ages = [min(time.time() - e.started, length) for e in study.evaluations if e.state == "pending" and e.started]
+    timed = timed[np.argsort(timed["ended"])[-RECENT:]]
+    length, remaining = float(np.mean(timed["ended"] - timed["started"])), max(study.budget - study.spent, 0)
+    pace = statistics.median(np.diff(timed["ended"]).tolist() or [0])
+    ages = [min(age, length) for age in _ages(study).values()]
     solving = (remaining * length - sum(ages)) / max(min(study.workers, remaining), 1)
     return round(max(solving, pace * (remaining - len(ages)), 0), 1)
 
 
 def headline(study: Study) -> str:
-    summary = summarize(study)
     parts = [f"{study.spent}{f' of {study.budget}' if study.budget else ''} evaluations"]
-    parts += [f"{summary[key]} {key}" for key in ("running", "interrupted", "failed", "earlier") if summary[key]]
-    if summary["seconds_left"] is not None:
-        parts.append(f"about {duration(summary['seconds_left'])} left")
+    parts += [f"{count} {kind}" for kind, count in _counts(study).items() if count]
+    if (seconds := seconds_left(study)) is not None:
+        parts.append(f"about {duration(seconds)} left")
     return ", ".join(parts)
 
 
@@ -110,7 +115,7 @@ def report_lines(study: Study) -> list[str]:
         lines += [f"  {evaluation_line(study, evaluation)}" for evaluation in shown]
     if study.running and (jobs := running_line(study)):
         lines += ["", jobs]
-    if failures := _failures(study):
+    if failures := study.failures:
         lines += ["", "Failures:"]
         latest = {evaluation.reason: evaluation for evaluation in failures}
         counts = Counter(evaluation.reason for evaluation in failures)
@@ -122,51 +127,36 @@ def report_lines(study: Study) -> list[str]:
 
 
 def running_line(study: Study) -> str:
-    ages = [(e.id, time.time() - e.started) for e in study.evaluations if e.state == "pending" and e.started]
+    ages = list(_ages(study).items())
     jobs = ", ".join(f"#{number} for {duration(age)}" for number, age in ages[:LISTED])
     return jobs and f"Running: {jobs}{', ...' * (len(ages) > LISTED)}"
 
 
 def value_lines(description: Description, values: Mapping[str, Any]) -> list[str]:
     """A line for each variable and output: its value, its unit, and what is wanted of it."""
-    units = units_of(description)
-    rows = [(name, _quantity(values[name], units.get(name, "")), "") for name in description.space.names]
+    units = description.all_units
+    rows = [(name, quantity(values[name], units.get(name, "")), "") for name in description.space.names]
     for output in description.outputs:
         value = values.get(output.name)
         wanted = [output.sense, _limit(output), "BROKEN" * (value is not None and not output.holds(value))]
-        shown = "not read" if value is None else _quantity(value, output.unit)
+        shown = "not read" if value is None else quantity(value, output.unit)
         rows.append((output.name, shown, ", ".join(filter(None, wanted))))
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
     return [f"  {name:{widths[0]}}  {value:{widths[1]}}  {note}".rstrip() for name, value, note in rows]
 
 
-def duration(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.{int(seconds < 10 * size)}f} {unit}"
-    return f"{seconds:.0f} s"
-
-
-def one_line(text: str) -> str:
-    """Without line breaks or a solver's terminal codes."""
-    return "".join(filter(str.isprintable, " ".join(text.split())))
-
-
-def _failures(study: Study) -> list[Evaluation]:
-    return [evaluation for evaluation in study.evaluations if evaluation.state == "failed" and not evaluation.earlier]
+def _ages(study: Study) -> dict[int, float]:
+    """For how long each pending run has been under way."""
+    return {run.id: time.time() - run.started for run in study.runs.evaluations(study.runs.pending) if run.started}
 
 
 def _objectives(description: Description, evaluation: Evaluation) -> str:
     objectives = (output for output in description.outputs if output.sense)
-    return ", ".join(f"{o.name} = {_quantity(evaluation.values[o.name], o.unit)}" for o in objectives)
-
-
-def _quantity(value: Any, unit: str) -> str:
-    return f"{f'{value:.6g}' if isinstance(value, float) else value} {unit}".rstrip()
+    return ", ".join(f"{o.name} = {quantity(evaluation.values[o.name], o.unit)}" for o in objectives)
 
 
 def _limit(output: Output) -> str:
-    if output.upper is not None and output.lower == output.upper:
+    if output.is_equality:
         return f"= {output.upper:g} +/- {output.band:g}"
     limits = ((">=", output.lower), ("<=", output.upper))
     return ", ".join(f"{sign} {limit:g}" for sign, limit in limits if limit is not None)

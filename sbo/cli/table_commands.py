@@ -19,7 +19,7 @@ Sheet = Annotated[str | None, typer.Option(help="The sheet of a spreadsheet; tha
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, . or , where 1,234 could be read both ways.")]
 FailedValue = Annotated[
     list[str] | None,
-    typer.Option(help="A number that marks a failed run, or 'none'. If absent, -1, 1e30 and the like are recognized."),
+    typer.Option(help="A number that marks a failed run, or 'none'. If absent, 1e30 and the like are recognized."),
 ]
 
 
@@ -35,16 +35,16 @@ def design(
     decimal: Decimal = None,
 ) -> None:
     """Plan a set of runs that covers the study's variables."""
-    from sbo.cli.planning import plan_design
-    from sbo.cli.study import load_study
+    from sbo.study.planning import plan_design
+    from sbo.study.setup import load_setup
     from sbo.tables.writer import check_table_output, write_table
 
-    loaded = load_study(study)
-    check_table_output(output, [loaded.path, *(existing or [])])
+    setup = load_setup(study)
+    check_table_output(output, [setup.path, *(existing or [])])
     table = _load(existing, sheet, decimal) if existing else None
-    frame, notes = plan_design(loaded, count, method, _levels(levels, loaded.space.names), None, table, seed)
+    frame, notes = plan_design(setup, count, method, _levels(levels, setup.space.names), None, table, seed)
     _tell(notes)
-    write_table(frame.reindex(columns=[*frame.columns, *loaded.description.output_names]), output)
+    write_table(frame.reindex(columns=[*frame.columns, *setup.description.output_names]), output)
     _tell([f"wrote {len(frame):,} designs to {output}"] if output else [])
 
 
@@ -61,14 +61,14 @@ def suggest(
 
     A row with empty outputs is pending. Write 'failed' in an output to mark a run that failed.
     """
-    from sbo.cli.planning import plan_next
-    from sbo.cli.study import load_study
+    from sbo.study.setup import load_setup
+    from sbo.study.suggesting import plan_next
     from sbo.tables.writer import check_table_output, write_table
 
-    loaded = load_study(study)
-    check_table_output(output, [loaded.path, *(tables or [])])
+    setup = load_setup(study)
+    check_table_output(output, [setup.path, *(tables or [])])
     runs = _load(tables, sheet, decimal) if tables else ()
-    frame, notes = plan_next(loaded, runs, count, _failed_values(failed_value))
+    frame, notes = plan_next(setup, runs, count, _failed_values(failed_value))
     _tell([*notes, frame.attrs["summary"]])
     write_table(frame, output)
     _tell([f"wrote {len(frame):,} designs to {output}"] if output else [])
@@ -92,24 +92,25 @@ def fit(
     decimal: Decimal = None,
 ) -> None:
     """Fit a model to one table or several, and report its cross-validated error."""
-    from sbo.cli.fitting import describe, fit_rows, summary
-    from sbo.cli.study import load_study
-    from sbo.cli.training_rows import training_rows
-    from sbo.files import check_output
+    from sbo.cli.fit_summary import fit_lines, summarize_fit
+    from sbo.core.files import check_output
+    from sbo.study.fitting import fit_model
+    from sbo.study.setup import load_setup
+    from sbo.tables.training import training_runs
 
     output = output or tables[0].with_suffix(".sbo")
-    loaded = load_study(study) if study else None
-    check_output(output, [*tables, *([loaded.path] if loaded else [])])
-    source = _load(tables, sheet, decimal)
-    rows = training_rows(source, outputs, inputs, categorical, _failed_values(failed_value), loaded)
-    _tell(rows.notes)
+    setup = load_setup(study) if study else None
+    check_output(output, [*tables, *([setup.path] if setup else [])])
+    table, description = _load(tables, sheet, decimal), setup.description if setup else None
+    runs = training_runs(table, outputs, inputs, categorical, _failed_values(failed_value), description)
+    _tell(table.report)
 
     from sbo.exchange.model_file import save
 
-    model = fit_rows(rows, effort, verbose=True)
+    model = fit_model(runs, effort, verbose=True)
     save(model, output)
-    facts = summary(model, rows) | {"model": str(output)}
-    typer.echo(json.dumps(facts, indent=2) if as_json else describe(facts))
+    facts = summarize_fit(model, runs, table.left_out, output)
+    typer.echo(json.dumps(facts, indent=2) if as_json else fit_lines(facts))
 
 
 def predict(
@@ -121,8 +122,8 @@ def predict(
     decimal: Decimal = None,
 ) -> None:
     """Add predictions to a table, with intervals and a flag on rows outside the model's data."""
-    from sbo.cli.predicting import predict_rows
     from sbo.exchange.model_file import load
+    from sbo.study.predicting import predict_rows
     from sbo.tables.writer import check_table_output, write_table
 
     check_table_output(output, [model, table])
@@ -143,9 +144,9 @@ def _tell(notes: list[str]) -> None:
         typer.echo(note, err=True)
 
 
-def _failed_values(given: list[str] | None) -> list[float] | None:
+def _failed_values(given: list[str] | None) -> tuple[float, ...] | None:
     try:
-        return [float(value) for value in given if value.lower() != "none"] if given else None
+        return tuple(float(value) for value in given if value.lower() != "none") if given else None
     except ValueError:
         raise ValueError(f"--failed-value takes a number or 'none', not {given}") from None
 

@@ -1,14 +1,6 @@
-"""One call of a simulation, as a worker makes it.
-
-An attempt with a folder is safe to submit again, as happens after a hard kill and when Dask loses a worker: the second
-call waits for the first if that is still alive, and returns the completion mark if there is one.
-"""
+"""One call of a simulation, as a worker makes it. With a folder, it is safe to submit again."""
 
 import errno
-import json
-import logging
-import math
-import os
 import secrets
 import time
 import traceback
@@ -18,12 +10,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from sbo.evaluation.description import Description
+import numpy as np
 
-MARK, LOCK, STOP = ".sbo-result.json", ".sbo-lock", ".sbo-stop"
+from sbo.core.description import Description
+from sbo.core.runs import Status
+from sbo.evaluation.folder import CALL, PROGRAM, locked, read_record, stop_requested, write_record
+
 LONGEST_REASON = 2000
-
-log = logging.getLogger("sbo")
+_MARKED = ("values", "reason", "started", "ended")
 
 
 class SimulationError(RuntimeError):
@@ -38,20 +32,15 @@ class Simulator(Protocol):
     folder: Path | None
 
     def simulate(self, design: dict[str, Any], folder: Path | None) -> Mapping[str, Any]:
-        """Return the outputs by name, or raise. A folder comes twice only if the first call was killed."""
-
-    def stop(self, folder: Path) -> None:
-        """End whatever the attempt in this folder has left running on this machine."""
-
-    def span(self, folder: Path) -> tuple[float, float] | None:
-        """When the work in this folder began and ended, if known: it may have been adopted from a killed call."""
+        """Return the responses by name, or raise. A folder comes twice only if the first call was killed."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How an attempt ended: with a `reason` if it failed. `extras` are undeclared outputs, which are not stored."""
+    """How an attempt ended. `extras` are undeclared responses, which are not stored."""
 
-    values: dict[str, float]
+    status: Status
+    values: dict[str, Any] = field(default_factory=dict)
     reason: str = ""
     started: float | None = None
     ended: float | None = None
@@ -66,46 +55,57 @@ def attempt_name(number: int) -> str:
 def run_attempt(simulator: Simulator, design: dict[str, Any], folder: Path | None) -> Outcome:
     if folder is None:
         return _call(simulator, design, None)
-    from filelock import FileLock, Timeout
-
     with ExitStack() as held:
         # A node that does not share the driver's disk can still send its result back.
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            try:
-                held.enter_context(FileLock(folder / LOCK, timeout=1))
-            except Timeout:
-                log.warning("waiting for attempt %s, which an earlier run left running", folder.name)
-                held.enter_context(FileLock(folder / LOCK))
-        outcome = read_mark(folder)
-        if outcome is None:
-            outcome = _call(simulator, design, folder)
-            if span := simulator.span(folder):
-                outcome = replace(outcome, started=span[0], ended=span[1])
-            if not (outcome.reason and stop_requested(folder)):
-                with suppress(OSError):
-                    _write_mark(folder, outcome)
+            held.enter_context(locked(folder, CALL))
+        if outcome := marked_outcome(folder):
+            return outcome
+        outcome = _call(simulator, design, folder)
+        # A program that was adopted from a killed call began long before this one.
+        if span := (read_record(folder / PROGRAM.mark) or {}).get("span"):
+            outcome = replace(outcome, started=span[0], ended=span[1])
+        if outcome.status == Status.DONE or not stop_requested(folder):
+            with suppress(OSError, ValueError):
+                write_record(folder / CALL.mark, {key: getattr(outcome, key) for key in _MARKED})
         return outcome
 
 
-def judge(description: Description, outputs: Mapping[str, Any], started: float | None = None) -> Outcome:
-    """Sort what a simulation returned into numbers and faults. An output that is only recorded may be missing."""
+def marked_outcome(folder: Path) -> Outcome | None:
+    """How the attempt in this folder ended, if it did. A mark has a reason only for a failure."""
+    mark = read_record(folder / CALL.mark)
+    if mark is None or set(mark) != set(_MARKED):
+        return None
+    return Outcome(Status.FAILED if mark["reason"] else Status.DONE, **mark)
+
+
+def judge(description: Description, returned: Mapping[str, Any], started: float | None = None) -> Outcome:
+    """Sort what a simulation returned into responses and faults. An output that is only recorded may be missing."""
     values, faults = {}, []
-    for output in description.outputs:
+    for name, shape in description.responses.items():
         try:
-            value = float(outputs[output.name])
-            fault = "" if math.isfinite(value) else f"is {value}"
-        except KeyError:
-            fault = "is missing"
-        except (TypeError, ValueError):
-            fault = f"is not a number: {outputs[output.name]!r:.60}"
-        if not fault:
-            values[output.name] = value
-        elif output.sense or output.is_constraint:
-            faults.append(f"{output.name} {fault}")
-    names = set(description.output_names)
-    extras = {name: value for name, value in outputs.items() if name not in names}
-    return Outcome(values, ", ".join(faults[:3]), started, time.time(), extras)
+            values[name] = _response(returned, name, shape)
+        except ValueError as fault:
+            faults += [f"{name} {fault}"] * (name not in description.optional)
+    extras = {name: value for name, value in returned.items() if name not in description.responses}
+    return Outcome(
+        Status.FAILED if faults else Status.DONE, values, ", ".join(faults[:3]), started, time.time(), extras
+    )
+
+
+def _response(returned: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> float | np.ndarray:
+    if name not in returned:
+        raise ValueError("is missing")
+    try:
+        value = np.array(returned[name], float) if shape else float(returned[name])
+    except (TypeError, ValueError):
+        raise ValueError(f"is not a number: {returned[name]!r:.60}") from None
+    if np.shape(value) != shape:
+        raise ValueError(f"has the shape {np.shape(value)}, not {shape}")
+    if not np.isfinite(value).all():
+        raise ValueError("holds a value that is not finite" if shape else f"is {value}")
+    return value
 
 
 def explain(error: Exception) -> str:
@@ -121,35 +121,9 @@ def explain(error: Exception) -> str:
     return f"{type(error).__name__}: {text}".removesuffix(": ") + where
 
 
-def request_stop(folder: Path) -> None:
-    with suppress(OSError):
-        (folder / STOP).touch()
-
-
-def stop_requested(folder: Path) -> bool:
-    """Whether the driver was interrupted. A file carries that to workers on other machines."""
-    return os.access(folder / STOP, os.F_OK)
-
-
-def read_mark(folder: Path) -> Outcome | None:
-    try:
-        return Outcome(**json.loads((folder / MARK).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
-
-
 def _call(simulator: Simulator, design: dict[str, Any], folder: Path | None) -> Outcome:
     started = time.time()
     try:
         return judge(simulator.description, simulator.simulate(dict(design), folder), started)
     except Exception as error:
-        return Outcome({}, explain(error), started, time.time())
-
-
-def _write_mark(folder: Path, outcome: Outcome) -> None:
-    draft = folder / f"{MARK}.draft"
-    with draft.open("w", encoding="utf-8") as file:
-        json.dump({name: value for name, value in vars(outcome).items() if name != "extras"}, file)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(folder / MARK)
+        return Outcome(Status.FAILED, {}, explain(error), started, time.time())

@@ -9,16 +9,17 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from sbo.evaluation.attempt import STOP, Outcome, Simulator, read_mark, request_stop, run_attempt
-from sbo.evaluation.ledger import Ledger, ended
-from sbo.evaluation.problem import BATCH_RAISED, PymooSimulator
-from sbo.evaluation.record import Evaluation
+from sbo.core.runs import Evaluation, Status
+from sbo.evaluation.attempt import Outcome, Simulator, marked_outcome, run_attempt
+from sbo.evaluation.folder import request_stop, withdraw_stop
+from sbo.evaluation.ledger import Ledger
+from sbo.evaluation.simulators import PymooSimulator
+from sbo.evaluation.solver.job import stop_attempt
 
 # When a whole run is killed, its workers may go just before the driver. Their designs must not count as failed.
 DEATH_GRACE_SECONDS = 1.0
@@ -41,9 +42,7 @@ def run_here(simulator: Simulator, ledger: Ledger, batch: list[Evaluation]) -> I
         elif not simulator.problem.elementwise and _may_share_a_call(ledger, batch):
             outcomes = simulator.simulate_batch([evaluation.design for evaluation in batch])
     for evaluation, outcome in zip(batch, outcomes, strict=True):
-        finished = ended(evaluation, outcome)
-        ledger.persist([finished])
-        yield finished, outcome.extras
+        yield ledger.finish(evaluation, outcome), outcome.extras
 
 
 class Scheduler:
@@ -88,8 +87,9 @@ class Scheduler:
                 if evaluation.id not in self._futures and not (folder and folder.exists()):
                     self.ledger.withdraw(self.running.pop(evaluation.id))
 
-    def collect(self, wait: bool) -> Iterator[Finished]:
-        """Yield the evaluations that have ended; with `wait`, at least one if any is running."""
+    def collect(self) -> Iterator[Finished]:
+        """Yield the evaluations that have ended: at least one, if any is running."""
+        wait = True
         while self.running:
             try:
                 # On Windows, Ctrl-C cannot break into a wait that has no limit.
@@ -123,7 +123,7 @@ class Scheduler:
         try:
             # Before the workers are killed, so that each solver has its moment to return a licence.
             with ThreadPoolExecutor(len(folders) or 1) as helpers:
-                list(helpers.map(self.simulator.stop, folders))
+                list(helpers.map(stop_attempt, folders))
         finally:
             if self._pool is not None:
                 self._pool.shutdown(cancel_futures=bool(self.running))
@@ -136,8 +136,7 @@ class Scheduler:
                 outcome = self._run(evaluation)
             with self._storing:
                 if outcome is not None and not self._closed.is_set():
-                    finished = ended(evaluation, outcome)
-                    self.ledger.persist([finished])
+                    finished = self.ledger.finish(evaluation, outcome)
                     self._events.put((evaluation, (finished, outcome.extras)))
         except BaseException as error:
             self._events.put((evaluation, error))
@@ -167,10 +166,10 @@ class Scheduler:
         if self._closed.wait(DEATH_GRACE_SECONDS):
             return None
         if folder:
-            if outcome := read_mark(folder):
+            if outcome := marked_outcome(folder):
                 return outcome
-            self.simulator.stop(folder)
-        return Outcome({}, "its worker died: it crashed, ran out of memory or was killed")
+            stop_attempt(folder)
+        return Outcome(Status.FAILED, {}, "its worker died: it crashed, ran out of memory or was killed")
 
     def _replace_broken(self) -> None:
         """One death breaks a whole process pool, and hides whose job it was. So its jobs run again, each on its own."""
@@ -204,8 +203,7 @@ def _worker_died(error: BaseException, own_pool: bool) -> bool:
 
 def _prepared(folder: Path | None) -> Path | None:
     if folder:
-        with suppress(OSError):
-            (folder / STOP).unlink()
+        withdraw_stop(folder)
     return folder
 
 
@@ -216,4 +214,4 @@ def _run_job(simulator: Simulator, job: Any) -> Outcome:
 def _may_share_a_call(ledger: Ledger, batch: list[Evaluation]) -> bool:
     """Not once a shared call has raised and lost its results, nor where an earlier worker may still be at work."""
     begun = any(folder and folder.exists() for folder in map(ledger.folder_of, batch))
-    return not begun and not any(evaluation.reason.startswith(BATCH_RAISED) for evaluation in ledger.study.evaluations)
+    return not begun and not (ledger.runs.status == Status.LOST).any()

@@ -1,6 +1,6 @@
 """The prediction of a fitted model in the algebra of `sbo.exchange.target`: written once for C and for ONNX.
 
-It restates `values` of sbo.surrogate.atoms, and the warps. The tests list those from their source and compare each.
+It restates the atoms' `values`, and the warps. The tests list those from their source and compare each.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from operator import mul
 import numpy as np
 
 from sbo.exchange.target import Target, Value, Vector
-from sbo.surrogate.atoms import (
+from sbo.surrogate.model.atoms import (
     Atoms,
     FactorAtoms,
     FormAtom,
@@ -19,9 +19,9 @@ from sbo.surrogate.atoms import (
     RadialAtoms,
     RidgeAtoms,
 )
-from sbo.surrogate.expansion import Expansion
+from sbo.surrogate.model.expansion import Expansion
+from sbo.surrogate.model.warps import InputWarp, OutputWarp
 from sbo.surrogate.outline import Outline
-from sbo.surrogate.warps import InputWarp, OutputWarp
 
 
 def predictions(target: Target, outline: Outline) -> list[Value]:

@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from sbo.core.files import whole_file
 from sbo.exchange.c_source import c_source
-from sbo.files import whole_file
 from sbo.surrogate.outline import Outline
 
 

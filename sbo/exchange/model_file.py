@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 import sbo
+from sbo.core.files import whole_file
+from sbo.exchange.migration import from_version_1
 from sbo.exchange.plain_data import Encoder, decode
-from sbo.files import whole_file
 from sbo.surrogate.outline import Outline, check_fitted
 
-FORMAT, VERSION = "sbo model", 1
+FORMAT, VERSION = "sbo model", 2
 MAX_BYTES = 4 * 2**30
 MAX_MANIFEST_BYTES = 64 * 2**20
 
@@ -77,6 +78,8 @@ def _manifest(archive: zipfile.ZipFile, path: str | PathLike[str]) -> dict[str, 
             f"{path} has format version {manifest['version']}, from a newer sbo; this one reads up to version "
             f"{VERSION}. Upgrade sbo"
         )
+    if manifest["version"] == 1:
+        manifest["state"] = {name: from_version_1(value) for name, value in manifest["state"].items()}
     return manifest
 
 

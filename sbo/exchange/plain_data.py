@@ -1,21 +1,54 @@
 """Fitted state to and from JSON values, with the numeric arrays set aside in a list.
 
 Numbers, text, booleans, None and lists stand for themselves. Anything else is an object with a "type".
-Decoding builds only the containers below and the dataclasses of `sbo.surrogate`, so a file cannot name code to run.
+Decoding builds only the containers below and the classes of `TAGS`, so a file cannot name code to run.
 """
 
 import math
-import pkgutil
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
-from importlib import import_module
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-import sbo.surrogate
+from sbo.surrogate.encoding import Encoding
+from sbo.surrogate.model.atoms import (
+    BowlAtoms,
+    FactorAtoms,
+    FormAtom,
+    LayeredAtoms,
+    PolynomialAtoms,
+    QuadraticAtoms,
+    RadialAtoms,
+    RidgeAtoms,
+)
+from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Term
+from sbo.surrogate.model.stack import Stack, Validation
+from sbo.surrogate.model.warps import InputWarp, OutputWarp
+from sbo.surrogate.warm import Seen
 
-_PACKAGE = "sbo.surrogate."
+# These tags, and the names of the classes' fields, are the file format. Classes may move and change their names.
+TAGS: dict[str, type] = {
+    "stack": Stack,
+    "expansion": Expansion,
+    "term": Term,
+    "input warp": InputWarp,
+    "output warp": OutputWarp,
+    "kernel posterior": KernelPosterior,
+    "linear posterior": LinearPosterior,
+    "ridge atoms": RidgeAtoms,
+    "layered atoms": LayeredAtoms,
+    "polynomial atoms": PolynomialAtoms,
+    "quadratic atoms": QuadraticAtoms,
+    "bowl atoms": BowlAtoms,
+    "form atom": FormAtom,
+    "radial atoms": RadialAtoms,
+    "factor atoms": FactorAtoms,
+    "encoding": Encoding,
+    "validation": Validation,
+    "seen": Seen,
+}
+_TAG_OF = {kind: tag for tag, kind in TAGS.items()}
 _NUMERIC_KINDS = "biuf"
 
 
@@ -44,9 +77,9 @@ class Encoder:
             return {"type": "tuple", "items": self.encode(list(value))}
         if kind is dict:
             return {"type": "dict", "items": [self.encode(list(pair)) for pair in value.items()]}
-        if is_dataclass(value) and kind.__module__.startswith(_PACKAGE):
-            state = {field.name: self.encode(getattr(value, field.name)) for field in fields(value) if field.init}
-            return {"type": f"{kind.__module__.removeprefix(_PACKAGE)}.{kind.__name__}", "fields": state}
+        if kind in _TAG_OF:
+            state = {field.name: self.encode(getattr(value, field.name)) for field in fields(value)}
+            return {"type": _TAG_OF[kind], "fields": state}
         raise TypeError(f"a {kind.__name__} is not plain data")
 
     def _encode_array(self, array: np.ndarray) -> dict[str, Any]:
@@ -75,17 +108,8 @@ def decode(value: Any, arrays: Sequence[np.ndarray]) -> Any:
             return np.array(decode(items, arrays), str if kind == "strings" else object)
         case {"type": "array", "index": index}:
             return arrays[index]
-        case {"type": str(name), "fields": dict(state)}:
-            return _dataclass_named(name)(**{field: decode(item, arrays) for field, item in state.items()})
+        case {"type": str(tag), "fields": dict(state)} if tag in TAGS:
+            return TAGS[tag](**{field: decode(item, arrays) for field, item in state.items()})
         case dict():
             raise ValueError(f"unknown type {value.get('type')!r}")
     return value
-
-
-def _dataclass_named(name: str) -> type:
-    module, _, class_name = name.rpartition(".")
-    if module in {found.name for found in pkgutil.iter_modules(sbo.surrogate.__path__)}:
-        kind = getattr(import_module(_PACKAGE + module), class_name, None)
-        if isinstance(kind, type) and is_dataclass(kind) and kind.__module__ == _PACKAGE + module:
-            return kind
-    raise ValueError(f"unknown type {name!r}")

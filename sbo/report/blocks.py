@@ -19,7 +19,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class Listing:
     title: str
     header: list[Cell]
     rows: list[list[Cell]]
@@ -37,10 +37,10 @@ class Headline:
     facts: dict[str, str] = field(default_factory=dict)
 
 
-def table(title: str, header: list[str], rows: list[list[Cell]], note: str = "", wide: bool = False) -> Table:
+def table(title: str, header: list[str], rows: list[list[Cell]], note: str = "", wide: bool = False) -> Listing:
     """A heading is aligned as the cell below it."""
     kinds = ["number" * (cell.kind == "number") for cell in rows[0]]
-    return Table(title, list(map(Cell, header, kinds)), rows, note, wide)
+    return Listing(title, list(map(Cell, header, kinds)), rows, note, wide)
 
 
 def figure(value: float, digits: int = 6) -> Cell:
@@ -52,5 +52,5 @@ class Section:
     title: str
     caption: str = ""
     plot: go.Figure | None = None
-    tables: list[Table] = field(default_factory=list)
+    tables: list[Listing] = field(default_factory=list)
     warning: str = ""

@@ -9,13 +9,13 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from sbo.evaluation.record import Study
+from sbo.core.files import check_output, whole_file
+from sbo.core.study import Study
 from sbo.evaluation.store import read_store
-from sbo.files import check_output, whole_file
 from sbo.report import model_findings, model_plots, parallel_plot, progress_plots, study_findings
 from sbo.report.blocks import Section
 from sbo.report.page import render
-from sbo.report.runs import Runs
+from sbo.report.standing import Standing
 from sbo.report.surrogates import MOST_ROWS, Surrogates
 from sbo.report.wording import listed
 from sbo.surrogate.outline import Outline, is_own
@@ -33,9 +33,9 @@ class Report:
 
     def __init__(self, source: Any, outputs: Sequence[str] | None = None, title: str = "") -> None:
         source = read_store(source) if isinstance(source, str | PathLike) else getattr(source, "study", source)
-        self._source, self._runs = source, Runs(source) if isinstance(source, Study) else None
-        if self._runs:
-            names, order = source.description.output_names, self._runs.by_interest
+        self._source, self._standing = source, Standing(source) if isinstance(source, Study) else None
+        if self._standing:
+            names, order = source.description.output_names, self._standing.by_interest
             self.title = title or source.description.name or "Optimization study"
         elif is_own(source):
             names = [output.name for output in Outline.of(source).outputs]
@@ -69,26 +69,28 @@ class Report:
 
     def slices(self) -> go.Figure:
         """Each output along each input, through the best design or the middle of a model's data."""
-        return model_plots.slices(self._surrogates, self._runs.focus_name if self._runs else "Middle of the data")
+        return model_plots.slices(
+            self._surrogates, self._standing.focus_name if self._standing else "Middle of the data"
+        )
 
     def parallel(self) -> go.Figure:
         """Parallel coordinates of the runs, or of the rows that a model was fitted on."""
-        if not self._runs:
+        if not self._standing:
             return parallel_plot.parallel_rows(self._validated())
-        runs, most = self._results(), parallel_plot.MOST_VARIABLES
-        columns = runs.description.space.free
+        standing, most = self._results(), parallel_plot.MOST_VARIABLES
+        columns = standing.description.space.free
         if len(columns) > most:
             with suppress(ValueError):  # without a model, the first variables are shown
                 columns = columns[self._surrogates.influential(most)]
-        return parallel_plot.parallel_runs(runs, columns[:most].tolist(), self._shown)
+        return parallel_plot.parallel_runs(standing, columns[:most].tolist(), self._shown)
 
     def write(self, path: str | PathLike[str]) -> None:
         """Write one HTML page that needs no network and no other file."""
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"cannot write a report to {path}: its name must end in .html")
         check_output(path)
-        if self._runs:
-            headline, sections = study_findings.study_headline(self._runs), self._study_sections(self._runs)
+        if self._standing:
+            headline, sections = study_findings.study_headline(self._standing), self._study_sections(self._standing)
         else:
             headline, sections = model_findings.model_headline(self._source), self._model_sections()
         page = render(self.title, headline, list(sections))
@@ -97,8 +99,8 @@ class Report:
 
     @cached_property
     def _surrogates(self) -> Surrogates:
-        if self._runs:
-            return Surrogates.of_runs(self._runs, self._shown)
+        if self._standing:
+            return Surrogates.of_runs(self._standing, self._shown)
         return Surrogates.of_model(self._source, self._shown)
 
     def _validated(self) -> Surrogates:
@@ -106,27 +108,27 @@ class Report:
             raise ValueError(f"a {type(self._source).__name__} keeps none of its rows; use a DictionaryRegressor")
         return self._surrogates
 
-    def _results(self) -> Runs:
-        if not self._runs or not len(self._runs.best):
+    def _results(self) -> Standing:
+        if not self._standing or not len(self._standing.best):
             raise ValueError("this plot needs a study with at least one result")
-        return self._runs
+        return self._standing
 
-    def _study_sections(self, runs: Runs) -> Iterator[Section]:
-        if runs.has_front:
+    def _study_sections(self, standing: Standing) -> Iterator[Section]:
+        if standing.has_front:
             caption = "No design on the front can gain in one objective without losing in another."
-            yield Section("Pareto front", caption, self.pareto(), [study_findings.front_table(runs)])
-        if len(runs.best):
-            caption = f"Run {runs.ids[runs.focus]}. These values were simulated, not predicted."
-            if runs.constraints:
+            yield Section("Pareto front", caption, self.pareto(), [study_findings.front_table(standing)])
+        if len(standing.best):
+            caption = f"Run {standing.runs.ids[standing.focus]}. These values were simulated, not predicted."
+            if standing.constraints:
                 caption += " A constraint is active within 1% of its limit (of its usual scatter, if the limit is 0)."
-            yield Section(runs.focus_name, caption, tables=study_findings.design_tables(runs))
+            yield Section(standing.focus_name, caption, tables=study_findings.design_tables(standing))
             caption = "A curve that still moves at its end suggests that more runs would pay."
-            caption += " The points are thinned." * (len(runs.ids) > progress_plots.MOST_POINTS)
+            caption += " The points are thinned." * (len(standing.runs.ids) > progress_plots.MOST_POINTS)
             yield Section("Convergence", caption, self.convergence())
-            yield from self._surrogate_sections(f"the {runs.focus_name.lower()}", "the whole of their bounds")
-            yield self._parallel_section("run", len(runs.description.space.free))
-        if runs.failed.any():
-            yield Section("Failures", tables=[study_findings.failure_table(runs)])
+            yield from self._surrogate_sections(f"the {standing.focus_name.lower()}", "the whole of their bounds")
+            yield self._parallel_section("run", len(standing.description.space.free))
+        if standing.runs.failed.any():
+            yield Section("Failures", tables=[study_findings.failure_table(standing)])
 
     def _model_sections(self) -> Iterator[Section]:
         yield Section("Model", tables=model_findings.model_tables(self._source))
@@ -146,7 +148,7 @@ class Report:
                 "Each point is predicted without its own result. The error is the root mean square, and the spread "
             )
             caption += "is the output's standard deviation."
-            if self._runs and self._runs.usable.sum() > MOST_ROWS:
+            if self._standing and self._standing.usable.sum() > MOST_ROWS:
                 caption += f" The model is fitted to {MOST_ROWS} of the runs, evenly spread."
             if len(surrogates.outputs) < self._output_count:
                 caption += f" The plots show {len(surrogates.outputs)} of the {self._output_count} outputs."
@@ -157,7 +159,7 @@ class Report:
         )
         yield Section("Sensitivities", caption + inputs, self.sensitivities(), warning=warning)
         caption = f"The model's prediction as one input moves away from {anchor}, and the others stay."
-        caption += " The star is its simulated value." * bool(self._runs)
+        caption += " The star is its simulated value." * bool(self._standing)
         caption += " Shading in red is beyond a limit." * any(o.is_constraint for o in surrogates.outputs.values())
         yield Section("Slices", caption + inputs, self.slices(), warning=warning)
 

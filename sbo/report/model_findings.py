@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sbo.report.blocks import Cell, Headline, Table, figure, table
+from sbo.report.blocks import Cell, Headline, Listing, figure, table
 from sbo.report.surrogates import Surrogates
 from sbo.report.wording import listed, number, percent, with_unit
 from sbo.surrogate.outline import Outline
@@ -40,7 +40,7 @@ def warning(surrogates: Surrogates) -> str:
     return f"The model predicts {listed(poor)} poorly, so take its plots as a rough guide only." * bool(poor)
 
 
-def model_tables(model: Any) -> list[Table]:
+def model_tables(model: Any) -> list[Listing]:
     outline, units = Outline.of(model), getattr(model, "units_", {})
     inputs = [
         [

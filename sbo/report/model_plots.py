@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from sbo.evaluation.description import Output
+from sbo.core.description import Output
+from sbo.core.space import Variable
 from sbo.report.drawing import BAND, BLUE, FORBIDDEN, GREY, LIGHT_BLUE, RED, SLATE, STAR, Grid, Scale, label
 from sbo.report.surrogates import Surrogates
 from sbo.report.wording import number, percent, setting, with_unit
-from sbo.space import Variable
 
 MOST_INPUTS = 12
 MOST_LEVELS = 12

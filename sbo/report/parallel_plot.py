@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from sbo.evaluation.description import Output
+from sbo.core.description import Output
+from sbo.core.space import Variable
 from sbo.report.drawing import BLUE, GREY, INK, LIGHT_BLUE, ORANGE, RED, Grid, Scale, hover, label
-from sbo.report.runs import Runs, thinned
+from sbo.report.standing import Standing, evenly_spaced
 from sbo.report.surrogates import Surrogates
 from sbo.report.wording import number, setting, with_unit
-from sbo.space import Variable
 
 MOST_VARIABLES = 16
 MOST_LINES = 200
@@ -30,30 +30,41 @@ class _Axis:
     limits: Sequence[float] = ()
 
 
-def parallel_runs(runs: Runs, columns: Sequence[int], shown: Sequence[int]) -> go.Figure:
+def parallel_runs(standing: Standing, columns: Sequence[int], shown: Sequence[int]) -> go.Figure:
     """`columns` and `shown` are the variables and the outputs to draw."""
-    units = runs.description.units
-    axes = [_input_axis(runs.variables[column], units, runs.history.X[:, column]) for column in columns]
-    values = np.where(runs.usable[:, None], runs.raw, np.nan)
-    axes += [_output_axis(runs.outputs[k], values[:, k], runs.best) for k in shown if np.isfinite(values[:, k]).any()]
-    groups = [("Infeasible", runs.usable & ~runs.feasible, GREY, 0.6), ("Failed", runs.failed, RED, 0.5)]
-    if runs.has_front:
-        front = np.isin(np.arange(len(runs.ids)), runs.best)
-        groups += [("Dominated", runs.feasible & ~front, LIGHT_BLUE, 0.9), ("Pareto front", front, BLUE, 0.7)]
-    elif runs.solved:
-        objective = runs.history.F[:, 0]
-        good = runs.feasible & (objective <= np.quantile(objective[runs.feasible], 0.25))
-        rest = "Feasible" if runs.constraints else "Result"
-        groups += [(rest, runs.feasible & ~good, LIGHT_BLUE, 0.9), ("Best quarter", good, BLUE, 0.8)]
+    units = standing.description.units
+    axes = [_input_axis(standing.variables[column], units, standing.runs.X[:, column]) for column in columns]
+    values = np.where(standing.usable[:, None], standing.runs.outputs, np.nan)
+    axes += [
+        _output_axis(standing.outputs[k], values[:, k], standing.best) for k in shown if np.isfinite(values[:, k]).any()
+    ]
+    groups = [
+        ("Infeasible", standing.usable & ~standing.feasible, GREY, 0.6),
+        ("Failed", standing.runs.failed, RED, 0.5),
+    ]
+    if standing.has_front:
+        front = np.isin(np.arange(len(standing.runs.ids)), standing.best)
+        groups += [("Dominated", standing.feasible & ~front, LIGHT_BLUE, 0.9), ("Pareto front", front, BLUE, 0.7)]
+    elif standing.solved:
+        objective = standing.runs.F[:, 0]
+        good = standing.feasible & (objective <= np.quantile(objective[standing.feasible], 0.25))
+        rest = "Feasible" if standing.constraints else "Result"
+        groups += [(rest, standing.feasible & ~good, LIGHT_BLUE, 0.9), ("Best quarter", good, BLUE, 0.8)]
     grid = _frame(axes)
     for name, mask, colour, opacity in groups:
-        rows = thinned(mask, MOST_LINES)
+        rows = evenly_spaced(mask, MOST_LINES)
         _lines(
-            grid, axes, rows, [f"Run {run}" for run in runs.ids[rows]], name, {"color": colour, "width": 1.2}, opacity
+            grid,
+            axes,
+            rows,
+            [f"Run {run}" for run in standing.runs.ids[rows]],
+            name,
+            {"color": colour, "width": 1.2},
+            opacity,
         )
-    if len(runs.best):
-        rows, texts = np.array([runs.focus]), [hover(runs.summary(runs.focus))]
-        _lines(grid, axes, rows, texts, runs.focus_name, {"color": ORANGE, "width": 3}, opacity=1)
+    if len(standing.best):
+        rows, texts = np.array([standing.focus]), [hover(standing.summary(standing.focus))]
+        _lines(grid, axes, rows, texts, standing.focus_name, {"color": ORANGE, "width": 3}, opacity=1)
     return _finished(grid, axes)
 
 
@@ -64,7 +75,7 @@ def parallel_rows(surrogates: Surrogates) -> go.Figure:
     axes = [_input_axis(surrogates.variables[column], surrogates.units, sample.codes[:, column]) for column in columns]
     axes += [_output_axis(output, sample.actual[:, index]) for index, output in surrogates.outputs.items()]
     index, output = next(iter(surrogates.outputs.items()))
-    ranked = thinned(np.argsort(sample.actual[:, index], kind="stable"), 2 * MOST_LINES)
+    ranked = evenly_spaced(np.argsort(sample.actual[:, index], kind="stable"), 2 * MOST_LINES)
     lowest, middle, highest = np.split(ranked, [len(ranked) // 5, len(ranked) - len(ranked) // 5])
     grid, name = _frame(axes), label(output.name, 30, lines=1)
     groups = [("Between", middle, GREY), (f"Lowest fifth of {name}", lowest, BLUE), ("Highest fifth", highest, ORANGE)]

@@ -1,7 +1,7 @@
 """The model behind a report, with the variables and outputs that it is shown for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sbo.evaluation.description import Output
-from sbo.report.runs import Runs, thinned
-from sbo.space import Variable
-from sbo.surrogate.dictionary import DictionaryRegressor
+from sbo.core.description import Output
+from sbo.core.space import Space, Variable
+from sbo.report.standing import Standing, evenly_spaced
+from sbo.surrogate.of_runs import fit_runs, known_variables, model_inputs
 from sbo.surrogate.outline import Input, Outline, as_rows
 from sbo.surrogate.sobol import sensitivity
 
@@ -24,7 +24,7 @@ _SOBOL_SAMPLES = 2048
 class Surrogates:
     """A fitted regressor, as the plots need it.
 
-    variables  the model's inputs, in whose numeric form (sbo.space) `anchor` is the point that slices pass through
+    variables  the model's inputs, in whose numeric form (sbo.core.space) `anchor` is the point that slices pass through
     outputs    those to show, each under its column in the model's predictions
     simulated  the true outputs at the anchor, if it was run
     """
@@ -52,34 +52,19 @@ class Surrogates:
         return cls(model, variables, outputs, units, anchor)
 
     @classmethod
-    def of_runs(cls, runs: Runs, shown: Sequence[int]) -> "Surrogates":
+    def of_runs(cls, standing: Standing, shown: Sequence[int]) -> "Surrogates":
         """Fit the default model to a study's results. A ValueError says why there can be none."""
-        shown = [index for index in shown if np.isfinite(runs.raw[runs.usable, index]).all()]
-        free = runs.description.space.free
-        if runs.usable.sum() < LEAST_ROWS or not (len(runs.best) and len(free) and shown):
+        shown = [index for index in shown if np.isfinite(standing.runs.outputs[standing.usable, index]).all()]
+        free = standing.description.space.free
+        if standing.usable.sum() < LEAST_ROWS or not (len(standing.best) and len(free) and shown):
             raise ValueError(f"A model takes at least {LEAST_ROWS} runs with results, and a variable that is free.")
-        rows = np.union1d(thinned(runs.usable, MOST_ROWS), [runs.focus])
-        variables, columns = [], {}
-        for column in free:
-            variable, codes = runs.variables[column], runs.history.X[rows, column]
-            if variable.kind == "choice":
-                # The model knows only the options that were run. It sorts its categories, so these keep their order.
-                tried, positions = np.unique(codes, return_inverse=True)
-                variable = replace(variable, options=tuple(map(variable.decode, tried)))
-                codes = pd.Categorical([f"{position:06}" for position in positions])
-            variables.append(variable)
-            columns[variable.name] = codes
-        X, outputs = pd.DataFrame(columns), [runs.outputs[index] for index in shown]
-        model = DictionaryRegressor().fit(X, runs.raw[rows][:, shown])
-        anchor = model.encoding_.codes(X[rows == runs.focus])[0]
-        return cls(
-            model,
-            tuple(variables),
-            dict(enumerate(outputs)),
-            runs.description.units,
-            anchor,
-            runs.raw[runs.focus, shown],
-        )
+        rows = np.union1d(evenly_spaced(standing.usable, MOST_ROWS), [standing.focus])
+        runs, outputs = standing.runs[rows], [standing.outputs[index] for index in shown]
+        variables = [standing.variables[column] for column in free]
+        model = fit_runs(runs, [output.name for output in outputs], model_inputs(variables, runs.X[:, free]))
+        known, focus = Space(tuple(known_variables(variables, model))), standing.runs.recorded(standing.focus)
+        simulated, units = standing.runs.outputs[standing.focus, shown], standing.description.units
+        return cls(model, known.variables, dict(enumerate(outputs)), units, known.encode([focus.design])[0], simulated)
 
     @property
     def validated(self) -> bool:
@@ -88,14 +73,17 @@ class Surrogates:
 
     def predict(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Means and standard deviations, with a column for each of the model's outputs."""
-        rows = as_rows(self.model, codes)
+        rows = as_rows(self.model, codes) if self.simulated is None else model_inputs(self.variables, codes)
         mean, std = self.model.predict(rows, return_std=True) if self.validated else (self.model.predict(rows), None)
         return mean.reshape(len(codes), -1), (0 * mean if std is None else std).reshape(len(codes), -1)
 
     @cached_property
     def indices(self) -> dict[int, pd.DataFrame]:
         """The Sobol indices of each output, a row for each variable."""
-        bounds = [_distribution(variable) for variable in self.variables]
+        bounds = [
+            None if column.categories else _distribution(one)
+            for one, column in zip(self.variables, Outline.of(self.model).inputs, strict=True)
+        ]
         table, size = sensitivity(self.model, bounds, samples=_SOBOL_SAMPLES), len(self.variables)
         return {index: table.iloc[index * size : (index + 1) * size] for index in self.outputs}
 
@@ -118,7 +106,8 @@ def _variable(column: Input) -> Variable:
 def _distribution(variable: Variable) -> Any:
     """How the search itself spreads a variable."""
     if variable.kind == "choice":
-        return None
+        options = sorted(set(variable.options))
+        return stats.rv_discrete(values=(options, np.full(len(options), 1 / len(options))))
     if variable.log:
         return stats.loguniform(variable.lower, variable.upper)
     if variable.kind == "real":

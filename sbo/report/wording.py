@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sbo.evaluation.description import Output
-from sbo.space import Variable
+from sbo.core.description import Output
+from sbo.core.space import Variable
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -30,20 +30,13 @@ def setting(variable: Variable, code: float, digits: int = 6) -> str:
 
 def limits(output: Output) -> str:
     lower, upper = (None if limit is None else number(limit, 6) for limit in (output.lower, output.upper))
-    if output.lower == output.upper:
+    if output.is_equality:
         return f"= {upper} ± {number(output.band, 2)}"
     return f"{lower} to {upper}" if lower and upper else f"≥ {lower}" if lower else f"≤ {upper}"
 
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
-def duration(seconds: float) -> str:
-    length, unit = next(
-        ((n, unit) for n, unit in ((86400, "days"), (3600, "h"), (60, "min")) if seconds >= 2 * n), (1, "s")
-    )
-    return f"{number(seconds / length, 3)} {unit}"
 
 
 def listed(items: list[str], most: int = 10) -> str:

@@ -1,1 +1,1 @@
-"""Decides what to evaluate next, from the history alone."""
+"""Decides what to evaluate next, from the runs alone."""

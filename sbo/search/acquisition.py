@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sbo.history import EQUALITY_TOLERANCE
-from sbo.search.geometry import places
+from sbo.core.cheap import CheapConstraints
+from sbo.core.space import Space
+from sbo.search.geometry import Region, coordinates
+from sbo.search.goals import Goals
 from sbo.search.models import Models
 
 # The violation of a design that breaks a cheap constraint, and so can never be proposed.
@@ -17,46 +19,46 @@ FORBIDDEN = 1e9
 class Acquisition:
     """Objectives at mean − `optimism`·std, and constraints with `caution`·std to spare.
 
-    `pending` holds the places of designs whose results are still to come, and `columns` the outputs that matter.
+    known    the coordinates of the runs that the models have seen
+    pending  those of the designs whose results are still to come
+    columns  the goals that matter
     """
 
+    space: Space
+    region: Region
     models: Models
+    goals: Goals
+    cheap: CheapConstraints | None
     optimism: float
     caution: float
+    known: np.ndarray
     pending: np.ndarray
     columns: np.ndarray
 
     def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the optimistic objectives, and the constraints without their margins."""
-        records, Y = self.models.records, self.models.mean(U, self.columns)
-        F = Y[:, : records.n_obj]
+        n_obj, Y = self.goals.n_obj, self.models.mean(U, self.columns)
+        F = Y[:, :n_obj]
         if self.optimism:
-            std = self.models.std(U, np.arange(records.n_obj))[:, : records.n_obj]
-            F = F - self.optimism * std * self._unanswered(U)
-        return F, records.constraints(Y)
+            F = F - self.optimism * self.models.std(U, np.arange(n_obj))[:, :n_obj] * self._unanswered(U)
+        return F, self.goals.constraints(Y)
+
+    def margins(self, U: np.ndarray) -> np.ndarray:
+        return self.goals.margins(self.caution * self.models.std(U, self.columns[self.goals.n_obj :]))
+
+    def violation(self, U: np.ndarray, C: np.ndarray) -> np.ndarray:
+        """Half of each margin is enough here, so that a polished point that sits on the whole of it passes."""
+        margins = self.margins(U)
+        violation = self.goals.violation(C + margins - 0.5 * np.abs(margins))
+        violation += np.maximum(self.models.risk(U) - 1e-3, 0).sum(axis=1)
+        if self.cheap:
+            violation[~self.cheap.hold(self.space.from_unit(U))] = FORBIDDEN
+        return violation
 
     def _unanswered(self, U: np.ndarray) -> np.ndarray | float:
         """The share of the uncertainty that will be left when the pending runs are in. A heuristic."""
         if not len(self.pending):
             return 1.0
-        P = places(self.models.space, U)
-        pending = cdist(P, self.pending, "sqeuclidean").min(axis=1)
-        known = cdist(P, self.models.records.P[self.models.region.rows], "sqeuclidean").min(axis=1)
+        P = coordinates(self.space, U)
+        pending, known = (cdist(P, others, "sqeuclidean").min(axis=1) for others in (self.pending, self.known))
         return np.sqrt(pending / (pending + known + 1e-300))[:, None]
-
-    def margins(self, U: np.ndarray) -> np.ndarray:
-        records = self.models.records
-        # Even an exact model needs a margin, since pymoo forgives no rounding error.
-        S = self.caution * self.models.std(U, self.columns[records.n_obj :]) + 1e-10 * records.scales
-        G, H = S[:, records.is_inequality], S[:, records.n_obj + records.n_ieq :]
-        H = np.minimum(H + 0.01 * EQUALITY_TOLERANCE, 0.9 * EQUALITY_TOLERANCE)
-        return np.hstack([G, H, H])
-
-    def violation(self, U: np.ndarray, C: np.ndarray) -> np.ndarray:
-        """Half of each margin is enough here, so that a polished point that sits on the whole of it passes."""
-        records, margins = self.models.records, self.margins(U)
-        violation = records.violation(C + margins - 0.5 * np.abs(margins))
-        violation += np.maximum(self.models.risk(U) - 1e-3, 0).sum(axis=1)
-        if records.task.cheap:
-            violation[~records.task.cheap.hold(records.space.from_unit(U))] = FORBIDDEN
-        return violation

@@ -5,10 +5,18 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-# The reference point lies this share of the front's range beyond its worst values.
-REFERENCE_MARGIN = 0.15
-# A point that gains less than this share of what it loses elsewhere does not count as an end of the front.
-LEAST_TRADE_OFF = 0.005
+from sbo.search import settings
+
+
+class Minimum:
+    """The criterion for one objective, and for the first of several until a run is feasible."""
+
+    def cost(self, F: np.ndarray) -> np.ndarray:
+        return F[:, 0]
+
+    def to_beat(self, at_focus: np.ndarray) -> float:
+        """The cost of standing still, given the objectives that are predicted at the focus."""
+        return float(at_focus[0])
 
 
 class Hypervolume:
@@ -22,20 +30,20 @@ class Hypervolume:
         m, front = F.shape[1], F[moocore.is_nondominated(F)]
         fallback = np.where(np.ptp(everything, axis=0) > 0, np.ptp(everything, axis=0), 1)
         scaled = front / np.maximum(np.ptp(front, axis=0), 1e-3 * fallback)
-        proper = front[moocore.is_nondominated(scaled + LEAST_TRADE_OFF * scaled.sum(axis=1, keepdims=True))]
+        proper = front[moocore.is_nondominated(scaled + settings.LEAST_TRADE_OFF * scaled.sum(axis=1, keepdims=True))]
         span = np.ptp(proper, axis=0)
         self.span = np.where(span > 1e-6 * fallback, span, 0.1 * fallback)
-        self.reference = proper.max(axis=0) + (REFERENCE_MARGIN + 1 / len(proper)) * self.span
+        self.reference = proper.max(axis=0) + (settings.REFERENCE_MARGIN + 1 / len(proper)) * self.span
         self.far = far
         if far:
             first, third, worst = np.quantile(everything, [0.25, 0.75, 1], axis=0)
             self.reference = np.maximum(self.reference, np.minimum(worst, third + 3 * (third - first)))
             self.span = self.reference - front.min(axis=0)
         if m == 2:
-            angles = (np.arange(512) + random.uniform(0.01, 0.99)) / 512 * np.pi / 2
+            angles = (np.arange(settings.RAYS) + random.uniform(0.01, 0.99)) / settings.RAYS * np.pi / 2
             self.rays = np.column_stack([np.cos(angles), np.sin(angles)])
         else:
-            rays = ndtri(0.5 + 0.5 * qmc.Sobol(m, rng=random).random(512).clip(1e-6, 1 - 1e-6))
+            rays = ndtri(0.5 + 0.5 * qmc.Sobol(m, rng=random).random(settings.RAYS).clip(1e-6, 1 - 1e-6))
             self.rays = rays / np.linalg.norm(rays, axis=1, keepdims=True)
         self.reached = np.maximum(self._reach(front).max(axis=0), 0)
 
@@ -52,3 +60,6 @@ class Hypervolume:
         ahead = shortfall < 0
         shortfall[ahead] = -(np.maximum(reach[ahead], self.reached) ** m - self.reached**m).mean(axis=1)
         return shortfall
+
+    def to_beat(self, at_focus: np.ndarray) -> float:
+        return 0.0

@@ -9,8 +9,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from sbo.search.cheap import CheapConstraints
-from sbo.space import Space, Variable
+from sbo.core.cheap import CheapConstraints
+from sbo.core.space import Space, Variable, significant
+from sbo.search import settings
+from sbo.search.geometry import coordinates
+from sbo.search.repair import repair
 
 # Exchanges and greedy choices cost the square of the size. Past it, the evenness of a Sobol sequence serves instead.
 OPTIMIZED_ROWS = 2000
@@ -99,7 +102,7 @@ def _levels(variable: Variable, wanted: int) -> np.ndarray:
     logged = variable.log and (variable.kind == "real" or count <= variable.upper - variable.lower)
     values = (np.geomspace if logged else np.linspace)(variable.lower, variable.upper, count)
     # Fewer digits than a float holds, so that a level reads 0.3 and not 0.30000000000000004.
-    rounded = np.char.mod(f"%.{variable.digits or 15}g" if variable.kind == "real" else "%.0f", values).astype(float)
+    rounded = significant(values, variable.digits or 15) if variable.kind == "real" else values.round()
     return np.unique(np.clip(rounded, variable.lower, variable.upper))
 
 
@@ -175,13 +178,7 @@ def squared_gaps(space: Space, X: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def _coordinates(space: Space, X: np.ndarray) -> np.ndarray:
-    """The unit cube, but with all options of a choice equally far apart."""
-    U = space.to_unit(X)
-    blocks = [U[:, :0]]
-    for axis, column in enumerate(space.free):
-        options = len(space.variables[column].options)
-        blocks.append(0.5 * (X[:, [column]] == np.arange(options)) if options else U[:, [axis]])
-    return np.hstack(blocks)
+    return coordinates(space, space.to_unit(X), settings.DESIGN_OPTION_DISTANCE)
 
 
 def _squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
@@ -221,7 +218,7 @@ def _admitted(space: Space, U: np.ndarray, cheap: CheapConstraints | None) -> np
     if not cheap:
         return X
     holds = cheap.hold(X)
-    return X[holds] if holds.mean() > 1.2 / SAMPLING_ROUNDS else space.from_unit(cheap.repair(space, U))
+    return X[holds] if holds.mean() > 1.2 / SAMPLING_ROUNDS else space.from_unit(repair(cheap, space, U))
 
 
 def _unseen(X: np.ndarray, taken: np.ndarray) -> np.ndarray:

@@ -1,16 +1,11 @@
 """Distances between designs, the inputs that models see, and the box that one step searches."""
 
 from dataclasses import dataclass
-from math import isfinite
-from numbers import Real
 
 import numpy as np
 
-from sbo.space import Space
-
-# Two options of a choice lie this far apart along each of their two axes, where a whole range counts as 1.
-OPTION_DISTANCE = 0.3
-LEADING_ROWS = 2000
+from sbo.core.space import Space
+from sbo.search import settings
 
 
 def _choices(space: Space, U: np.ndarray, by_size: bool) -> list[np.ndarray]:
@@ -20,16 +15,16 @@ def _choices(space: Space, U: np.ndarray, by_size: bool) -> list[np.ndarray]:
         variable = space.variables[space.free[axis]]
         count = int(variable.upper) + 1
         index = np.clip(U[:, [axis]] * count, 0, count - 1).astype(int)
-        if by_size and count > 2 and all(isinstance(option, Real) and isfinite(option) for option in variable.options):
+        if by_size and count > 2 and variable.is_numeric:
             blocks.append(np.array(variable.options, float)[index])
         else:
             blocks.append(index == np.arange(int(count == 2), count))
     return blocks
 
 
-def places(space: Space, U: np.ndarray) -> np.ndarray:
-    """Coordinates in which all options of a choice are equally far apart."""
-    return np.hstack([U[:, space.ordered], *(OPTION_DISTANCE * block for block in _choices(space, U, False))])
+def coordinates(space: Space, U: np.ndarray, option_distance: float = settings.OPTION_DISTANCE) -> np.ndarray:
+    """P: the unit cube, but with all options of a choice equally far apart."""
+    return np.hstack([U[:, space.ordered], *(option_distance * block for block in _choices(space, U, False))])
 
 
 def features(space: Space, U: np.ndarray) -> np.ndarray:
@@ -44,11 +39,11 @@ def snapped(space: Space, U: np.ndarray) -> np.ndarray:
     return np.where(rounded, space.to_unit(space.from_unit(U)), U) if rounded.any() else U
 
 
-def thinned(P: np.ndarray, rows: np.ndarray, separation: float, most: int) -> np.ndarray:
+def separated(P: np.ndarray, rows: np.ndarray, separation: float, most: int) -> np.ndarray:
     """The first `most` of `rows` that keep `separation` from the earlier ones along some axis."""
     kept: list[int] = []
-    # Past the leading rows, a sample shows the rest well enough.
-    rows = np.concatenate([rows[:LEADING_ROWS], rows[LEADING_ROWS :: 1 + len(rows) // LEADING_ROWS]])
+    leading = settings.LEADING_ROWS
+    rows = np.concatenate([rows[:leading], rows[leading :: 1 + len(rows) // leading]])
     while len(rows) and len(kept) < most:
         kept.append(rows[0])
         rows = rows[1:][np.abs(P[rows[1:]] - P[rows[0]]).max(axis=1) >= separation]

@@ -1,98 +1,97 @@
 """The surrogates of one region, as functions on the unit cube."""
 
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from sbo.search import settings
 from sbo.search.geometry import Region, features
-from sbo.search.records import Records
-from sbo.search.selection import Borrowed, Contest, Frames
-from sbo.surrogate.expansion import Expansion, KernelSpread
-from sbo.surrogate.kernel import fit_kernel
-from sbo.surrogate.sparse import fit_sparse
-from sbo.surrogate.warps import InputWarp
-
-MOST_CONSTRAINT_ROWS = 120
-# With more outputs than this, each constraint gets fewer families to choose from.
-FEW_OUTPUTS = 8
-# Runs are labelled −1 for success and +1 for failure; a design must be predicted below this.
-SAFE_LABEL = -0.3
+from sbo.search.landscape import Landscape
+from sbo.surrogate.fit.kernel import Centred
+from sbo.surrogate.fit.recipe import View
+from sbo.surrogate.model import Model
+from sbo.surrogate.model.external import External
+from sbo.surrogate.selection import selector
+from sbo.surrogate.selection.quick import Quick
+from sbo.surrogate.selection.selector import Observations, Scalings
 
 
 class Models:
-    """Predicts every output, and whether a run will fail. `laws` are the outputs that are known exactly.
+    """Predicts the goals in `columns`, and whether a run will fail. `laws` are the goals that are known exactly.
 
-    With `columns`, only those outputs are fitted.
+    noise  the largest share of a goal's variance that its fit puts down to noise
     """
 
-    def __init__(
-        self, records: Records, laws: list[Expansion | None], region: Region, columns: np.ndarray | None = None
-    ) -> None:
-        self.records, self.region, self.space = records, region, records.space
-        self.X = features(self.space, records.U[region.rows])
-        box = np.vstack([self.X, features(self.space, np.array([region.lower, region.upper]))])
-        reach = max(float(np.abs(records.P[region.rows] - records.P[region.focus]).max()), region.radius / 2)
-        cube = features(self.space, (records.U[region.focus] + np.array([[-reach], [reach]])).clip(-1, 2))
-        # Choices have no direction in the cube, so they keep their own range.
-        cube = np.where(np.arange(box.shape[1]) < self.space.ordered.sum(), cube, [box.min(axis=0), box.max(axis=0)])
-        self.frames = Frames(InputWarp.fit(box), InputWarp.fit(box, log=True), InputWarp.fit(cube))
-        self.exact = np.array([law is not None for law in laws])
-        # The largest share of an output's variance that its fit puts down to noise.
-        self.noise = 0.0
-        self.spreads: dict[int, Expansion] = {}
-        wanted = range(len(laws)) if columns is None else columns.tolist()
-        self.means = {column: laws[column] or self._fit(column) for column in wanted}
-        self.failure = self._fit_failures() if columns is None else None
-
-    def _fit(self, column: int) -> Expansion | Borrowed:
-        records, objective = self.records, column < self.records.n_obj
-        rows = slice(None if objective else max(MOST_CONSTRAINT_ROWS, 2 * self.X.shape[1]))
-        X, y = self.X[rows], records.Y[self.region.rows[rows], column]
-        if records.is_inequality[column] and y.min() == 0 < y.max() and (y == 0).sum() > 1:
-            # A pass/fail flag, or max(0, g): no model of it would ever clear its margin.
-            y = np.where(y > 0, y, -np.median(y[y > 0]))
-        slack = records.is_inequality[column] and y.max() + 0.5 * np.ptp(y) < 0 and len(y) > X.shape[1] + 3
-        if slack and records.task.surrogate is None:
-            return fit_sparse(X, y, self.frames.plain, degree=1).expansion
-        contest = Contest(X, y, self.frames, objective, bool(records.noisy[column]))
-        expansion = contest.winner(thorough=records.Y.shape[1] < FEW_OUTPUTS)
-        assert isinstance(expansion.spread, KernelSpread)
-        self.noise = max(self.noise, expansion.spread.noise)
-        self.spreads[column] = replace(expansion, spread=replace(expansion.spread, noise=0.0))
-        if records.task.surrogate is None:
-            return expansion
-        try:
-            borrowed = Borrowed.fit(records.task.surrogate, X, y, self.frames.plain, records.task.seed + len(records.U))
-            borrowed.predict(X[:1])
-        except ValueError:
-            # Nearest neighbours and cross-validation refuse few rows. SBO has seen the regressor work on many.
-            return expansion
-        return borrowed
-
-    def _fit_failures(self) -> Expansion | None:
-        records, region = self.records, self.region
-        distances = np.linalg.norm(records.P - records.P[region.focus], axis=1)
-        broken = np.flatnonzero(records.broken & (distances <= max(distances[region.rows].max(), 2 * region.radius)))
-        if not len(broken):
-            return None
-        broken = broken[np.argsort(distances[broken], kind="stable")[: len(region.rows)]]
-        X = np.vstack([self.X, features(self.space, records.U[broken])])
-        return fit_kernel(X, np.repeat([-1.0, 1.0], [len(self.X), len(broken)]), self.frames.plain, steps=10).expansion
+    def __init__(self, landscape: Landscape, region: Region, laws: Mapping[int, Model], columns: Iterable[int]) -> None:
+        self.landscape, self.region, self.space = landscape, region, landscape.space
+        self.n_goals, self.exact, self.noise = landscape.Y.shape[1], len(laws) == landscape.Y.shape[1], 0.0
+        self._X = features(self.space, landscape.U[region.rows])
+        self._scalings = self._scaled()
+        self._means: dict[int, Model | External] = dict(laws)
+        self._uncertain: dict[int, Model] = {}
+        for column in columns:
+            if column not in laws:
+                self._fit(column)
 
     def mean(self, U: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Predict the outputs in `columns`, and leave the rest at −∞."""
-        X, Y = features(self.space, U), np.full((len(U), len(self.exact)), -np.inf)
+        """Predict the goals in `columns`, and leave the rest at −∞."""
+        X, Y = features(self.space, U), np.full((len(U), self.n_goals), -np.inf)
         for column in columns:
-            Y[:, column] = self.means[column].predict(X)
+            Y[:, column] = self._means[column].predict(X)
         return Y
 
     def std(self, U: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The uncertainty of the mean, without the noise of one more run; zero outside `columns`."""
-        X, S = features(self.space, U), np.zeros((len(U), len(self.exact)))
-        for column in self.spreads.keys() & columns.tolist():
-            S[:, column] = self.spreads[column].std(X)
+        X, S = features(self.space, U), np.zeros((len(U), self.n_goals))
+        for column in self._uncertain.keys() & columns.tolist():
+            S[:, column] = self._uncertain[column].std(X)
         return S
 
     def risk(self, U: np.ndarray) -> np.ndarray:
         """Positive where a run may well fail, (n, 1); or (n, 0) if nothing nearby has failed."""
-        return self.failure.predict(features(self.space, U))[:, None] - SAFE_LABEL if self.failure else U[:, :0]
+        if self._failure is None:
+            return U[:, :0]
+        return self._failure.predict(features(self.space, U))[:, None] - settings.SAFE_LABEL
+
+    def _scaled(self) -> Scalings:
+        space, region = self.space, self.region
+        box = np.vstack([self._X, features(space, np.array([region.lower, region.upper]))])
+        reach = max(float(self.landscape.reach(region.focus, region.rows).max()), region.radius / 2)
+        cube = features(space, (self.landscape.U[region.focus] + np.array([[-reach], [reach]])).clip(-1, 2))
+        # Choices have no direction in the cube, so they keep their own range.
+        is_ordered = np.arange(box.shape[1]) < space.ordered.sum()
+        return Scalings.of(box, np.where(is_ordered, cube, [box.min(axis=0), box.max(axis=0)]))
+
+    def _fit(self, column: int) -> None:
+        landscape, goals, task = self.landscape, self.landscape.goals, self.landscape.task
+        constraint, inequality = column >= goals.n_obj, 0 <= column - goals.n_obj < goals.n_ieq
+        rows = slice(max(settings.MOST_CONSTRAINT_ROWS, 2 * self._X.shape[1]) if constraint else None)
+        X, y = self._X[rows], landscape.Y[self.region.rows[rows], column]
+        if inequality and y.min() == 0 < y.max() and (y == 0).sum() > 1:
+            # A pass/fail flag, or max(0, g): no model of it would ever clear its margin.
+            y = np.where(y > 0, y, -np.median(y[y > 0]))
+        observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]))
+        policy = Quick(inequality and task.surrogate is None, frugal=self.n_goals >= settings.MANY_OUTPUTS)
+        model = self._means[column] = selector.fit(observations, policy, seek_law=False)
+        if model.posterior:
+            self.noise = max(self.noise, model.posterior.noise)
+            self._uncertain[column] = replace(model, posterior=replace(model.posterior, noise=0.0))
+        if task.surrogate is not None:
+            # Nearest neighbours and cross-validation refuse few rows. SBO has seen the regressor work on many.
+            with suppress(ValueError):
+                seed = task.seed + len(landscape.runs)
+                self._means[column] = External.fit(task.surrogate, X, y, self._scalings.plain, seed)
+
+    @cached_property
+    def _failure(self) -> Model | None:
+        landscape, region, distances = self.landscape, self.region, self.landscape.distances(self.region.focus)
+        broken = np.flatnonzero(landscape.broken & (distances <= max(distances[region.rows].max(), 2 * region.radius)))
+        if not len(broken):
+            return None
+        broken = broken[np.argsort(distances[broken], kind="stable")[: len(region.rows)]]
+        X = np.vstack([self._X, features(self.space, landscape.U[broken])])
+        labels = np.repeat([-1.0, 1.0], [len(self._X), len(broken)])
+        return Centred(View(self._scalings.plain), steps=settings.FAILURE_MODEL_STEPS).fit(X, labels).expansion

@@ -1,10 +1,12 @@
-"""What the search is told about a problem, besides its history."""
+"""What the search is told, besides the runs and their description."""
 
+import pickle
 from dataclasses import dataclass
 from typing import Any
 
-from sbo.search.cheap import CheapConstraints
-from sbo.space import Space
+from sbo.core.cheap import CheapConstraints
+from sbo.core.space import Space
+from sbo.search import settings
 
 
 @dataclass(frozen=True)
@@ -14,13 +16,26 @@ class Task:
     initial    the size of the initial design, or None for the default
     surrogate  a scikit-learn regressor, or None for the dictionary
     inner      a pymoo algorithm, or None for the default
-    retries    how often a failed design is run again, or None to learn whether that helps
     """
 
-    space: Space
-    seed: int
+    seed: int = 0
     cheap: CheapConstraints | None = None
     initial: int | None = None
     surrogate: Any = None
     inner: Any = None
-    retries: int | None = None
+
+    def initial_size(self, space: Space) -> int:
+        return len(space.free) + settings.INITIAL_SURPLUS if self.initial is None else self.initial
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Task":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It may hold lambdas, which plain pickle refuses. GA() does."""
+        import cloudpickle
+
+        return _restored, (cloudpickle.dumps(vars(self)),)
+
+
+def _restored(state: bytes) -> Task:
+    return Task(**pickle.loads(state))

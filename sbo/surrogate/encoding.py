@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-MOST_CATEGORIES = 200
+from sbo.core.space import MOST_CATEGORIES
+
+MOST_INPUTS = 1000
 
 Categories = tuple[str, ...] | None
 
 
-def _labels(column: Any) -> np.ndarray:
+def labels_of(column: Any) -> np.ndarray:
     """The cells as text, with 2 and 2.0 alike, since one table may hold as floats what another holds as integers."""
     return np.array([repr(float(cell)).removesuffix(".0") if isinstance(cell, Real) else str(cell) for cell in column])
 
@@ -38,7 +40,7 @@ def find_categories(X: Any) -> tuple[Categories, ...]:
                 "If it only labels the rows, leave it out."
             )
         else:
-            found.append(tuple(np.unique(_labels(cells)).tolist()))
+            found.append(tuple(np.unique(labels_of(cells)).tolist()))
     return tuple(found)
 
 
@@ -64,7 +66,7 @@ def numbered(X: Any, names: tuple[str, ...], categories: tuple[Categories, ...])
     for position, (name, known) in enumerate(zip(names, categories, strict=True)):
         if known:
             found, cells = pd.factorize(frame.iloc[:, position])
-            labels = _labels(cells).tolist()
+            labels = labels_of(cells).tolist()
             if unseen := [label for label in labels if label not in known]:
                 raise ValueError(f"Input {name!r} has the category {unseen[0]!r}; the model knows only {list(known)}.")
             frame.isetitem(position, np.array([*map(known.index, labels), np.nan])[found])
@@ -114,6 +116,12 @@ class Encoding:
 
         columns = zip(self.names, codes.T, self.categories, strict=True)
         return pd.DataFrame({name: np.array(known)[x.astype(int)] if known else x for name, x, known in columns})
+
+
+def given_names(y: Any) -> tuple[str, ...] | None:
+    """The names that a DataFrame or a Series gives the outputs."""
+    labels = getattr(y, "columns", [getattr(y, "name", None)])
+    return tuple(labels) if all(isinstance(label, str) for label in labels) else None
 
 
 def default_names(stem: str, count: int) -> tuple[str, ...]:

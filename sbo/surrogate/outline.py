@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sbo.surrogate.expansion import Expansion
+from sbo.surrogate.encoding import default_names
+from sbo.surrogate.model.expansion import Expansion
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Output:
+class Sum:
     """The prediction is the sum of the `expansions`, each times its weight."""
 
     name: str
@@ -37,7 +38,7 @@ class Output:
 @dataclass(frozen=True)
 class Outline:
     inputs: tuple[Input, ...]
-    outputs: tuple[Output, ...]
+    outputs: tuple[Sum, ...]
 
     @classmethod
     def of(cls, model: Any) -> "Outline":
@@ -55,7 +56,7 @@ class Outline:
             inputs = list(map(Input, input_names(model), *model.bounds_.tolist()))
             sums = [((1.0,), (expansion,)) for expansion in model.expansions_]
         names = output_names(model, len(sums))
-        return cls(tuple(inputs), tuple(Output(name, *parts) for name, parts in zip(names, sums, strict=True)))
+        return cls(tuple(inputs), tuple(Sum(name, *parts) for name, parts in zip(names, sums, strict=True)))
 
 
 def as_rows(model: Any, codes: np.ndarray) -> Any:
@@ -83,8 +84,8 @@ def check_fitted(model: Any) -> None:
 
 
 def input_names(model: Any) -> list[str]:
-    return list(getattr(model, "feature_names_in_", [f"x{column}" for column in range(model.n_features_in_)]))
+    return list(getattr(model, "feature_names_in_", default_names("x", model.n_features_in_)))
 
 
 def output_names(model: Any, count: int) -> list[str]:
-    return list(getattr(model, "output_names_", None) or (["y"] if count == 1 else [f"y{k}" for k in range(count)]))
+    return list(getattr(model, "output_names_", None) or (["y"] if count == 1 else default_names("y", count)))

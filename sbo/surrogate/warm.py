@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sbo.surrogate.expansion import Expansion
-from sbo.surrogate.stack import Stack, rms
-from sbo.surrogate.update import thinned, updated
+from sbo.surrogate.fit.recipe import rms
+from sbo.surrogate.fit.update import updated, with_subset_posterior
+from sbo.surrogate.model.expansion import Expansion
+from sbo.surrogate.model.stack import Stack
 
 # Past this growth since the atoms were tuned, tuning them again gains more than steadiness does.
 MOST_GROWTH = 1.2
@@ -53,4 +54,4 @@ def _warmed(expansion: Expansion, X: np.ndarray, y: np.ndarray) -> Expansion:
     warp = expansion.warp
     # The inverse warp must follow its curve as far as the new rows.
     high = max(warp.high, warp.centre + warp.spread * float(warp.forward(y).max()))
-    return thinned(updated(replace(expansion, warp=replace(warp, high=high)), X, y))
+    return with_subset_posterior(updated(replace(expansion, warp=replace(warp, high=high)), X, y))

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from sbo.core.numbers import real_pattern, to_float
+
 _UNIT_SYMBOLS = (
     r"(?:[fpnuµμmcdhkKMG]?(?:m|g|s|N|Pa|J|W|V|A|Hz|K|L|l|T|F|H|Ω|[oO]hm|bar|mol|rad|Wh|Nm|eV)"
     r"|deg(?:rees?)? ?[CFK]?|°[CFK]?|℃|C|rpm|RPM|rev|dB|ppm|in|ft|lb[fm]?|[pk]si[ag]?|atm|hp|kts?|mph|t|h|hr|min|sec|%"
@@ -14,15 +16,14 @@ _UNIT = rf"(?:1/)?{_UNIT_SYMBOLS}(?:[ */·.-]{_UNIT_SYMBOLS}){{0,5}}"
 UNIT = re.compile(rf"\(.*\)|\[.*\]|{_UNIT}|[-–1]+|(?i:units?|none|n/?a):?")
 
 _DIGITS = r"(?:\d{1,3}(?:[,.'’ \u00a0\u202f]\d{3})+(?:[.,]\d*)?|\d{1,400}+(?:\.\d*+|,\d++)?|[.,]\d++)"
-# Fortran writes D for E, and drops the letter from an exponent of three digits.
-_EXPONENT = r"(?:[eEdD][-+−]?\d+|(?<=\.\d{3})[-+]\d{3}|(?<=\d{4})[-+]\d{3})?"
-_REAL = rf"[-+−–]?{_DIGITS}{_EXPONENT}"
+_UNSIGNED = real_pattern(_DIGITS)
+_REAL = rf"[-+−–]?{_UNSIGNED}"
 _SUFFIX = rf"(?:\s?%|\s\[[^]]*\]|(?:\s|(?=[a-zA-Zµμ]{{2}}|[°VWNs])){_UNIT})"
-NUMBER = re.compile(rf"{_REAL}(?:{_SUFFIX}|[ij]|[-+]{_DIGITS}{_EXPONENT}[ij])?|(?i:[-+]?(?:nan|inf|infinity))")
+NUMBER = re.compile(rf"{_REAL}(?:{_SUFFIX}|[ij]|[-+]{_UNSIGNED}[ij])?|(?i:[-+]?(?:nan|inf|infinity))")
 QUANTITY = re.compile(rf"({_REAL})({_SUFFIX})")
 COMPLEX = re.compile(r"\(?[-+]?[\d.][-+\d.eE]*[ij]\)?")
 _PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:[-+]?inf(?:inity)?)")
-_PARTS = re.compile(rf"([-+−–]?)({_DIGITS})({_EXPONENT})")
+_PARTS = re.compile(rf"(?={_REAL}$)([-+−–]?)({_DIGITS})((?:[-+eEdD].*)?)")
 # 1,234 is a little over one in Paris and over a thousand in Boston.
 AMBIGUOUS = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -77,6 +78,4 @@ def to_number(cell: str, mark: str) -> float | None:
     whole, _, fraction = parts[2].partition(mark)
     if not re.fullmatch(r"\d*", fraction):
         return None
-    sign, exponent = "" if parts[1] in "+" else "-", parts[3].lstrip("eEdD").replace("−", "-")
-    whole = re.sub(r"\D", "", whole)
-    return float(f"{sign}{whole}.{fraction}e{exponent or 0}")
+    return to_float(parts[1] + re.sub(r"\D", "", whole) + f".{fraction}" + parts[3])

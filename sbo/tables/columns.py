@@ -1,6 +1,5 @@
 """Columns: their types, and how a name that the user typed finds one."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sbo.core.wording import did_you_mean
 from sbo.tables.cells import COMPLEX, QUANTITY, UNIT, clean_text, is_word, to_number, usual_mark
 
 SAMPLE_CELLS = 1000
@@ -114,8 +114,7 @@ def find_column(labels: Iterable[Any], name: str) -> Any:
     if len(found) > 1:
         raise ValueError(f"{name!r} could be any of the columns {found}; rename them or give the full name")
     if not found:
-        close = difflib.get_close_matches(name, [str(label) for label in labels], n=1)
-        hint = f" (did you mean {close[0]!r}?)" if close else ""
+        hint = (close := did_you_mean(name, map(str, labels))) and f" ({close})"
         listed = ", ".join(repr(label) for label in labels[:40]) + (", …" if len(labels) > 40 else "")
         raise ValueError(f"there is no column {name!r}{hint}; the columns are {listed}")
     return found[0]

@@ -7,6 +7,7 @@ under a header of its own or continues one. The largest section is the table, an
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from itertools import groupby
 
 import numpy as np
@@ -18,6 +19,14 @@ from sbo.tables.splitting import SEPARATORS, extent, extents, has_number, is_spa
 SAMPLE_LINES = 300
 SHAPE_ROWS = 20
 _EMPTY = re.compile(r'[\s,;|"]*$|[\s|:+,;]*[-=_*~#]{3}[-=_*~#\s|:+,;]*$|```')
+
+
+class Stray(Enum):
+    """Why a line is no row of the table."""
+
+    COMMENT = "commented out"
+    ROW = "under another header, or with other columns"
+    TEXT = "text without numbers"
 
 
 @dataclass
@@ -85,23 +94,23 @@ def table_without_numbers(lines: Sequence[str], separator: str) -> Section:
     return Section(find_header(lines, content[:1], shape, separator), shape, content[1:], content[:1])
 
 
-def other_lines(lines: Sequence[str], table: Section, separator: str) -> dict[str, list[int]]:
+def other_lines(lines: Sequence[str], table: Section, separator: str) -> dict[Stray, list[int]]:
     """The lines outside the table that someone may have meant as rows, by the reason for which they are not."""
     outside = np.ones(len(lines), bool)
     outside[table.rows + table.header_lines] = False
     start = min(table.rows[:1] + table.header_lines)
-    reasons: dict[str, list[int]] = {}
+    reasons: dict[Stray, list[int]] = {}
     for index in np.flatnonzero(outside).tolist():
         comment = COMMENT.match(lines[index])
         cells = [cell for cell in split(lines[index][comment.end() if comment else 0 :], separator) if cell]
         count = sum(map(is_number, cells))
         is_row = count > 1 and 2 * count > len(cells)
         if comment:
-            reason = "commented out" if is_row and index > start and len(cells) == table.shape.width else None
+            reason = Stray.COMMENT if is_row and index > start and len(cells) == table.shape.width else None
         elif is_row or (count and index > start):
-            reason = "under another header, or with other columns"
+            reason = Stray.ROW
         else:
-            reason = "text without numbers" if index > start and not _EMPTY.match(lines[index]) else None
+            reason = Stray.TEXT if index > start and not _EMPTY.match(lines[index]) else None
         if reason:
             reasons.setdefault(reason, []).append(index)
     return reasons

@@ -13,11 +13,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from sbo.files import PathLike
+from sbo.core.failures import marked
+from sbo.core.files import PathLike
 from sbo.tables import layout
 from sbo.tables.cells import AMBIGUOUS, GAP, NOT_A_NUMBER, is_number, usual_mark
 from sbo.tables.columns import texts, typed_column, unit_in_name
-from sbo.tables.placeholders import placeholder_rows
 from sbo.tables.source import MAX_COLUMNS, SHEET_ENDINGS, read_lines
 from sbo.tables.splitting import SPACE, column_spans, extent, is_spaced, plain, split
 from sbo.tables.table import Table, joined, warn
@@ -48,7 +48,7 @@ def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None 
     """
     table = load_table(path, sheet=sheet, decimal=decimal)
     _blank_gaps(table)
-    _note_placeholders(table)
+    _note_markers(table)
     warn(table.report)
     frame = table.frame.reset_index(drop=True)
     frame.attrs = {"left_out": table.left_out, "notes": table.notes, "units": table.units}
@@ -58,7 +58,7 @@ def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None 
 def load_table(source: TableLike, *, sheet: str | None = None, decimal: str | None = None) -> Table:
     """Return a file or a DataFrame as a `Table`, in which every word is as written."""
     if isinstance(source, Table):
-        return replace(source, notes=list(source.notes))
+        return replace(source, notes=list(source.notes), lost=list(source.lost))
     if isinstance(source, pd.DataFrame):
         frame = source.set_axis(_distinct([str(name) for name in source.columns]), axis=1)
         return Table(frame.reset_index(drop=True), units=dict(source.attrs.get("units", {})))
@@ -94,7 +94,7 @@ def _fill(table: Table, lines: list[str], separator: str, decimal: str | None) -
         section.rows = sorted({*section.rows, *(i for i in span if extent(split(lines[i], separator)) >= len(names))})
     rows, body, body_separator = _body(table, lines, section, separator, strict=not across)
     for reason, indices in layout.other_lines(lines, section, separator).items():
-        table.leave_out(np.array(indices) + 1, reason)
+        table.leave_out(np.array(indices) + 1, reason.value, numeric=reason is not layout.Stray.TEXT)
     if across:
         names, body = _transposed(names, body, body_separator)
         table.notes.append(f"the {len(body)} designs are in columns, so each line is a variable or an output")
@@ -236,11 +236,11 @@ def _blank_gaps(table: Table) -> None:
     table.note_rows(frame.index[wordy], "kept", f"words stand among the numbers of {labels}")
 
 
-def _note_placeholders(table: Table) -> None:
+def _note_markers(table: Table) -> None:
     """Which columns are outputs is not known here, so the last two stand for them."""
     frame = table.frame
     varying = [column for _, column in frame.select_dtypes("number", "complex").items() if column.nunique() > 1]
     if len(varying) > 2:
         values = np.column_stack(varying)
-        for value, rows in placeholder_rows(values[:, :-2], values[:, -2:], values[:, :-2]).items():
-            table.note_rows(frame.index[rows], "kept", f"the last columns hold {value:g}, as if those runs had failed")
+        rows = marked(values[:, -2:], values[:, :-2], None).any(axis=1)
+        table.note_rows(frame.index[rows], "kept", "the last columns hold a marker, as if those runs had failed")

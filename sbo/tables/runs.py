@@ -2,47 +2,32 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sbo.space import Space, Variable
+from sbo.core.description import Description
+from sbo.core.failures import marked, suspects
+from sbo.core.runs import Runs
+from sbo.core.space import Space, Variable
 from sbo.tables.cells import FAILURE, GAP, NOT_A_NUMBER, is_word, to_number
 from sbo.tables.columns import loose, matching_columns, numbers, texts
-from sbo.tables.placeholders import placeholder_rows
 from sbo.tables.reader import Tables, load_tables
 from sbo.tables.table import Table
 
 TRUTHS = {"true": 1, "yes": 1, "y": 1, "on": 1, "x": 1, "1": 1, "false": 0, "no": 0, "n": 0, "off": 0, "0": 0}
 STATUS_COLUMNS = ("status", "state")
+MOST_NOTED = 5
 WAITING = re.compile(r"(?i)pending|running|queued|waiting|interrupted|todo")
 
 
-@dataclass(frozen=True, eq=False)
-class Runs:
-    """X is in the numeric form of `sbo.space`; Y is as the user wrote it, and NaN in failed and pending rows."""
-
-    X: np.ndarray
-    Y: np.ndarray
-    pending: np.ndarray
-    notes: list[str]
-
-
-def read_runs(
-    source: Tables,
-    space: Space,
-    outputs: Sequence[str],
-    units: Mapping[str, str] | None = None,
-    failed_values: Sequence[float] | None = None,
-) -> Runs:
-    """Take a study's variables and outputs from a table by name. `units` are the study's, and must be the table's."""
+def read_runs(source: Tables, description: Description) -> tuple[Runs, list[str]]:
+    """Take a study's variables and outputs from a table by name, in the study's units. Return the remarks too."""
     table = load_tables(source)
-    X, labels = read_designs(table, space, units or {})
-    output_labels = [table.column(name, (units or {}).get(name, "")) for name in outputs]
-    Y, pending = read_results(table, X, labels, output_labels, failed_values, "taken as")
-    return Runs(X, Y, pending, table.report)
+    X, inputs = read_designs(table, description.space, description.units)
+    outputs = [table.column(output.name, output.unit) for output in description.outputs]
+    return runs_in(table, description, X, inputs, outputs, "taken as"), table.report
 
 
 def read_designs(table: Table, space: Space, units: Mapping[str, str]) -> tuple[np.ndarray, list[Any]]:
@@ -58,40 +43,35 @@ def read_designs(table: Table, space: Space, units: Mapping[str, str]) -> tuple[
     return X[usable], labels
 
 
-def read_results(
-    table: Table,
-    X: np.ndarray,
-    inputs: Sequence[Any],
-    outputs: Sequence[Any],
-    failed_values: Sequence[float] | None,
-    verdict: str,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the outputs and which rows are pending, and note each kind of row that has no results.
-
-    `failed_values` are the numbers that mark a failure; None has them recognized.
-    """
-    frame = table.frame
-    Y, failed = np.empty((len(frame), len(outputs))), np.zeros(len(frame), bool)
-    for index, label in enumerate(outputs):
-        Y[:, index], marked = _output(table, label)
-        failed |= marked
+def runs_in(
+    table: Table, description: Description, X: np.ndarray, inputs: Sequence[Any], outputs: Sequence[Any], verdict: str
+) -> Runs:
+    """The runs whose designs are X and whose outputs are under these labels. Each kind without results is noted."""
+    frame, required = table.frame, description.required
     others = frame.drop(columns=[label for label in (*inputs, *outputs) if label is not None])
-    marked, waiting = _statuses(others)
-    failed |= marked
+    Y, (failed, waiting) = np.empty((len(frame), len(outputs))), _statuses(others)
+    for index, label in enumerate(outputs):
+        Y[:, index], worded = _output(table, label)
+        failed |= worded & required[index]
     table.note_rows(frame.index[failed], f"{verdict} failed", "a word, an error or NaN marks the run")
-    if failed_values is None:
-        witnesses = others.select_dtypes("number", "complex").to_numpy(float, na_value=np.nan)
-        placeholders = placeholder_rows(X, np.where(failed[:, None], np.nan, Y), witnesses)
-    else:
-        placeholders = {value: np.any(value == Y, axis=1) for value in failed_values}
-    for value, rows in placeholders.items():
-        doubt = "; if it is a true result, use --failed-value none" if failed_values is None else ""
-        table.note_rows(frame.index[rows & ~failed], f"{verdict} failed", f"{value:g} stands in for a result{doubt}")
-        failed |= rows
-    pending = ~failed & (waiting | np.isnan(Y).any(axis=1))
+    witnesses = np.hstack([Y[:, ~required], others.select_dtypes("number", "complex").to_numpy(float, na_value=np.nan)])
+    results = np.where((failed | waiting)[:, None], np.nan, Y[:, required])
+    markers = marked(results, witnesses, description.failed_values)
+    for value in np.unique(results[markers])[:MOST_NOTED].tolist():
+        doubt = "; if it is a true result, use --failed-value none" * (description.failed_values is None)
+        rows = (markers & (results == value)).any(axis=1)
+        table.note_rows(frame.index[rows], f"{verdict} failed", f"{value:g} stands in for a result{doubt}")
+    failed |= markers.any(axis=1)
+    pending = ~failed & (waiting | np.isnan(results).any(axis=1))
     table.note_rows(frame.index[pending], f"{verdict} pending", "an output is missing")
-    Y[failed | pending] = np.nan
-    return Y, pending
+    done = ~failed & ~pending
+    if description.failed_values is None:
+        for value, rows in suspects(X[done], results[done], witnesses[done]).items():
+            raise ValueError(
+                f"{table.source}, {table.where(frame.index[done][rows])}: {value:g} may mark a failed run, or be a "
+                f"true result; say which, with --failed-value {value:g} or --failed-value none (or failed_values)"
+            )
+    return Runs.from_outputs(description, X, np.where(done[:, None], Y, np.nan), pending)
 
 
 def input_numbers(table: Table, label: Any, advice: str = "") -> np.ndarray:

@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from sbo.core.files import decoded
 from sbo.tables.cells import AMBIGUOUS
 from sbo.tables.header import COMMENT
 from sbo.tables.splitting import join_quoted
@@ -35,21 +36,18 @@ def read_lines(path: Path, sheet: str | None, notes: list[str]) -> tuple[list[st
 
 
 def _text_lines(path: Path) -> list[str]:
-    from bs4.dammit import UnicodeDammit
-
     data = _unzipped(path) if path.suffix.lower() == ".gz" else path.read_bytes()
     if not data.strip():
         raise ValueError("the file is empty")
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
         raise ValueError(f"it has more lines than the limit of {MAX_ROWS:,}; split it")
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    text = (decoded.unicode_markup or "").rstrip("\0\x1a")
-    if decoded.contains_replacement_characters or "\0" in text:
+    text = decoded(data).rstrip("\0\x1a")
+    if "\0" in text:
         raise ValueError(
             "it is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark; "
             "save it as UTF-8 CSV or name it .xlsx"
         )
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = text.split("\n")
     if max(map(len, lines)) > MAX_LINE:
         raise ValueError(f"it has a line longer than the limit of {MAX_LINE:,} characters ({MAX_COLUMNS:,} columns)")
     if '"' in text:

@@ -24,7 +24,10 @@ def warn(notes: Sequence[str]) -> None:
 
 @dataclass
 class Table:
-    """The index of `frame` says where each row stands in its source, counted in `place`s: lines, rows or designs."""
+    """The index of `frame` says where each row stands in its source, counted in `place`s: lines, rows or designs.
+
+    `lost` repeats the notes on rows that were left out though they hold numbers.
+    """
 
     frame: pd.DataFrame
     source: str = "the table"
@@ -32,6 +35,7 @@ class Table:
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     left_out: int = 0
+    lost: list[str] = field(default_factory=list)
     earlier_report: tuple[str, ...] = ()
 
     def column(self, name: str, unit: str = "") -> Any:
@@ -63,9 +67,10 @@ class Table:
             rows = f"{len(places):,} row{'s' * (len(places) > 1)}"
             self.notes.append(f"{rows} {verdict} ({self.where(places)}): {reason}")
 
-    def leave_out(self, places: Sequence[int] | np.ndarray | pd.Index, reason: str) -> None:
+    def leave_out(self, places: Sequence[int] | np.ndarray | pd.Index, reason: str, numeric: bool = True) -> None:
         self.left_out += len(places)
         self.note_rows(places, "left out", reason)
+        self.lost += self.notes[-1:] if numeric and len(places) else []
 
     def bad_cells(self, label: Any, bad: np.ndarray, problem: str) -> ValueError:
         """The error for a column's cells that cannot be used, which shows the first of them."""
@@ -90,7 +95,7 @@ def joined(tables: Sequence[Table]) -> Table:
     # As objects, so that the column of an empty table has no say in the type.
     frame = pd.concat([frame.astype(object) for frame in frames]).infer_objects()
     report = tuple(note for table in tables for note in table.report)
-    return Table(frame, "the tables", "line", units, [], sum(table.left_out for table in tables), report)
+    return Table(frame, "the tables", "line", units, left_out=sum(t.left_out for t in tables), earlier_report=report)
 
 
 def _spelt(unit: str) -> str:

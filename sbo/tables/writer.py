@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from sbo.files import PathLike, check_output, whole_file
+from sbo.core.files import PathLike, check_output, whole_file
 from sbo.tables.cells import NEEDS_APOSTROPHE
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}

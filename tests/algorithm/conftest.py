@@ -5,7 +5,7 @@ from pymoo.core.variable import Binary, Choice, Integer, Real
 
 
 class Bowl(Problem):
-    """A sphere about 0.3 that records what it is asked. `spoil` may replace an objective value, or raise."""
+    """A bowl about 0.3 that is no polynomial, and records what it is asked. `spoil` may replace a value, or raise."""
 
     def __init__(self, n_var=2, spoil=None, constraint=None, **kwargs):
         super().__init__(n_var=n_var, n_ieq_constr=int(constraint is not None), **{"xl": 0, "xu": 1, **kwargs})
@@ -14,7 +14,7 @@ class Bowl(Problem):
     def _evaluate(self, X, out, *args, **kwargs):
         self.seen += list(X)
         self.batches.append(len(X))
-        F = ((X - 0.3) ** 2).sum(axis=1)
+        F = (np.cosh(X - 0.3) - 1).sum(axis=1)
         out["F"] = np.array([self.spoil(x, f) for x, f in zip(X, F, strict=True)]) if self.spoil else F
         if self.constraint:
             out["G"] = np.array([self.constraint(x) for x in X])
@@ -30,7 +30,7 @@ class Mixed(ElementwiseProblem):
 
     def _evaluate(self, x, out, *args, **kwargs):
         self.seen.append(x)
-        out["F"] = x["r"] + x["n"] + x["b"] + self.OPTIONS.index(x["c"])
+        out["F"] = np.hypot(1, x["r"]) + x["n"] + x["b"] + self.OPTIONS.index(x["c"])
         out["G"] = 0.5 - x["r"]
 
 

@@ -54,7 +54,7 @@ def test_a_budget_below_the_initial_design(bowl):
     problem = bowl(10)
     result = minimize(problem, SBO(), ("n_evals", 3), seed=1)
     assert len(problem.seen) == 3
-    assert min(((x - 0.3) ** 2).sum() for x in problem.seen) == result.F
+    assert min((np.cosh(x - 0.3) - 1).sum() for x in problem.seen) == result.F
     assert (result.X.shape, result.success, result.stop) == ((10,), True, "budget")
 
 
@@ -232,7 +232,7 @@ def test_a_checkpoint_from_a_callback_resumes_exactly(bowl):
         algorithm.callback = kept
 
     algorithm = SBO(inner=GA(pop_size=10), cheap_constraints=lambda x: x[0] - 0.9)
-    whole = minimize(get_problem("sphere", n_var=2), algorithm, ("n_gen", 7), callback=save, verbose=True)
+    whole = minimize(get_problem("ackley", n_var=2), algorithm, ("n_gen", 7), callback=save, verbose=True)
     resumed = pickle.loads(checkpoints[3]).run()
     assert np.array_equal(resumed.pop.get("X"), whole.pop.get("X"))
 

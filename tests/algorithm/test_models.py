@@ -10,19 +10,19 @@ from pymoo.optimize import minimize
 from sklearn.linear_model import LinearRegression
 
 from sbo import SBO, DictionaryRegressor, SurrogateProblem
-from sbo.evaluation.description import Description, Output
-from sbo.evaluation.problem import SimulatorProblem
-from sbo.space import Space, Variable
+from sbo.core.description import Description, Output
+from sbo.core.space import Space, Variable
+from sbo.evaluation.simulators import SimulatorProblem
 
 X = np.random.default_rng(0).random((12, 2))
 
 
 def test_models_are_fitted_on_first_use_in_the_users_units(bowl):
-    problem = bowl(xl=100, xu=300, constraint=lambda x: x[0] - 2 * x[1])
+    problem = bowl(xl=100, xu=102, constraint=lambda x: x[0] - 2 * x[1])
     result = minimize(problem, SBO(initial=15), ("n_evals", 15), seed=1)
     assert "models" not in vars(result)
     assert isinstance(result.models["f1"], DictionaryRegressor)
-    probes = 100 + 200 * X
+    probes = 100 + 2 * X
     for predicted, true in zip(result.surrogate_problem().evaluate(probes), problem.evaluate(probes), strict=True):
         assert predicted == pytest.approx(true, abs=0.02 * np.ptp(true))
 

@@ -33,9 +33,14 @@ def test_reference_directions_while_nothing_is_feasible():
     inner = NSGA3(get_reference_directions("das-dennis", 2, n_partitions=20))
     result = minimize(problem, SBO(initial=4, inner=inner), ("n_evals", 6), seed=1)
     assert (len(result.pop), result.success) == (6, False)
-    assert result.pop[:4].get("CV").min() > result.CV.min()
+    assert result.pop[:4].get("CV").min() > 1.05 > result.CV.min()
 
 
 def test_pymoos_mixed_variable_algorithm_searches_the_models(mixed):
-    result = minimize(mixed(), SBO(initial=8, inner=MixedVariableGA()), ("n_evals", 11), seed=1)
+    predictions = []
+    inner = MixedVariableGA(callback=lambda algorithm: predictions.append(algorithm.evaluator.n_eval))
+    algorithm = SBO(initial=8, inner=inner).setup(mixed(), termination=("n_evals", 11), seed=1)
+    predictions.clear()
+    result = algorithm.run()
+    assert sum(count >= 600 for count in predictions) >= 3
     assert (result.X["n"], result.X["b"]) == (1, False)

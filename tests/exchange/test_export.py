@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 from dataclasses import fields
-from importlib import import_module
 from typing import get_args, get_type_hints
 
 import numpy as np
@@ -12,10 +11,10 @@ import pytest
 
 import sbo
 from sbo.exchange.c_source import c_source
-from sbo.surrogate import atoms
-from sbo.surrogate.expansion import Expansion, Term
-from sbo.surrogate.outline import Input, Outline, Output
-from sbo.surrogate.warps import InputWarp, OutputWarp
+from sbo.surrogate.model import atoms
+from sbo.surrogate.model.expansion import Expansion, Term
+from sbo.surrogate.model.warps import InputWarp, OutputWarp
+from sbo.surrogate.outline import Input, Outline, Sum
 
 STRICT_C = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wmissing-prototypes", "-Werror", "-O1"]
 INPUTS = (Input("a", 1, 100), Input("kind", 0, 1, ("p", "q")), Input("b", -2, 2))
@@ -69,13 +68,6 @@ def write(outline, path):
         path.write_bytes(onnx_graph(outline, path.stem))
 
 
-def atom_types():
-    """The members of `Atoms`, and their subclasses in any module of the default model or the search."""
-    for module in ("sbo.surrogate.dictionary", "sbo.search.proposal"):
-        import_module(module)
-    return [kind for member in get_args(atoms.Atoms) for kind in (member, *member.__subclasses__())]
-
-
 def every_kind_of_atom(random):
     """Built from the source's own lists: a new type, field or shape fails here until the export knows it."""
 
@@ -98,7 +90,7 @@ def every_kind_of_atom(random):
         "shares": random.random(COLUMNS),
         "layers": (ridge(COLUMNS, "tanh"), ridge(ATOMS, "sine"), ridge(ATOMS, "softplus")),
     }
-    for kind in atom_types():
+    for kind in get_args(atoms.Atoms):
         names = [field.name for field in fields(kind) if field.init]
         shapes = atoms.RIDGE_SHAPES if kind is atoms.RidgeAtoms else atoms.RADIAL_SHAPES
         for shape in shapes if "shape" in names else [""]:
@@ -124,14 +116,14 @@ def every_kind_of_warp():
 
 def test_every_atom_shape_and_warp_matches_python(path):
     random = np.random.default_rng(0)
-    assert [field.name for field in fields(Expansion)] == ["inputs", "terms", "warp", "spread"]
+    assert [field.name for field in fields(Expansion)] == ["inputs", "terms", "warp", "posterior"]
     origin, groups = np.zeros((1, COLUMNS)), every_kind_of_atom(random)
     terms = {name: Term(group, random.normal(size=group.values(origin).shape[1])) for name, group in groups}
     cases = {name: Expansion(INPUT_WARP, (term,), OutputWarp()) for name, term in terms.items()}
     line = (Term(atoms.PolynomialAtoms(np.array([[3]])), np.array([2.0])),)
     cases |= {name: Expansion(INPUT_WARP, line, warp) for name, warp in every_kind_of_warp()}
     cases["all terms"] = Expansion(INPUT_WARP, tuple(terms.values()), OutputWarp())
-    write(Outline(INPUTS, tuple(Output(name, (1.0,), (case,)) for name, case in cases.items())), path)
+    write(Outline(INPUTS, tuple(Sum(name, (1.0,), (case,)) for name, case in cases.items())), path)
 
     a, kind, b = random.uniform(-10, 200, 300), random.integers(2, size=300), random.uniform(-4, 4, 300)
     exported = run(path, np.column_stack([a, kind, b]))
@@ -159,7 +151,7 @@ def test_a_very_smooth_response_matches_too(path):
 
 def test_a_constant_is_exact_and_invalid_rows_give_nan(path):
     constant = Expansion(INPUT_WARP, (), OutputWarp(centre=1e9 + 0.1, spread=0.0))
-    write(Outline(INPUTS, (Output("y", (1.0,), (constant,)),)), path)
+    write(Outline(INPUTS, (Sum("y", (1.0,), (constant,)),)), path)
     rows = [[1, 1, 0], [np.nan, 0, 0], [1, 0, np.inf], [1, 2, 0], [1, -1, 0], [1, 0.5, 0]]
     np.testing.assert_array_equal(run(path, rows).ravel(), [1e9 + 0.1, *[np.nan] * 5])
 
@@ -168,7 +160,7 @@ def test_names_stay_text(path):
     names = ['*/ int x; /* "a"', "line\nbreak \\", "what??/", "σ [µm²] 100%s", "é1"]
     inputs = tuple(Input(name, 0, 1, tuple(names)) for name in names)
     warp = InputWarp(np.zeros(25), np.zeros(25), np.ones(25))
-    write(Outline(inputs, (Output(names[0], (1.0,), (Expansion(warp, (), OutputWarp()),)),)), path)
+    write(Outline(inputs, (Sum(names[0], (1.0,), (Expansion(warp, (), OutputWarp()),)),)), path)
     if path.suffix == ".c":
         found = [name.decode() for name in (ctypes.c_char_p * 5).in_dll(compiled(path), "beam_input_names")]
     else:

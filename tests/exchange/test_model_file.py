@@ -3,6 +3,8 @@ import io
 import json
 import pickle
 import zipfile
+from dataclasses import fields
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ from sklearn.linear_model import LinearRegression
 
 import sbo
 from sbo.exchange import model_file
+from sbo.exchange.plain_data import TAGS
+from sbo.surrogate.model.atoms import Atoms
 
 
 @pytest.fixture
@@ -66,8 +70,8 @@ def test_damage_is_refused_or_harmless(saved, small_model):
 
 
 def test_a_newer_version_says_so(saved):
-    rewrite(saved, {"version": 2, "state": "in a form that is still unknown"})
-    with pytest.raises(ValueError, match="format version 2, from a newer sbo"):
+    rewrite(saved, {"version": 3, "state": "in a form that is still unknown"})
+    with pytest.raises(ValueError, match="format version 3, from a newer sbo"):
         sbo.load(saved)
 
 
@@ -78,11 +82,36 @@ def test_other_files_are_not_models(saved, content):
         sbo.load(saved)
 
 
-@pytest.mark.parametrize("name", ["pathlib.Path", "atoms.partial", "outline.check_fitted", "expansion.InputWarp"])
-def test_only_the_dataclasses_of_the_surrogates_are_built(saved, name):
+@pytest.mark.parametrize("name", ["pathlib.Path", "Stack", "sbo.surrogate.model.stack.Stack"])
+def test_only_the_tagged_classes_are_built(saved, name):
     rewrite(saved, {"state": {"expansions_": {"type": name, "fields": {}}}})
     with pytest.raises(ValueError, match="unknown type"):
         sbo.load(saved)
+
+
+def test_the_tags_and_their_fields_are_those_of_the_format():
+    """A change here needs a new version of the format, and a migration."""
+    assert {tag: " ".join(field.name for field in fields(kind)) for tag, kind in TAGS.items()} == {
+        "stack": "expansions weights calibration deviation",
+        "expansion": "inputs terms warp posterior",
+        "term": "atoms weights",
+        "input warp": "floor centre radius",
+        "output warp": "kind shift width centre spread low high",
+        "kernel posterior": "kernel whitener scale noise",
+        "linear posterior": "atoms whitener noise",
+        "ridge atoms": "directions offsets shape",
+        "layered atoms": "layers",
+        "polynomial atoms": "factors",
+        "quadratic atoms": "centres amplitudes",
+        "bowl atoms": "centres amplitudes curvature",
+        "form atom": "constant linear matrix",
+        "radial atoms": "centres metric amplitude shape",
+        "factor atoms": "centres lengths shares amplitude shape",
+        "encoding": "names categories low high",
+        "validation": "codes actual predicted",
+        "seen": "hashes tuned",
+    }
+    assert set(get_args(Atoms)) <= set(TAGS.values())
 
 
 def test_a_pickled_array_is_not_opened(saved):

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from sbo.evaluation.description import Description
-from sbo.evaluation.record import Evaluation, Study
+from sbo.core.description import Description
+from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.space import Space
+from sbo.core.study import Study
 from sbo.search.best import best_rows
 from sbo.search.task import Task
-from sbo.space import Space
 
 
 def _study_of(variables, outputs, simulate, designs=24, **description):
@@ -13,16 +14,16 @@ def _study_of(variables, outputs, simulate, designs=24, **description):
     space = Space(tuple(variables))
     if isinstance(designs, int):
         designs = space.decode(space.from_unit(np.random.default_rng(0).random((designs, len(space.free)))))
-    study = Study(Description(space, tuple(outputs), **description), budget=len(designs), stop="budget")
+    description, evaluations = Description(space, tuple(outputs), **description), []
     for run, design in enumerate(designs, start=1):
         result = simulate(*design.values())
         if isinstance(result, str):
-            study.evaluations.append(Evaluation(run, f"{run:04}", design, "failed", reason=result))
+            evaluations.append(Evaluation(run, f"{run:04}", design, Status.FAILED, reason=result))
         else:
-            values = dict(zip(study.description.output_names, result, strict=True))
-            study.evaluations.append(Evaluation(run, f"{run:04}", design, "done", values))
-    study.best_ids = [int(row) + 1 for row in best_rows(Task(space, 0), study.history())] if designs else []
-    return study
+            values = dict(zip(description.output_names, result, strict=True))
+            evaluations.append(Evaluation(run, f"{run:04}", design, Status.DONE, values))
+    runs = Runs.of(description, evaluations)
+    return Study(runs, budget=len(designs), stop="budget", best_ids=runs.ids[best_rows(Task(), runs)].tolist())
 
 
 @pytest.fixture(scope="session")

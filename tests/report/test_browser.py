@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 import sbo
-from sbo.evaluation.description import Output
-from sbo.space import Variable
+from sbo.core.description import Output
+from sbo.core.space import Variable
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 FLAGS += ["--disable-component-update", "--disable-sync", "--enable-logging=stderr", "--window-size=1200,900"]

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import sbo
-from sbo.evaluation.description import Output
-from sbo.evaluation.record import Evaluation
+from sbo.core.description import Output
+from sbo.core.runs import Evaluation, Runs
+from sbo.core.space import Variable
+from sbo.core.study import Study
 from sbo.report.wording import number, percent
-from sbo.space import Variable
 
 X, Y = Variable("x", lower=0, upper=10), Variable("y", lower=0, upper=10)
 COST = Output("cost", "minimize")
@@ -70,7 +71,7 @@ def test_best_so_far_skips_infeasible_failed_and_outside_runs(study_of):
 def test_the_front_and_its_hypervolume(study_of, objectives):
     outputs = [Output("a", "minimize"), Output("b", "maximize"), Output("c", "minimize")][:objectives]
     study = study_of([X, Y], outputs, lambda x, y: (x, x - y, (y - 5) ** 2)[:objectives], 40)
-    report, F = sbo.Report(study), study.history().F
+    report, F = sbo.Report(study), study.runs.F
     front = F[moocore.is_nondominated(F)]
     panels = traces(report.pareto(), "Pareto front")
     assert len(panels) == objectives * (objectives - 1) // 2
@@ -91,12 +92,12 @@ def test_nothing_feasible(study_of, tmp_path):
 
 def test_failures_are_grouped_by_reason(study_of, tmp_path):
     def simulate(x):
-        return {1: "exit code 1", 2: "exit code 139", 3: (1e12,), 4: (4,)}.get(x, f"diverged at step {x}")
+        return {1: "exit code 1", 2: "exit code 139", 3: (1e30,), 4: (4,)}.get(x, f"diverged at step {x}")
 
     text = text_of(sbo.Report(study_of([X], [COST], simulate, at(1, 2, 3, 4, 5, 6, 7))), tmp_path)
     assert "failed 6" in text
     assert "3 diverged at step 5 x = 5 5, 6, 7 1 exit code 1 x = 1 1 1 exit code 139 x = 2 2" in text
-    assert "1 returned a penalty value x = 3 3" in text
+    assert "1 cost is 1e+30, which marks a failure x = 3 3" in text
 
 
 @pytest.mark.parametrize(
@@ -121,8 +122,7 @@ def test_studies_with_little_in_them(study_of, tmp_path, variables, simulate, de
 
 def test_a_killed_study_with_an_unfinished_run(study_of, tmp_path):
     study = study_of([X], [COST], lambda x: (x,), at(3, 2))
-    study.evaluations.append(Evaluation(3, "0003", {"x": 1}))
-    study.best_ids, study.stop, study.budget = [], "", 9
+    study = Study(Runs.of(study.description, [*study.evaluations, Evaluation(3, "0003", {"x": 1})]), budget=9)
     text = text_of(sbo.Report(study), tmp_path)
     assert "Best cost: 2 Found in run 2, 33% below the first result (3)." in text
     assert "runs 2 of 9 failed 0 unfinished 1 state Not finished" in text

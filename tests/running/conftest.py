@@ -1,5 +1,6 @@
 """A study whose jobs leave a trace on disk, so that real kills can be checked against what really ran."""
 
+import math
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ import pytest
 from pymoo.core.problem import ElementwiseProblem
 
 SCRIPT = """
-import os, signal, subprocess, sys, time
+import math, os, signal, subprocess, sys, time
 from pathlib import Path
 from pymoo.core.problem import ElementwiseProblem
 from pymoo.optimize import minimize
@@ -23,7 +24,7 @@ class Traced(ElementwiseProblem):
         with open("calls", "a") as file:
             print(repr(float(x[0])), file=file)
         {job}
-        out["F"] = float(((x - 0.3) ** 2).sum())
+        out["F"] = sum(math.hypot(0.3, 3 * (value - 0.3)) for value in x)
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -40,7 +41,7 @@ def _make_traced(folder, job=None, **bounds):
                 print(repr(float(x[0])), file=file)
             if job:
                 job(x)
-            out["F"] = float(((x - 0.3) ** 2).sum())
+            out["F"] = sum(math.hypot(0.3, 3 * (value - 0.3)) for value in x)
 
     return Traced(**{"n_var": 2, "xl": 0, "xu": 1, **bounds})
 

@@ -11,7 +11,7 @@ import pytest
 from pymoo.optimize import minimize
 
 from sbo import SBO, read_store
-from sbo.evaluation.attempt import MARK
+from sbo.evaluation.folder import CALL
 from sbo.evaluation.store import StoreError
 
 FOUR = "initial=[[0.1, 0], [0.2, 0], [0.7, 0], [0.8, 0]]"
@@ -52,7 +52,7 @@ def test_jobs_that_outlive_the_driver_are_adopted_or_awaited(driver, traced, cal
     process.kill()
     process.wait()
     (tmp_path / "go0.1").touch()
-    until(lambda: list(tmp_path.glob(f"s.db.attempts/*/{MARK}")))
+    until(lambda: list(tmp_path.glob(f"s.db.attempts/*/{CALL.mark}")))
 
     def release():
         until(lambda: "waiting for attempt 0002" in caplog.text)
@@ -60,7 +60,7 @@ def test_jobs_that_outlive_the_driver_are_adopted_or_awaited(driver, traced, cal
 
     threading.Thread(target=release, daemon=True).start()
     result = minimize(traced(), SBO(store=tmp_path / "s.db"), ("n_evals", 2))
-    assert result.pop.get("f") == pytest.approx([0.13, 0.10])
+    assert result.pop.get("f") == pytest.approx(np.hypot(0.3, [0.6, 0.3]) + np.hypot(0.3, 0.9))
     assert sorted(calls()) == [0.1, 0.2]
     until(lambda: all(map(gone, workers)))
 
@@ -91,4 +91,4 @@ def test_ctrl_c_leaves_nothing_running_and_no_false_failure(driver, until, gone,
     study = read_store(tmp_path / "s.db")
     assert (study.stop, study.running) == ("interrupted", False)
     assert [evaluation.state for evaluation in study.evaluations] == ["done", "pending", "pending"]
-    assert not list(tmp_path.glob(f"s.db.attempts/*/{MARK}"))
+    assert not list(tmp_path.glob(f"s.db.attempts/*/{CALL.mark}"))

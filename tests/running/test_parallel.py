@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_info
 from sbo import SBO, read_store
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.pool import BLAS_THREADS, LocalPool
-from sbo.evaluation.problem import simulator_of
 from sbo.evaluation.scheduler import Scheduler
+from sbo.evaluation.simulators import simulator_of
 
 DESIGNS = [[0.1, 0], [0.2, 0], [0.7, 0], [0.8, 0]]
 
@@ -88,16 +88,16 @@ def test_designs_are_proposed_ahead_only_for_short_jobs_and_recalled_at_the_end(
     ledger = Ledger(simulator.description, None, None)
     with ThreadPoolExecutor(9) as executor:
         scheduler = Scheduler(simulator, ledger, 8, executor)
-        scheduler.submit(*ledger.add([{"x1": 0.0, "x2": 0.0}]))
-        ((first, _),) = scheduler.collect(wait=True)
+        scheduler.submit(*ledger.add(np.zeros((1, 2))))
+        ((first, _),) = scheduler.collect()
         assert [scheduler.spares(share * first.seconds) for share in (0.001, 0.05, 5)] == [0, 1, 2]
-        for evaluation in ledger.add([{"x1": 1.0, "x2": 0.0}] * 9):
+        for evaluation in ledger.add(np.ones((9, 2))):
             scheduler.submit(evaluation)
         until(lambda: len(calls()) == 9)
         scheduler.recall()
         release.set()
         while scheduler.running:
-            list(scheduler.collect(wait=True))
+            list(scheduler.collect())
     assert len(ledger.study.evaluations) == len(calls()) == 9
 
 

@@ -15,10 +15,10 @@ from pymoo.problems import get_problem
 from pymoo.problems.functional import FunctionalProblem
 
 from sbo import SBO, read_store
-from sbo.evaluation.description import Description, Output
-from sbo.evaluation.problem import SimulatorProblem
+from sbo.core.description import Description, Output
+from sbo.core.space import Space, Variable
+from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.store import StoreError
-from sbo.space import Space, Variable
 
 WIDTH = Variable("width", lower=1, upper=9)
 SHAPE = Variable("shape", "choice", options=("I", (2, 3), np.sin))
@@ -44,7 +44,7 @@ def test_it_holds_the_users_names_signs_limits_and_units(run, tmp_path):
     study = read_store(tmp_path / "s.db")
     assert (study.description.outputs, study.description.units) == (OUTPUTS, {"width": "mm"})
     assert (study.running, study.stop, study.budget, study.spent) == (False, "budget", 6, 6)
-    assert study.best[0].values["life"] == -result.F[0] == max(w for w in study.X[:, 0] if w <= 5)
+    assert study.best[0].values["life"] == -result.F[0] == max(w for w in study.runs.X[:, 0] if w <= 5)
     assert study.to_frame().drop(columns="shape").equals(result.to_frame().drop(columns="shape"))
     assert all(evaluation.seconds >= 0 for evaluation in study.evaluations)
     assert {path.name for path in tmp_path.iterdir()} <= {"s.db", "s.db.lock"}
@@ -63,11 +63,11 @@ def test_the_format_is_plain_and_reading_it_is_light(run, tmp_path):
     run(Beam(BEAM), 2)
     with closing(sqlite3.connect(tmp_path / "s.db")) as db:
         assert [db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "journal_mode")] == [
-            1,
+            2,
             "delete",
         ]
         assert set(json.loads(db.execute("SELECT outputs FROM evaluations").fetchone()[0])) == {"life", "stress"}
-    code = "import sbo, sys; sbo.read_store(sys.argv[1]).history(); print(*sys.modules)"
+    code = "import sbo, sys; sbo.read_store(sys.argv[1]).runs.feasible; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "s.db"], text=True).split()
     assert not {"sklearn", "scipy", "pandas", "pymoo"} & set(modules)
 
@@ -77,6 +77,44 @@ def test_the_same_call_runs_nothing_again_and_a_run_without_a_seed_keeps_its_own
     assert np.array_equal(run(traced(), 3, seed=None).X, first.X)
     assert run(traced(), 5, seed=None).study.seed == first.study.seed
     assert len(calls()) == 5
+
+
+@pytest.mark.parametrize("name", ["ackley", "tnk"])
+def test_a_run_that_is_resumed_at_every_step_repeats_an_unbroken_one(tmp_path, name):
+    for budget in range(1, 13):
+        resumed = minimize(get_problem(name), SBO(store=tmp_path / "s.db"), ("n_evals", budget), seed=1)
+    assert np.array_equal(
+        resumed.pop.get("X"), minimize(get_problem(name), SBO(), ("n_evals", 12), seed=1).pop.get("X")
+    )
+
+
+class Swing(SimulatorProblem):
+    def simulate(self, design, folder):
+        return {"trace": np.sin(design["width"] * np.arange(6).reshape(2, 3) / 9)}
+
+
+def swing(target):
+    def derive(X, responses):
+        return {"miss": np.abs(responses["trace"][:, 0, 1] - target), "size": X[:, 0]}
+
+    outputs = (Output("miss", "minimize"), Output("size", upper=8.0))
+    return Swing(Description(Space((WIDTH,)), outputs, responses={"trace": (2, 3)}, derive=derive))
+
+
+def test_it_keeps_responses_of_any_shape_so_that_goals_can_change_without_a_run(run, tmp_path):
+    first, second = run(swing(0.2), 12), run(swing(0.9), 12)
+    study, widths = read_store(tmp_path / "s.db"), first.to_frame().width
+    assert first.X["width"] == widths[np.abs(np.sin(widths / 9) - 0.2).idxmin()]
+    assert second.X["width"] == widths[widths <= 8].max() == study.best[0].design["width"]
+    np.testing.assert_array_equal(study.runs.responses["trace"], first.study.runs.responses["trace"])
+    np.testing.assert_allclose(study.to_frame().miss, np.abs(np.sin(widths / 9) - 0.9))
+
+
+def test_each_run_names_the_solver_that_made_it(run):
+    run(Beam(BEAM), 1)
+    later = replace(BEAM, fingerprint=BEAM.fingerprint | {"argument mesh": "2"})
+    assert [one.version for one in run(Beam(later), 2).study.evaluations] == [BEAM.version, later.version]
+    assert BEAM.version != later.version
 
 
 def test_a_limit_on_iterations_counts_the_stored_ones(traced, calls, tmp_path):
@@ -106,7 +144,7 @@ def test_an_unfinished_design_outside_new_bounds_is_not_run(run, traced, calls, 
         ({"space": Space((WIDTH, SHAPE, Variable("depth")))}, "variables are width, shape, not width, shape, depth"),
         ({"space": Space((replace(WIDTH, kind="integer"), SHAPE))}, "'width' is real, not integer"),
         ({"space": Space((WIDTH, replace(SHAPE, options=("T", "L"))))}, "has the option 'I'"),
-        ({"outputs": OUTPUTS[:2]}, "outputs are life, stress, cells, not life, stress"),
+        ({"outputs": OUTPUTS[:2], "responses": {}}, "outputs are life, stress, cells, not life, stress"),
         ({"fingerprint": {"solver command": "fea -v2"}}, "solver command changed from 'fea -v1' to 'fea -v2'"),
     ],
 )
@@ -150,14 +188,14 @@ def test_counters_and_bounds_are_no_part_of_a_problems_identity(run):
 
 def test_a_store_of_failures_alone_makes_way_for_the_mended_problem(run):
     with pytest.warns(RuntimeWarning, match="mass is missing"):
-        run(Beam(replace(BEAM, outputs=(Output("mass", "minimize"),))), 2)
+        run(Beam(replace(BEAM, outputs=(Output("mass", "minimize"),), responses={})), 2)
     assert run(Beam(BEAM), 2).to_frame().status.tolist() == ["done", "done"]
 
 
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("PRAGMA user_version = 2", "newer than this sbo reads"),
+        ("PRAGMA user_version = 3", "newer than this sbo reads"),
         ("PRAGMA application_id = 0", "not a store of sbo's"),
         ("UPDATE evaluations SET design = '{}'", "is damaged"),
         ("UPDATE evaluations SET name = '../elsewhere'", "is damaged"),

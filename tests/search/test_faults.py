@@ -8,7 +8,7 @@ import pytest
 from pymoo.core.variable import Integer
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
-from sbo.search.records import penalties
+from sbo.search.landscape import cliff
 
 
 def bowl(x, centre=0.6):
@@ -73,8 +73,8 @@ def test_a_penalty_value_does_not_spoil_the_models(solve):
         ([1, 2, 3, 4, 1e12, 3e12], 2),
     ],
 )
-def test_penalties_are_told_from_wide_ranges(values, flagged):
-    assert penalties(np.array(values, float)).sum() == flagged
+def test_cliffs_are_told_from_wide_ranges(values, flagged):
+    assert cliff(np.array(values, float)).sum() == flagged
 
 
 @pytest.mark.parametrize("constraint", [-1.0, 0.0, 1.0])

@@ -16,6 +16,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from problems.catalog import CASES
 from problems.trial import Trial
 from sbo import SBO
+from sbo.search.subsolvers.evolve import evolve
 
 
 def bowl(x, centre=0.6):
@@ -83,14 +84,35 @@ def test_batches_are_distinct_and_converge(solve):
     assert result.F[0] < 1e-3
 
 
+INNERS = [GA(pop_size=30), PSO(pop_size=30), NSGA2(pop_size=30), CMAES(), NelderMead()]
+
+
+@pytest.mark.parametrize("inner", [None, *INNERS], ids=type)
+def test_any_pymoo_algorithm_improves_on_its_seeds(inner):
+    random, scores = np.random.default_rng(0), []
+    seeds = sorted(random.random((40, 4)), key=bowl)
+
+    def score(U):
+        scores.extend(map(bowl, U))
+        return np.array(scores[-len(U) :])[:, None]
+
+    evolve(inner, score, 1, np.array(seeds), random)
+    assert min(scores) < (0.9 if inner is None else 0.1) * bowl(seeds[0])
+
+
 @pytest.mark.parametrize("n_obj", [1, 2])
-@pytest.mark.parametrize(
-    "inner", [GA(pop_size=150), PSO(pop_size=150), NSGA2(pop_size=150), CMAES(), NelderMead()], ids=type
-)
-def test_any_pymoo_algorithm_searches_the_models(solve, inner, n_obj):
-    before = np.random.get_state()[1].copy()  # noqa: NPY002
-    result, _ = solve(lambda x: [x.sum(), x[1] - x[0]][:n_obj], 2, 6, shape={"n_obj": n_obj}, inner=inner)
-    assert np.atleast_2d(result.X)[:, 1].min() == 0
+@pytest.mark.parametrize("inner", INNERS, ids=type)
+def test_any_pymoo_algorithm_searches_the_models(solve, inner, n_obj, monkeypatch):
+    """Without the polish, only the algorithm can take the design from the candidates to the optimum."""
+    monkeypatch.setattr("sbo.search.subsolvers.solve.polish", lambda acquisition, start, *_, **__: start)
+    monkeypatch.setattr("sbo.search.subsolvers.solve.candidates", lambda *given: given[-1].uniform(0, 0.2, (5, 2)))
+    X, before = np.random.default_rng(0).uniform(0, 0.2, (12, 2)), np.random.get_state()[1].copy()  # noqa: NPY002
+
+    def objectives(x):
+        return ((x - 0.6) ** 2).sum() + np.array([0, x[0] / 10])[:n_obj]
+
+    _, (design,) = solve(objectives, 2, 1, shape={"n_obj": n_obj}, inner=inner, initial=(X, list(map(objectives, X))))
+    np.testing.assert_allclose(design, 0.6, atol=0.1)
     assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
 
 

@@ -2,15 +2,15 @@ import moocore
 import numpy as np
 import pytest
 
-from sbo.history import History
+from sbo.core.cheap import CheapConstraints
+from sbo.core.space import Space, Variable
 from sbo.search.best import best_rows
-from sbo.search.cheap import CheapConstraints
 from sbo.search.criteria import Hypervolume
+from sbo.search.landscape import Landscape
 from sbo.search.laws import find_laws
 from sbo.search.proposal import propose
-from sbo.search.records import Records
 from sbo.search.task import Task
-from sbo.space import Space, Variable
+from tests.search.made_up import runs_of
 
 BOX = Space(tuple(Variable(name, lower=1, upper=4) for name in "abc"))
 
@@ -22,9 +22,10 @@ def outputs(X):
 
 def test_laws_are_found_for_polynomials_and_power_laws_only():
     X, T = np.random.default_rng(0).uniform(1, 4, (2, 30, 3))
-    polynomial, power, neither = find_laws(Records(Task(BOX, 0), History.of(X, outputs(X), 1, 2)))
+    laws = find_laws(Landscape(runs_of(BOX, X, outputs(X)), Task()))
+    polynomial, power = laws[0], laws[1]
     np.testing.assert_allclose([polynomial.predict(T), power.predict(T)], outputs(T).T[:2], atol=1e-8)
-    assert neither is None
+    assert 2 not in laws
 
 
 @pytest.mark.parametrize("n_obj", [2, 3])
@@ -43,8 +44,8 @@ def test_runs_at_another_fixed_value_are_ignored():
     space = Space((Variable("x"), Variable("load", lower=2, upper=2)))
     x = np.linspace(0.05, 0.95, 6)
     X = np.column_stack([np.tile(x, 2), np.repeat([1.0, 2.0], 6)])
-    history = History.of(X, (X[:, :1] - 0.2 * X[:, 1:]) ** 2, 1, 0)
-    np.testing.assert_allclose(propose(Task(space, 0), history, 1), [[0.4, 2]], atol=1e-5)
+    runs = runs_of(space, X, (X[:, :1] - 0.2 * X[:, 1:]) ** 2)
+    np.testing.assert_allclose(propose(Task(), runs, 1), [[0.4, 2]], atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +59,9 @@ def test_the_unit_cube_reaches_the_bounds_exactly_and_maps_back(variable):
 
 
 def test_designs_that_round_alike_are_not_run_twice():
-    task, X = Task(Space((Variable("x", lower=1, upper=2, digits=3),)), 0), np.zeros((0, 1))
+    space, X = Space((Variable("x", lower=1, upper=2, digits=3),)), np.zeros((0, 1))
     for _ in range(14):
-        X = np.vstack([X, propose(task, History.of(X, (X - 1.23456) ** 2, 1, 0), 1)])
+        X = np.vstack([X, propose(Task(), runs_of(space, X, (X - 1.23456) ** 2), 1)])
     assert len(np.unique(X)) == 14
     assert 1.23 in X
 
@@ -68,9 +69,9 @@ def test_designs_that_round_alike_are_not_run_twice():
 def test_a_typed_run_may_miss_a_cheap_equality_by_its_rounding_only():
     limit = np.array([1e-3])
     cheap = CheapConstraints(lambda X: X.sum(axis=1, keepdims=True), limit, limit)
-    task = Task(Space(tuple(Variable(name) for name in "abc")), 0, cheap)
+    space = Space(tuple(Variable(name) for name in "abc"))
     X = np.array([[1e-5] * 3, [3.33e-4] * 3, [5e-4, 2.5e-4, 2.5e-4]])
-    assert best_rows(task, History.of(X, np.array([[0], [1], [9]]), 1, 0)).tolist() == [1]
+    assert best_rows(Task(cheap=cheap), runs_of(space, X, np.array([[0], [1], [9]]))).tolist() == [1]
 
 
 def test_options_may_be_arrays():

@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from sbo.evaluation.solver import SolverProblem
+from sbo.evaluation.solver.problem import SolverProblem
 
 
 @pytest.fixture

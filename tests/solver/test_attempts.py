@@ -10,8 +10,10 @@ import pytest
 from pymoo.core.mixed import MixedVariableGA
 from pymoo.optimize import minimize
 
-from sbo.evaluation import solver_process
-from sbo.evaluation.attempt import request_stop, run_attempt
+from sbo.evaluation.attempt import run_attempt
+from sbo.evaluation.folder import request_stop, withdraw_stop
+from sbo.evaluation.solver import job
+from sbo.evaluation.solver.job import stop_attempt
 from tests.solver.processes import alive, wait_for
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
@@ -108,9 +110,23 @@ def test_a_script_is_found_beside_the_study_and_a_file_that_was_not_copied_is_po
     assert "'mesh'\"; add mesh to solver.files" in run_attempt(problem, {"x": 0.5}, tmp_path / "a").reason
 
 
-@linux
-def test_a_full_disk_stops_the_study_and_blames_no_design(solver, tmp_path):
-    problem = solver("os.symlink('/dev/full', '.sbo/done.partial'); print(1)")
+FULL_DISK = """
+import errno, os
+def fsync(descriptor, real=os.fsync):
+    if os.path.exists(os.environ["FULL"]):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    real(descriptor)
+os.fsync = fsync
+"""
+
+
+def test_a_full_disk_stops_the_study_and_blames_no_design(solver, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(FULL_DISK)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), os.pathsep)
+    monkeypatch.setenv("FULL", str(tmp_path / "full"))
+    monkeypatch.setattr(os, "fsync", os.fsync)
+    exec(FULL_DISK, {})
+    problem = solver("open(os.environ['FULL'], 'w'); print(1)")
     with pytest.raises(OSError, match="No space left"):
         run_attempt(problem, {"x": 0.5}, tmp_path / "a")
 
@@ -142,7 +158,7 @@ def test_a_stopped_attempt_runs_again(solver, tmp_path):
         request_stop(folder)
         assert running.result().reason
     assert not alive(calls(tmp_path)[0])
-    (folder / ".sbo-stop").unlink()
+    withdraw_stop(folder)
     (tmp_path / "go").touch()
     assert run_attempt(problem, {"x": 0.5}, folder).values == {"y": 0.5}
 
@@ -173,9 +189,9 @@ def test_a_solver_whose_supervisor_was_killed_is_ended(solver, tmp_path):
 def test_a_stop_before_the_start_keeps_the_solver_from_starting(solver, tmp_path):
     problem, folder = solver(GATED), tmp_path / "a"
     folder.mkdir()
-    solver_process.submit(folder, problem.inputs.write({"x": 0.5}, folder))
-    problem.stop(folder)
-    assert solver_process.finish(folder, lambda folder: False)["state"] == "interrupted"
+    job.submit(folder, problem.inputs.write({"x": 0.5}, folder))
+    stop_attempt(folder)
+    assert job.finish(folder)["state"] == "interrupted"
     assert not calls(tmp_path)
 
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import sbo
 from sbo.cli.main import app
-from sbo.cli.study import load_study
 from sbo.evaluation.attempt import run_attempt
+from sbo.study.setup import load_setup
 
 pytestmark = pytest.mark.skipif(not shutil.which("ccx"), reason="CalculiX is not installed")
 
@@ -48,7 +48,7 @@ def example(tmp_path):
 
 def test_a_uniform_bracket_follows_beam_theory(example):
     design = {"root": 80.0, "middle": 80.0, "tip": 80.0, "thickness": 8.0}
-    values = run_attempt(load_study(example).problem(), design, example / "uniform").values
+    values = run_attempt(load_setup(example).problem(), design, example / "uniform").values
     load, length, modulus, inertia = 5000, 400, 210e3, 8 * 80**3 / 12
     shear = 1.2 * load * length / (modulus / 2.6 * 8 * 80)
     assert values["volume"] == pytest.approx(400 * 80 * 8)

@@ -4,8 +4,8 @@ import random
 import numpy as np
 import pytest
 
-from sbo.evaluation.solver_templates import Template, as_text, shortened
-from sbo.space import Space, Variable
+from sbo.core.space import Space, Variable
+from sbo.evaluation.solver.templates import Template, as_text, shortened
 
 
 def written(problem, tmp_path, design=None):
@@ -83,7 +83,7 @@ def test_old_results_in_a_copied_case_are_removed(solver, tmp_path):
         ({"stdin": "in.txt"}, "solver.stdin"),
         ({"outputs": {"y": {"file": "../last/out.txt"}}}, "solver.outputs.y.file"),
         ({"outputs": {"y": {"file": "design.json"}}}, "is an input"),
-        ({"outputs": {"yy": {}}}, "where to read 'y'; is it 'yy'"),
+        ({"outputs": {"yy": {}}}, "where to read 'y'; did you mean 'yy'"),
         ({"outputs": {"y": {"pattern": "(a)(b)"}}}, "several"),
         ({"outputs": {"y": {"pattern": "y (N"}}}, "not a regular expression"),
         ({"timeout": "soon"}, "solver.timeout: 'soon' is not a time"),

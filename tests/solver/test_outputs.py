@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from sbo.evaluation.settings import OutputTable
-from sbo.evaluation.solver_outputs import read_outputs
+from sbo.core.schema import OutputTable
+from sbo.evaluation.solver.outputs import read_outputs
 
 
 def read(folder, text, file="out.txt", **how):

@@ -8,9 +8,10 @@ from typer.testing import CliRunner
 import sbo
 from sbo.cli.main import app
 from sbo.cli.summary import seconds_left
-from sbo.evaluation.description import Description
-from sbo.evaluation.record import Evaluation, Study
-from sbo.space import Space
+from sbo.core.description import Description
+from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.space import Space, Variable
+from sbo.core.study import Study
 
 STUDY = """
 budget = 6
@@ -156,8 +157,11 @@ def test_a_mistake_stops_the_run_before_it_starts(study, old, new, message):
 
 
 def test_time_left_shares_the_remaining_work_among_the_workers():
-    done = [Evaluation(i, "", {}, "done", started=100.0 * (i // 4) + 1, ended=100.0 * (i // 4) + 101) for i in range(8)]
-    study = Study(Description(Space(()), ()), done, budget=20, workers=4, running=True)
+    starts = [100.0 * (i // 4) + 1 for i in range(8)]
+    done = [
+        Evaluation(i, "", {"x": 0}, Status.DONE, started=start, ended=start + 100) for i, start in enumerate(starts)
+    ]
+    study = Study(Runs.of(Description(Space((Variable("x"),)), ()), done), budget=20, workers=4, running=True)
     assert seconds_left(study) == 300
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sbo.cli.study import load_study
+from sbo.core.runs import Runs
+from sbo.study.setup import load_setup
 
 STUDY = """
 budget = 40
@@ -32,7 +33,7 @@ DESIGN = {"width": 20, "rate": 0.1, "ribs": 3, "material": "steel", "gauge": 2, 
 
 def load(folder, text, encoding="utf-8"):
     (folder / "study.toml").write_bytes(text.encode(encoding))
-    return load_study(folder)
+    return load_setup(folder)
 
 
 def test_every_kind_of_variable_and_goal(tmp_path):
@@ -41,10 +42,10 @@ def test_every_kind_of_variable_and_goal(tmp_path):
     assert kinds == ["real", "real", "integer", "choice", "choice", "binary", "real"]
     assert study.space.free.tolist() == [0, 1, 2, 3, 4, 5] and study.space.variables[1].log
     assert study.description.output_names == ["mass", "life", "stress", "offset"]
-    assert (study.units["width"], study.units["stress"], study.units["life"]) == ("mm", "MPa", "")
+    assert study.description.all_units == {"width": "mm", "mass": "kg", "stress": "MPa"}
     rows = np.array([[3, 50, 250, 2.009], [3, 39, 250, 2], [3, 50, 251, 2], [3, 50, 250, 2.011]])
-    history = study.description.history(np.zeros((4, 7)), rows)
-    assert history.F[0].tolist() == [3, -50] and history.feasible.tolist() == [True, False, False, False]
+    runs = Runs.from_outputs(study.description, np.zeros((4, 7)), rows)
+    assert runs.F[0].tolist() == [3, -50] and runs.feasible.tolist() == [True, False, False, False]
 
 
 def test_a_file_saved_on_windows_is_the_same_study(tmp_path):

@@ -12,8 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from problems.responses import RESPONSES
 from sbo import DictionaryRegressor, SigmoidRegressor
-from sbo.surrogate import jobs
-from sbo.surrogate.atoms import LayeredAtoms
+from sbo.surrogate.model.atoms import LayeredAtoms
+from sbo.surrogate.selection import jobs
 
 
 def error(model, T, truth):

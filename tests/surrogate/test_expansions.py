@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from sbo.surrogate import atoms
-from sbo.surrogate.expansion import Expansion, Term
-from sbo.surrogate.kernel import fit_kernel
-from sbo.surrogate.layered import spread_of
-from sbo.surrogate.update import left_out, thinned, updated
-from sbo.surrogate.warps import InputWarp, OutputWarp
+from sbo.surrogate.fit.kernel import Centred
+from sbo.surrogate.fit.layered import posterior_of
+from sbo.surrogate.fit.recipe import View
+from sbo.surrogate.fit.update import left_out, updated, with_subset_posterior
+from sbo.surrogate.model import atoms
+from sbo.surrogate.model.expansion import Expansion, Term
+from sbo.surrogate.model.warps import InputWarp, OutputWarp
 
 rng = np.random.default_rng(0)
 CENTRES, SQUARE = rng.normal(size=(3, 3)), rng.normal(size=(3, 3))
@@ -36,12 +37,12 @@ def test_gradient_of_atoms(group):
 
 
 def centred():
-    return fit_kernel(X[:30], y[:30], InputWarp.fit(X)).expansion
+    return Centred(View(InputWarp.fit(X))).fit(X[:30], y[:30]).expansion
 
 
 def linear():
     terms = (Term(atoms.PolynomialAtoms(np.array([[0, 1], [0, -1], [-1, -1]])), np.zeros(3)),)
-    prior = Expansion(InputWarp.fit(X), terms, OutputWarp(), spread_of(terms, X[:0], 0.01))
+    prior = Expansion(InputWarp.fit(X), terms, OutputWarp(), posterior_of(terms, X[:0], 0.01))
     return updated(prior, X[:30], y[:30])
 
 
@@ -61,7 +62,7 @@ def test_leaving_the_last_row_out_undoes_adding_it(make):
 
 def test_thinning_keeps_predictions_and_the_size_of_deviations():
     full = updated(centred(), X[30:800], y[30:800])
-    thin = thinned(full)
-    assert thin.spread.whitener.size < full.spread.whitener.size
+    thin = with_subset_posterior(full)
+    assert thin.posterior.whitener.size < full.posterior.whitener.size
     np.testing.assert_array_equal(thin.predict(X[800:]), full.predict(X[800:]))
     assert np.median(thin.std(X[800:]) / full.std(X[800:])) == pytest.approx(1, abs=0.05)

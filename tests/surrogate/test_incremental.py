@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from sbo import IncrementalRegressor
-from sbo.surrogate.incremental import best_direction, best_primitive
+from sbo.surrogate.papers.incremental import best_direction, best_primitive
 
 Z = np.random.default_rng(0).uniform(-1, 1, (400, 4))
 DIRECTION = np.array([0.8, -0.5, 0.0, 0.33])

@@ -6,8 +6,8 @@ from scipy.optimize import approx_fprime
 
 from problems.approximation import FUNCTIONS, relative_error
 from sbo import SigmoidRegressor
-from sbo.surrogate.baseline import Network, nguyen_widrow
-from sbo.surrogate.varpro import Dictionary
+from sbo.surrogate.fit.varpro import Dictionary
+from sbo.surrogate.papers.baseline import Network, nguyen_widrow
 
 
 def two_sigmoids(count, seed):

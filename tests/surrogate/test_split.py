@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from sbo.surrogate.split import folds, leaves, most_uniform, random_split, tree_split
+from sbo.surrogate.papers.split import folds, leaves, most_uniform, random_split, tree_split
 
 
 def criterion(points, held):

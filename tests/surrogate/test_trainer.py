@@ -3,10 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sbo.surrogate.linear import solve
-from sbo.surrogate.ridge import MIXED_SHAPES, first_dictionary, fit_ridge
-from sbo.surrogate.start import start
-from sbo.surrogate.varpro import Dictionary, Projection, train
+from sbo.surrogate.fit.linear import solve
+from sbo.surrogate.fit.recipe import View
+from sbo.surrogate.fit.ridge import MIXED_SHAPES, Ridges, first_dictionary
+from sbo.surrogate.fit.start import start
+from sbo.surrogate.fit.varpro import Dictionary, Projection, train
+from sbo.surrogate.model.warps import InputWarp
 
 
 def sample(rows=50, seed=0):
@@ -86,6 +88,6 @@ def test_validation_rows_stop_overfitting():
 def test_evidence_fit_is_accurate_and_knows_its_error():
     (Z, Y), (T, truth) = sample(100), sample(500, seed=1)
     noise = np.random.default_rng(2).normal(0, 0.05, 100)
-    fit = fit_ridge(Z, Y.sum(axis=1) + noise)
-    assert np.std(sum(term.atoms.values(T) @ term.weights for term in fit.terms) - truth.sum(axis=1)) < 0.05
+    fit = Ridges(View(InputWarp.fit(Z)), steps=40).fit(Z, Y.sum(axis=1) + noise)
+    assert np.std(fit.expansion.predict(T) - truth.sum(axis=1)) < 0.05
     assert 0.035 < fit.residuals.std() < 0.08

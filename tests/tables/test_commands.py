@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 import sbo
 from sbo.cli.main import app
-from sbo.cli.training_rows import training_rows
 from sbo.tables import TableWarning
 from sbo.tables.reader import load_table
+from sbo.tables.training import training_runs
 
 STUDY = """
 seed = 4
@@ -97,12 +97,12 @@ def test_another_result_before_the_output_is_not_taken_as_an_input():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.uniform(1, 9, (20, 3)), columns=["w", "h", "load"]).assign(y2=random.random(20))
     table.insert(0, "StdOrder", random.permutation(20))
-    assert list(training_rows(load_table(table), "y2").X) == ["w", "h", "load"]
+    assert training_runs(load_table(table), "y2").description.space.names == ["w", "h", "load"]
     for name, values in [("stress", table.load / table.w / table.h**2), ("y1", random.random(20))]:
         wider = table.copy()
         wider.insert(4, name, values)
         with pytest.raises(ValueError, match=f"'{name}' looks like another result"):
-            training_rows(load_table(wider), "y2")
+            training_runs(load_table(wider), "y2")
 
 
 def test_a_model_without_names_or_intervals_predicts_columns_in_order():

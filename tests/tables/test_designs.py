@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import qmc
 
 import sbo
-from sbo.space import Space, Variable
+from sbo.core.space import Space, Variable
 from sbo.tables import TableWarning
 
 MIXED = {

@@ -1,4 +1,4 @@
-"""Rows as results, pending designs and failures; placeholders told from true results."""
+"""Rows as results, pending designs and failures; markers told from true results."""
 
 from pathlib import Path
 
@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sbo.space import Space, Variable
+from sbo.core.description import Description, Output
+from sbo.core.space import Space, Variable
 from sbo.tables import TableWarning, read_table
 from sbo.tables.runs import read_runs
 
@@ -21,13 +22,17 @@ SPACE = Space(
 LINE = Space((Variable("x", "real", 0, 1),))
 
 
+def read(source, space, outputs, **options):
+    return read_runs(source, Description(space, tuple(map(Output, outputs)), **options))
+
+
 def runs_of(tmp_path, text, space=SPACE, outputs=("mass", "stress"), **options):
     (tmp_path / "t.csv").write_text(text)
-    return read_runs(tmp_path / "t.csv", space, outputs, **options)
+    return read(tmp_path / "t.csv", space, outputs, **options)
 
 
 def test_each_kind_of_row(tmp_path):
-    runs = runs_of(
+    runs, notes = runs_of(
         tmp_path,
         "Status,Width [mm],ALLOY,braced,mass,stress\n"
         "ok,1,Steel,yes,2,3\n"
@@ -41,10 +46,10 @@ def test_each_kind_of_row(tmp_path):
         ",,steel,1,1,1\n",
     )
     assert runs.X[:3].tolist() == [[1, 0, 1, 5], [20, 1, 0, 5], [3, 2, 0, 5]]
-    assert runs.Y[:2].tolist() == [[2, 3], [4, 5]] and np.isnan(runs.Y[2:]).all()
+    assert runs.outputs[:2].tolist() == [[2, 3], [4, 5]] and np.isnan(runs.outputs[2:]).all()
     assert runs.pending.tolist() == [False, False, True, True, False, False, False]
-    assert "2 rows left out (lines 9, 10)" in runs.notes[0]
-    assert "3 rows taken as failed (lines 6, 7, 8)" in runs.notes[1]
+    assert "2 rows left out (lines 9, 10)" in notes[0]
+    assert "3 rows taken as failed (lines 6, 7, 8)" in notes[1]
 
 
 @pytest.mark.parametrize(
@@ -70,26 +75,34 @@ def test_several_tables_are_stacked_by_name(tmp_path):
     paths = [tmp_path / f"{index}.csv" for index in range(4)]
     for path, text in zip(paths, texts, strict=True):
         path.write_text(text)
-    runs = read_runs(paths[:3], LINE, ["y"])
+    runs, notes = read(paths[:3], LINE, ["y"])
     assert runs.X.tolist() == [[1], [3]] and runs.pending.tolist() == [False, True]
-    assert "1.csv:2" in runs.notes[0]
+    assert "1.csv:2" in notes[0]
     with pytest.raises(ValueError, match="in 'm', where 'mm' is expected"):
-        read_runs(paths, LINE, ["y"])
+        read(paths, LINE, ["y"])
 
 
 def failures(x, outputs, **options):
-    frame = pd.DataFrame(outputs).assign(x=x)
-    return np.isnan(read_runs(frame, LINE, ["y"], **options).Y[:, 0]).nonzero()[0].tolist()
+    return np.flatnonzero(read(pd.DataFrame(outputs).assign(x=x), LINE, ["y"], **options)[0].failed).tolist()
 
 
 X = np.linspace(0, 1, 21)
 
 
-@pytest.mark.parametrize("value", [-1, -999, 9999, 1e6, 1e30, -1.7976931348623157e308])
-def test_placeholders_are_failures(value):
+@pytest.mark.parametrize("value", [1e20, -1e30, -1.7976931348623157e308])
+def test_huge_markers_are_failures(value):
     y = np.where(np.isin(range(21), [3, 11]), value, 5 + X)
     assert failures(X, {"y": y}) == [3, 11]
-    assert failures(X, {"y": y}, failed_values=[]) == []
+    assert failures(X, {"y": y}, failed_values=()) == []
+
+
+@pytest.mark.parametrize("value", [-1, -999, 9999, 1e12])
+def test_a_doubtful_value_is_asked_about(value):
+    y = np.where(np.isin(range(21), [3, 11]), value, 5 + X)
+    with pytest.raises(ValueError, match=r"rows 3, 11: .* may mark a failed run.*--failed-value none"):
+        failures(X, {"y": y})
+    assert failures(X, {"y": y}, failed_values=(value,)) == [3, 11]
+    assert failures(X, {"y": y}, failed_values=()) == []
 
 
 @pytest.mark.parametrize(("value", "shift"), [(-1, -2), (0, 10), (-7, 10)])
@@ -106,7 +119,10 @@ def test_a_named_value_is_a_failure_even_once():
 @pytest.mark.parametrize(
     "outputs",
     [
-        {"y": np.maximum(X - 0.5, 0), "z": np.maximum(X - 0.5, 0) ** 2},
+        {"y": np.maximum(X - 0.5, 0)},
+        {"y": 3 * X, "z": 50 * X**2},
+        {"y": np.where(X > 0.6, 1e7, 1e4 * (1 + X))},
+        {"y": 1e22 * (1 + X)},
         {"y": np.minimum(2000 * X, 1000)},
         {"y": np.cos(4 * np.pi * X).round(9)},
         {"y": np.where(X > 0.5, 1, -1)},
@@ -114,7 +130,7 @@ def test_a_named_value_is_a_failure_even_once():
         {"y": np.where(X > 0.8, 40, X)},
     ],
 )
-def test_true_results_are_not_taken_for_placeholders(outputs):
+def test_true_results_are_not_taken_for_markers(outputs):
     assert failures(X, outputs) == []
 
 
@@ -127,4 +143,4 @@ def test_failed_runs_of_a_real_study_are_found_from_any_output():
         frame = read_table(DAKOTA)
     space = Space(tuple(Variable(f"x{index}") for index in range(1, 7)))
     for name in frame.columns[8:]:
-        assert np.isnan(read_runs(frame, space, [name]).Y).sum() == 290, name
+        assert read(frame, space, [name])[0].failed.sum() == 290, name

@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from sbo.files import whole_file
+from sbo.core.files import whole_file
 from sbo.tables import read_table, write_table
 
 LABELS = ["=1+1", "+45/-45", "@home", "#4 bar", "it's", 'say "a, b"', "Größe"]

@@ -1,0 +1,53 @@
+"""Results that the user tells, matched to the designs that were asked."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pymoo.core.individual import Individual
+
+from sbo.algorithm.initial import outputs_behind
+from sbo.core.description import Description
+from sbo.core.runs import Evaluation, Runs, Status
+from sbo.evaluation.attempt import Outcome, judge
+from sbo.evaluation.ledger import Ledger
+from sbo.evaluation.scheduler import Finished
+from sbo.evaluation.variables import encode
+
+# How far, as a share of each variable's range, a told design may lie from the pending one that it answers.
+ROUNDING = 1e-3
+
+
+def take_told(ledger: Ledger, told: Individual | Iterable[Individual]) -> Iterator[Finished]:
+    """Store the result that each individual carries, unless it was told before. Enter each before taking the next."""
+    description = ledger.study.description
+    for one in [told] if isinstance(told, Individual) else told:
+        outcome, x = _outcome(description, one), encode(description.space, [one.X])
+        evaluation = _match(ledger.runs, one.get("attempt"), x, outcome) or ledger.add(x)[0]
+        if evaluation.status == Status.PENDING:
+            # The user may have rounded the design: the one that was simulated is kept.
+            yield ledger.finish(replace(evaluation, design=description.space.decode(x)[0]), outcome), one.data
+
+
+def _outcome(description: Description, one: Individual) -> Outcome:
+    if reason := one.get("failure"):
+        return Outcome(Status.FAILED, reason=str(reason))
+    if one.F is None or not np.size(one.F):
+        raise ValueError("a design was told without F; evaluate it first, or set F to NaN if it failed")
+    if not np.isfinite(np.asarray(one.F, float)).all():
+        return Outcome(Status.FAILED, reason=f"F is {np.ravel(one.F).tolist()}")
+    outputs = outputs_behind(description, 1, one.F, one.G, one.H)[0]
+    return judge(description, dict(zip(description.output_names, outputs, strict=True)))
+
+
+def _match(runs: Runs, name: Any, x: np.ndarray, outcome: Outcome) -> Evaluation | None:
+    """The run that a told result belongs to: by name, else by design. A new value at an old design is new."""
+    space, same = runs.description.space, (x == runs.X).all(axis=1)
+    finished = map(runs.recorded, np.flatnonzero(same & ~runs.pending).tolist())
+    repeats = [one for one in finished if (one.status, one.values) == (outcome.status, outcome.values)]
+    # Designs that went through a text file come back with fewer digits.
+    gaps = (np.abs(runs.X - x) / np.maximum(space.upper - space.lower, np.finfo(float).eps)).max(axis=1)
+    close = [runs.recorded(row) for row in np.argsort(gaps) if gaps[row] <= ROUNDING and runs.pending[row]]
+    named = [one for one in runs.evaluations(runs.pending) + repeats if one.name == name]
+    return next(iter(named + runs.evaluations(same & runs.pending) + repeats + close), None)

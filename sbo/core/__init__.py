@@ -1,0 +1,1 @@
+"""What every layer shares: variables, descriptions, runs and files."""

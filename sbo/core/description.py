@@ -1,0 +1,174 @@
+"""What a study varies and measures, in the user's own names, signs and units.
+
+responses  what a solver returns, by name: numbers, curves and fields
+outputs    the numbers that matter to the user: scalar responses, or cheap functions of the responses and variables
+goals      pymoo's F, G and H, which follow from the outputs' senses and limits
+
+For a plain pymoo problem all three are the same numbers.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from sbo.core.space import Space
+
+# pymoo's own tolerance on |H|.
+EQUALITY_TOLERANCE = 1e-4
+
+Responses = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Output:
+    """One number of a run: an objective, a constraint, both, or just recorded.
+
+    Equal limits make an equality, which holds within `tolerance` (by default 0.01% of the limit, or 1e-4 about zero).
+    """
+
+    name: str
+    sense: Literal["minimize", "maximize"] | None = None
+    lower: float | None = None
+    upper: float | None = None
+    tolerance: float | None = None
+    unit: str = ""
+
+    @property
+    def is_constraint(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
+    @property
+    def is_equality(self) -> bool:
+        return self.is_constraint and self.lower == self.upper
+
+    def holds(self, value: float) -> bool:
+        if self.is_equality:
+            return abs(value - (self.upper or 0)) <= self.band
+        return (self.lower is None or value >= self.lower) and (self.upper is None or value <= self.upper)
+
+    @property
+    def band(self) -> float:
+        """How far an equality may be missed."""
+        return self.tolerance or EQUALITY_TOLERANCE * (abs(self.upper or 0) or 1)
+
+
+class Goal(NamedTuple):
+    """One column of F, G or H: (outputs[output] − offset) / scale. A negative scale turns the sense round."""
+
+    output: int
+    offset: float
+    scale: float
+
+
+@dataclass(frozen=True)
+class Description:
+    """The variables, responses and outputs of a study.
+
+    units          the unit of each variable that has one
+    fingerprint    whatever else decides the responses, by name; a store is refused once an entry differs
+    retries        how often a failed design is run again, or None to learn whether that helps
+    failed_values  the numbers that are declared to mark a failure, as `sbo.core.failures` takes them
+    responses      the shape of each; by default the outputs themselves
+    derive         gives the outputs that are no responses, from X and the responses of n runs
+    """
+
+    space: Space
+    outputs: tuple[Output, ...]
+    name: str = ""
+    units: dict[str, str] = field(default_factory=dict)
+    fingerprint: dict[str, str] = field(default_factory=dict)
+    retries: int | None = None
+    failed_values: tuple[float, ...] | None = None
+    responses: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    derive: Callable[[np.ndarray, Responses], Responses] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "responses", self.responses or dict.fromkeys(self.output_names, ()))
+
+    @cached_property
+    def output_names(self) -> list[str]:
+        return [output.name for output in self.outputs]
+
+    @cached_property
+    def all_units(self) -> dict[str, str]:
+        """The unit of each variable and output that has one."""
+        return self.units | {output.name: output.unit for output in self.outputs if output.unit}
+
+    @cached_property
+    def version(self) -> str:
+        """Names the solver that the fingerprint describes."""
+        return hashlib.sha256(json.dumps(self.fingerprint, sort_keys=True).encode()).hexdigest()[:12]
+
+    @cached_property
+    def required(self) -> np.ndarray:
+        """For each output, whether a run fails without it. Beside goals, one that is only recorded may be missing."""
+        has_goal = np.array([bool(output.sense) or output.is_constraint for output in self.outputs], bool)
+        return has_goal | ~has_goal.any()
+
+    @cached_property
+    def optional(self) -> set[str]:
+        return {name for name, required in zip(self.output_names, self.required, strict=True) if not required}
+
+    @cached_property
+    def goals(self) -> tuple[list[Goal], list[Goal], list[Goal]]:
+        """Those of F, G and H. Limits are relative, so that pascals and metres weigh alike in a violation."""
+        F, G, H = [], [], []
+        for index, output in enumerate(self.outputs):
+            if output.sense:
+                F.append(Goal(index, 0.0, -1.0 if output.sense == "maximize" else 1.0))
+            if output.is_equality:
+                H.append(Goal(index, output.upper or 0.0, output.band / EQUALITY_TOLERANCE))
+                continue
+            for limit, sign in ((output.lower, -1.0), (output.upper, 1.0)):
+                if limit is not None:
+                    G.append(Goal(index, limit, sign * (abs(limit) or 1.0)))
+        return F, G, H
+
+    @cached_property
+    def n_obj(self) -> int:
+        return len(self.goals[0])
+
+    @cached_property
+    def n_ieq(self) -> int:
+        return len(self.goals[1])
+
+    @cached_property
+    def n_eq(self) -> int:
+        return len(self.goals[2])
+
+    def outputs_of(self, X: np.ndarray, responses: Responses) -> np.ndarray:
+        """The outputs side by side, (n, outputs)."""
+        named = {**responses, **self.derive(X, responses)} if self.derive and len(X) else responses
+        return np.column_stack([X[:, :0], *(named[name] if len(X) else [] for name in self.output_names)])
+
+    def goals_of(self, outputs: np.ndarray) -> np.ndarray:
+        """Turn rows of outputs into Y: F, G and H side by side."""
+        columns, offsets, scales = self._conversion
+        return (outputs[:, columns] - offsets) / scales
+
+    def outputs_behind(self, Y: np.ndarray) -> np.ndarray:
+        """The inverse of `goals_of`; NaN for an output that is only recorded."""
+        columns, offsets, scales = self._conversion
+        outputs = np.full((len(Y), len(self.outputs)), np.nan)
+        outputs[:, columns] = Y * scales + offsets
+        return outputs
+
+    def split(self, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """F, G and H."""
+        end = self.n_obj + self.n_ieq
+        return Y[..., : self.n_obj], Y[..., self.n_obj : end], Y[..., end:]
+
+    def inequalities(self, Y: np.ndarray) -> np.ndarray:
+        """G, then both sides of the band round each equality, all as C ≤ 0."""
+        _, G, H = self.split(Y)
+        return np.hstack([G, H - EQUALITY_TOLERANCE, -H - EQUALITY_TOLERANCE])
+
+    @cached_property
+    def _conversion(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        table = np.array([goal for kind in self.goals for goal in kind]).reshape(-1, 3)
+        return table[:, 0].astype(int), table[:, 1], table[:, 2]

@@ -1,0 +1,53 @@
+"""Files: read as text in one way, written whole or not at all, and never over an input."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+
+def decoded(data: bytes) -> str:
+    """Text in UTF-8, in Windows-1252, or in whatever its byte-order mark names, with every line ending as \\n."""
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse a path that cannot take a result. Call it before long work, so that the work is not wasted."""
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise ValueError(f"cannot write {path}: it is a folder or a device; give the name of a file")
+    if any(Path(source).exists() and path.samefile(source) for source in inputs):
+        raise ValueError(f"cannot write {path}: it is an input of this command; choose another name")
+
+
+@contextmanager
+def whole_file(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path to write to. It takes the place of `path` once the block ends without an error."""
+    check_output(path)
+    target = Path(path).resolve()
+    draft = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
+    try:
+        draft.touch(exist_ok=False)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(draft)):
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)

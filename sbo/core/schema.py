@@ -1,0 +1,286 @@
+"""The keys of study.toml. Its variables, goals and solver are also the arguments of `SolverProblem`."""
+
+import re
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    field_validator,
+    model_validator,
+)
+
+from sbo.core.description import Description, Output
+from sbo.core.space import Space, Variable
+from sbo.core.wording import blame
+
+SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+SPELLINGS = {"min": "minimize", "minimise": "minimize", "max": "maximize", "maximise": "maximize"}
+SHELL_WORDS = {"|", "&&", "<", ">", ">>", "2>&1"}
+SIGNS = {"<=": "max", "≤": "max", ">=": "min", "≥": "min", "=": "equals", "==": "equals"}
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(s|m|min|h|d)\s*", value)
+    if not match:
+        raise ValueError(f'{value!r} is not a time; write seconds, or text such as "90 s", "20 min" or "2 h"')
+    return float(match[1]) * SECONDS[match[2]]
+
+
+def _commands(value: Any) -> Any:
+    """One command is a list of words; several are a list of such lists."""
+    if isinstance(value, str):
+        words = ", ".join(f'"{word}"' for word in value.split())
+        raise ValueError(f"must be a list of words, since no shell reads it; write [{words}]")
+    if not isinstance(value, list):
+        return value
+    commands = value if value and all(isinstance(command, list) for command in value) else [value]
+    if not all(commands) or any(isinstance(word, list | dict) for command in commands for word in command):
+        raise ValueError('must be a list of words, such as ["ccx", "job"], or a list of such lists')
+    for command in commands:
+        if shell := SHELL_WORDS.intersection(map(str, command)):
+            raise ValueError(
+                f"has {min(shell)!r}, but no shell reads it; list several commands in turn, feed a file with the key "
+                "stdin, and read what was printed from stdout.txt"
+            )
+    return [[str(word) for word in command] for command in commands]
+
+
+def _inside(name: str) -> str:
+    # Windows paths take both kinds of slash, so they serve to check either.
+    path = PureWindowsPath(name)
+    if path.anchor or ".." in path.parts or not path.parts:
+        raise ValueError(f"{name!r} must be a path inside the attempt's folder, which no other attempt shares")
+    return name
+
+
+AttemptFile = Annotated[str, AfterValidator(_inside)]
+
+
+class Keys(BaseModel):
+    # Strict, so that `log = "no"` or `budget = true` is a mistake and not a guess.
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class VariableTable(Keys):
+    type: Literal["real", "integer", "binary", "choice"] | None = None
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+    log: bool = False
+    options: list[Any] | None = Field(None, min_length=1)
+    value: Any = None
+    digits: int | None = Field(None, ge=1, le=17)
+    unit: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _table(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            raise ValueError("must be a table, such as { min = 1, max = 5 }, { options = [1, 5] } or { value = 3 }")
+        return value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        allows: set[str]
+        if self.value is not None:
+            kind, needs, allows = "fixed", {"value"}, set()
+        elif self.type == "choice" or (self.type is None and self.options):
+            kind, needs, allows = "choice", {"options"}, set()
+        elif self.type == "binary":
+            kind, needs, allows = "binary", set(), set()
+        else:
+            kind, needs, allows = self.type or "real", {"min", "max"}, {"log", "digits"}
+        if missing := sorted(needs - self.model_fields_set):
+            raise ValueError(f"needs {' and '.join(reversed(missing))}, as a {kind} variable")
+        if extra := sorted(self.model_fields_set - needs - allows - {"type", "unit"}):
+            raise ValueError(f"is a {kind} variable, which takes no {' or '.join(extra)}; remove that")
+        options = self.options or ([] if self.value is None else [self.value])
+        if not all(isinstance(option, str | int | float) for option in options):
+            raise ValueError("takes only text, numbers, true or false as its options or value")
+        if len(set(options)) < len(options):
+            raise ValueError("lists an option twice; remove one")
+        return self
+
+    def variable(self, name: str) -> Variable:
+        if isinstance(self.value, str | bool):
+            return Variable(name, "choice", options=(self.value,))
+        if self.value is not None:
+            whole = isinstance(self.value, int) and self.type != "real"
+            return Variable(name, "integer" if whole else "real", self.value, self.value)
+        if self.options:
+            return Variable(name, "choice", options=tuple(self.options))
+        if self.min is None or self.max is None:
+            return Variable(name, "binary")
+        return Variable(name, self.type or "real", self.min, self.max, self.log, digits=self.digits)
+
+
+class ObjectiveTable(Keys):
+    goal: Literal["minimize", "maximize"]
+    unit: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, value: Any) -> Any:
+        table = value if isinstance(value, dict) else {"goal": value}
+        if not isinstance(table.get("goal"), str):
+            return table
+        goal = table["goal"].strip().lower()
+        return table | {"goal": SPELLINGS.get(goal, goal)}
+
+
+class ConstraintTable(Keys):
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+    equals: FiniteFloat | None = None
+    tolerance: FiniteFloat | None = Field(None, gt=0)
+    unit: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return value
+        match = re.fullmatch(r"\s*([<>=]=|[≤≥=])\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*", str(value))
+        if not match:
+            raise ValueError(
+                f'{value!r} is not a limit; write "<= 250", ">= 2", "= 0" or {{ max = 250, unit = "MPa" }}'
+            )
+        return {SIGNS[match[1]]: float(match[2])}
+
+    @model_validator(mode="after")
+    def _limits(self) -> Self:
+        if (self.equals is None) == (self.min is None and self.max is None):
+            raise ValueError("needs min, max or both, or else equals")
+        if self.tolerance and self.equals is None:
+            raise ValueError("has a tolerance, which only goes with equals; move the limit instead")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("has min above max; swap them")
+        return self
+
+
+class OutputTable(Keys):
+    file: AttemptFile = "stdout.txt"
+    key: str | None = None
+    column: str | int | None = None
+    pattern: str | None = None
+    take: Literal["last", "first", "min", "max", "absmax", "mean", "sum"] = "last"
+    unit: str = ""
+
+    @field_validator("pattern")
+    @classmethod
+    def _one_group(cls, pattern: str) -> str:
+        try:
+            groups = re.compile(pattern).groups
+        except re.error as error:
+            raise ValueError(f"is not a regular expression ({error}); put \\ before a plain ( ) [ ] * + or ?") from None
+        if groups > 1:
+            raise ValueError("has several (groups); keep the one round the number, and write the others as (?:...)")
+        return pattern
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if sum(way is not None for way in (self.key, self.column, self.pattern)) > 1:
+            raise ValueError("takes only one of key (JSON), column (a table) and pattern (text)")
+        return self
+
+
+class SolverTable(Keys):
+    command: Annotated[list[list[str]], BeforeValidator(_commands)]
+    templates: dict[AttemptFile, str] = {}
+    files: list[str] = []
+    stdin: AttemptFile | None = None
+    environment: dict[str, str | int] = {}
+    exit_codes: list[int] = Field([0], min_length=1)
+    timeout: Annotated[FiniteFloat | None, BeforeValidator(_seconds)] = Field(None, gt=0)
+    retries: int | None = Field(None, ge=0)
+    outputs: dict[str, OutputTable]
+
+
+class ProblemTables(Keys):
+    variables: dict[str, VariableTable] = {}
+    objectives: dict[str, ObjectiveTable] = {}
+    constraints: dict[str, ConstraintTable] = {}
+    solver: SolverTable | None = None
+
+    def description(self, name: str = "") -> Description:
+        """Outputs that the solver reads but no goal names are recorded too."""
+        if not self.variables:
+            raise ValueError("variables: is missing; add some, such as x = { min = 0, max = 1 }")
+        variables = []
+        for key, table in self.variables.items():
+            with blame(f"variables.{key}"):
+                variables.append(table.variable(key))
+        names = {**self.objectives, **self.constraints, **(self.solver.outputs if self.solver else {})}
+        units = {name: table.unit for name, table in self.variables.items() if table.unit}
+        retries = self.solver.retries if self.solver else None
+        return Description(Space(tuple(variables)), tuple(map(self._output, names)), name, units, retries=retries)
+
+    def _output(self, name: str) -> Output:
+        objective, limits = self.objectives.get(name), self.constraints.get(name)
+        reading = self.solver.outputs.get(name) if self.solver else None
+        if name in self.variables:
+            raise ValueError(
+                f"{'objectives' if objective else 'constraints' if limits else 'solver.outputs'}.{name}: is the name "
+                "of a variable; give the output a name of its own, or limit variables under cheap_constraints"
+            )
+        sense = objective.goal if objective else None
+        unit = next((table.unit for table in (objective, limits, reading) if table and table.unit), "")
+        if limits is None:
+            return Output(name, sense, unit=unit)
+        lower, upper = (limits.min, limits.max) if limits.equals is None else (limits.equals, limits.equals)
+        return Output(name, sense, lower, upper, limits.tolerance, unit)
+
+
+class PythonTable(Keys):
+    function: str | None = None
+    problem: str | None = None
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.function is None) == (self.problem is None):
+            raise ValueError('needs either function = "model.py:simulate" or problem = "model.py:MyProblem"')
+        return self
+
+
+class ClusterTable(Keys):
+    address: str | None = None
+    queue: Literal["slurm", "pbs"] | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.address is None) == (self.queue is None):
+            raise ValueError('needs either the address of a Dask scheduler, or queue = "slurm" or "pbs"')
+        if self.address and self.options:
+            raise ValueError("has options, which only go with a queue; remove them")
+        return self
+
+
+class StudyFile(ProblemTables):
+    name: str | None = None
+    budget: int | None = Field(None, ge=1)
+    workers: int = Field(1, ge=1)
+    seed: int = Field(1, ge=0)
+    initial: int | None = Field(None, ge=1)
+    start_from: str | None = None
+    cheap_constraints: dict[str, str] = Field(default_factory=dict)
+    python: PythonTable | None = None
+    cluster: ClusterTable | None = None
+
+    def check(self) -> None:
+        """Refuse keys that do not go together."""
+        if self.python and self.solver:
+            raise ValueError("has both [python] and [solver]; keep one")
+        if self.initial and self.start_from:
+            raise ValueError("initial: the table in start_from takes the place of an initial design; remove one")
+        given = sorted(self.model_fields_set & {"variables", "objectives", "constraints"})
+        if given and self.python and self.python.problem:
+            raise ValueError(f"{given[0]}: a pymoo problem brings its own; remove the table")

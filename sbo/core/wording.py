@@ -1,0 +1,63 @@
+"""Pieces of the messages that several layers give."""
+
+import difflib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+# What people who come from other tools type, where spelling alone would not find the key.
+SYNONYMS = {
+    "min": ("lower", "low", "lb", "xl", "minimum", "at_least"),
+    "max": ("upper", "high", "ub", "xu", "maximum", "at_most", "limit"),
+    "options": ("values", "choices", "levels", "categories"),
+    "type": ("kind",),
+    "goal": ("sense", "direction"),
+    "equals": ("target", "value"),
+    "budget": ("n_evals", "evaluations", "max_evals"),
+    "workers": ("jobs", "n_jobs", "parallel"),
+    "variables": ("parameters", "inputs"),
+    "timeout": ("time_limit",),
+    "pattern": ("regex",),
+    "real": ("float", "continuous"),
+    "integer": ("int",),
+    "binary": ("bool", "boolean"),
+    "choice": ("categorical",),
+}
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Suggest the known word that was meant; empty if none is close."""
+    known = list(known)
+    close = [name for name in known if word.lower() in (name.lower(), *SYNONYMS.get(name, ()))]
+    close = close or difflib.get_close_matches(word, known, 1)
+    return f"did you mean {close[0]!r}?" if close else ""
+
+
+def nearest(word: str, known: Collection[str]) -> str:
+    """Suggest the known word that was meant, or else list them all."""
+    return did_you_mean(word, known) or f"use one of {', '.join(known)}"
+
+
+def one_line(text: str) -> str:
+    """Without line breaks or a solver's terminal codes."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))
+
+
+def quantity(value: Any, unit: str = "") -> str:
+    return f"{f'{value:.6g}' if isinstance(value, float) else value} {unit}".rstrip()
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.{int(seconds < 10 * size)}f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+@contextmanager
+def blame(place: object) -> Iterator[None]:
+    """Put a file or a key before each line of a ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None

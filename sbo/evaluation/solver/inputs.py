@@ -1,0 +1,197 @@
+"""What goes into an attempt's folder, and the commands that run there."""
+
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import sys
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sbo.core.schema import SolverTable
+from sbo.core.space import Space
+from sbo.evaluation.solver.templates import DIGITS, Template
+
+PLACES = ("design", "folder", "study", "python")
+CLUTTER = ("__pycache__", ".git", ".DS_Store")
+SCRIPTS = (".py", ".sh", ".bash", ".m", ".jl", ".R", ".pl", ".tcl", ".lua", ".js", ".bat", ".ps1")
+MAX_TEMPLATE_BYTES = 10**8
+
+
+class Inputs:
+    """A solver's templates, files and commands, checked before anything runs. Paths start from `base`."""
+
+    def __init__(self, solver: SolverTable, space: Space, base: Path, runs: Path) -> None:
+        self.solver, self.base = solver, base
+        digits = max(DIGITS, *(variable.digits or 0 for variable in space.variables))
+        self.commands = [[Template("solver.command", word, digits) for word in words] for words in solver.command]
+        self.environment = {
+            name: Template(f"solver.environment.{name}", str(text), digits) for name, text in solver.environment.items()
+        }
+        self.templates = {
+            target: Template(f"solver.templates: {source}", self._read(source), digits)
+            for target, source in solver.templates.items()
+        }
+        self._check_files(runs)
+        self._check_names(space)
+        self._sample = self._values(space.decode(space.lower[None])[0], runs / "attempt")
+
+    def write(self, design: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+        """Fill the folder, and return the job for its supervisor."""
+        for name in self.solver.files:
+            source, target = self.base / name, folder / self._target(name)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                shutil.copytree(source, target, ignore=shutil.ignore_patterns(*CLUTTER), dirs_exist_ok=True)
+            else:
+                shutil.copy(source, target)
+        # A copied case folder often holds the results of the last run by hand.
+        for output in self.solver.outputs.values():
+            (folder / output.file).unlink(missing_ok=True)
+        (folder / "design.json").write_text(json.dumps(dict(design)), encoding="utf-8")
+        values = self._values(design, folder)
+        for name, template in self.templates.items():
+            target = folder / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            target.write_text(template.render(values), encoding="utf-8", errors="surrogateescape")
+            shutil.copymode(self.base / self.solver.templates[name], target)
+        return {
+            "commands": [self._command(words, values, folder) for words in self.commands],
+            "environment": {name: template.render(values) for name, template in self.environment.items()},
+            **self.solver.model_dump(include={"stdin", "timeout", "exit_codes"}),
+        }
+
+    def fingerprint(self) -> dict[str, str]:
+        """All that decides a design's results, as far as it can be seen from here. Time limits and retries do not."""
+        return {
+            "solver command": "; ".join(map(shlex.join, self.solver.command)),
+            "solver stdin": self.solver.stdin or "",
+            **{f"environment variable {name}": template.source for name, template in self.environment.items()},
+            **{
+                f"way to read {name}": output.model_dump_json(exclude={"unit"}, exclude_defaults=True)
+                for name, output in self.solver.outputs.items()
+            },
+            **{f"template for {name}": template.digest for name, template in self.templates.items()},
+            **{f"file {name}": self._digest(self.base / name) for name in self._sources()},
+        }
+
+    def check_programs(self) -> None:
+        """Refuse a program that this machine lacks. Later commands may run what earlier ones build."""
+        for step, words in enumerate(self.commands):
+            program = words[0].render(self._sample)
+            if self._provided(program) or (step and program.startswith("./")):
+                continue
+            path = shutil.which(self._program(program, self.base), path=self._search_path())
+            if not path:
+                fix = "install it, or give its full path"
+                if (self.base / program).is_file():
+                    fix = f'make it executable, or name its interpreter first, as in ["{{{{ python }}}}", "{program}"]'
+                elif " " in program:
+                    fix = "give the program and each argument as a word of its own"
+                raise ValueError(f"solver.command: cannot run {program!r}; {fix}")
+
+    def forgotten(self, folder: Path) -> list[str]:
+        """Words of the commands that name a file beside the study which the attempt's folder lacks."""
+        words = {word for command in self.solver.command for word in command[1:] if not word.endswith(SCRIPTS)}
+        words -= {output.file for output in self.solver.outputs.values()}
+        return sorted(
+            path.name for path in self.base.iterdir() if path.name in words and not (folder / path.name).exists()
+        )
+
+    def _search_path(self) -> str | None:
+        return self.environment["PATH"].render(self._sample) if "PATH" in self.environment else None
+
+    def _values(self, design: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+        places = (dict(design), str(folder), str(self.base), sys.executable)
+        return dict(zip(PLACES, places, strict=True)) | dict(design)
+
+    def _command(self, words: list[Template], values: dict[str, Any], folder: Path) -> list[str]:
+        # A design's own text is never taken for a script's name.
+        arguments = [str(self.base / w.source) if self._script(w.source) else w.render(values) for w in words[1:]]
+        return [self._program(words[0].render(values), folder), *arguments]
+
+    def _program(self, word: str, folder: Path) -> str:
+        """Look in the attempt's folder, then beside the study; leave the rest to the search path."""
+        return next((str(place / word) for place in (folder, self.base) if shutil.which(place / word)), word)
+
+    def _read(self, source: str) -> str:
+        path = self.base / source
+        if not path.is_file():
+            raise ValueError(
+                f"solver.templates: there is no file {path}; write each as "
+                '"the name that the solver reads" = "the template\'s path"'
+            )
+        if path.stat().st_size > MAX_TEMPLATE_BYTES:
+            raise ValueError(f"solver.templates: {source} is over 100 MB; move its fixed part to a file under files")
+        # Bytes that are not UTF-8, as in a Latin-1 comment, pass through unchanged.
+        text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+        if "\0" in text:
+            raise ValueError(
+                f"solver.templates: {source} is binary or UTF-16; save it as UTF-8, or list it under files"
+            )
+        return text
+
+    @staticmethod
+    def _target(name: str) -> Path:
+        """A file keeps its relative path, unless that would lead out of the attempt's folder."""
+        path = Path(name)
+        return Path(path.name) if path.anchor or ".." in path.parts else path
+
+    def _targets(self) -> list[Path]:
+        return [*map(Path, self.templates), *map(self._target, self.solver.files), Path("design.json")]
+
+    def _provided(self, name: str) -> bool:
+        return any(Path(name).is_relative_to(target) for target in self._targets())
+
+    def _check_files(self, runs: Path) -> None:
+        for name in self.solver.files:
+            if not (self.base / name).exists():
+                raise ValueError(f"solver.files: there is no {self.base / name}; paths start from the study's folder")
+            if runs.is_relative_to((self.base / name).resolve()):
+                raise ValueError(f"solver.files: {name!r} holds the attempts themselves; list the files in it")
+        if self.solver.stdin and not self._provided(self.solver.stdin):
+            raise ValueError(f"solver.stdin: {self.solver.stdin!r} is not in the attempt; add it to templates or files")
+        for name, output in self.solver.outputs.items():
+            if Path(output.file) in self._targets():
+                raise ValueError(
+                    f"solver.outputs.{name}: {output.file} is an input; name a file that the solver writes"
+                )
+
+    def _check_names(self, space: Space) -> None:
+        texts = [*self.templates.values(), *self.environment.values(), *(w for words in self.commands for w in words)]
+        used = set().union(*(text.names([*space.names, *PLACES]) for text in texts))
+        unused = [space.names[column] for column in space.free if space.names[column] not in used]
+        # A solver that is told of no variable at all reads design.json.
+        if unused and used.intersection(space.names) and "design" not in used:
+            warnings.warn(f"no template or command uses {', '.join(unused)}", stacklevel=4)
+
+    def _sources(self) -> list[str]:
+        """The files that are copied, the scripts that a command names, and a program that lies beside the study."""
+        names = list(self.solver.files)
+        for words in self.commands:
+            program, *arguments = (word.render(self._sample) for word in words)
+            named = [word for word in arguments if self._script(word)]
+            beside = (self.base / program).is_relative_to(self.base) and program != sys.executable
+            if self._script(program) or (beside and not self._provided(program) and shutil.which(self.base / program)):
+                named.append(program)
+            # Relative where possible, so that a study can be moved.
+            names += [word.removeprefix(f"{self.base}{os.sep}") for word in named]
+        return list(dict.fromkeys(names))
+
+    def _script(self, word: str) -> bool:
+        """Whether the word names a script that stays where it is. Other files may be the solver's to write."""
+        return word.endswith(SCRIPTS) and not self._provided(word) and os.path.isfile(self.base / word)  # noqa: PTH113
+
+    @staticmethod
+    def _digest(root: Path) -> str:
+        digest = hashlib.sha256()
+        for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
+            if path.is_file() and not set(CLUTTER).intersection(path.relative_to(root).parts):
+                with path.open("rb") as file:
+                    digest.update(os.fsencode(path.relative_to(root).as_posix()))
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()[:16]

@@ -1,0 +1,78 @@
+"""The worker's side of a program's run: start its supervisor, wait for its mark, stop it, or clear what a kill left."""
+
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import sbo
+from sbo.core.files import decoded
+from sbo.evaluation.folder import CALL, PROGRAM, RECORDS, STOP, locked, read_record, request_stop, write_record
+from sbo.evaluation.solver.supervisor import JOB, POLL_SECONDS, supervise
+
+LOG = f"{RECORDS}/log"
+# Outside the study's session or console group, so that the signal which ends the study does not reach it.
+APART: dict[str, Any] = {"start_new_session": True, "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
+
+
+def submit(folder: Path, job: dict[str, Any]) -> None:
+    """Record the job. From here on the folder's inputs are complete, and any supervisor may start it."""
+    (folder / RECORDS).mkdir(exist_ok=True)
+    write_record(folder / JOB, job)
+
+
+def submitted(folder: Path) -> bool:
+    return (folder / JOB).exists()
+
+
+def finish(folder: Path) -> dict[str, Any]:
+    """Return the mark of a submitted job, once it has one. This starts, awaits or adopts the job as need be."""
+    # A second supervisor ends the solver of one that was killed.
+    for _ in range(2):
+        if not (folder / PROGRAM.mark).exists():
+            _supervise(folder)
+    if (mark := read_record(folder / PROGRAM.mark)) is None:
+        cause = decoded((folder / LOG).read_bytes()).strip().rpartition("\n")[2]
+        mark = {"state": "unstarted", "program": "the solver's supervisor", "error": cause}
+        # On a full disk this fails as the supervisor did, which stops the study and blames no design.
+        write_record(folder / PROGRAM.mark, mark)
+    return mark
+
+
+def stop_attempt(folder: Path) -> None:
+    """Ask an attempt to stop. If it runs a program, return once its whole process tree is gone."""
+    request_stop(folder)
+    if submitted(folder) and not (folder / PROGRAM.mark).exists():
+        _supervise(folder)
+
+
+def clear(folder: Path) -> None:
+    """Remove all that an unfinished job left, so that none of it is read as a result."""
+    (folder / RECORDS).mkdir(exist_ok=True)
+    kept = {folder / name for name in (RECORDS, STOP, PROGRAM.lock, *CALL)}
+    with locked(folder, PROGRAM):
+        # The job goes first: without it no supervisor starts, wherever this is cut short.
+        (folder / JOB).unlink(missing_ok=True)
+        for path in {*(folder / RECORDS).iterdir(), *folder.iterdir()} - kept:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+
+def _supervise(folder: Path) -> None:
+    # It starts beside the package, so that it imports this very sbo and no module of the user's.
+    command, beside = [sys.executable, "-m", supervise.__module__, str(folder)], Path(sbo.__file__).parents[1]
+    with (folder / LOG).open("ab") as log:
+        supervisor = subprocess.Popen(command, cwd=beside, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **APART)
+    try:
+        # On Windows, Ctrl-C cannot break into a wait that has no limit.
+        while supervisor.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                supervisor.wait(POLL_SECONDS)
+    except KeyboardInterrupt:
+        request_stop(folder)
+        supervisor.wait()
+        raise

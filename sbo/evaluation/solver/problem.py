@@ -1,0 +1,154 @@
+"""An external program as a pymoo problem."""
+
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sbo.core.files import decoded
+from sbo.core.mistakes import validate
+from sbo.core.schema import ProblemTables
+from sbo.core.space import Space
+from sbo.core.wording import did_you_mean, one_line
+from sbo.evaluation.attempt import SimulationError
+from sbo.evaluation.folder import stop_requested
+from sbo.evaluation.simulators import SimulatorProblem
+from sbo.evaluation.solver import job
+from sbo.evaluation.solver.inputs import Inputs
+from sbo.evaluation.solver.outputs import read_outputs
+from sbo.evaluation.solver.templates import shortened
+
+TAIL_BYTES = 4000
+
+
+class SolverProblem(SimulatorProblem):
+    """A pymoo problem whose evaluation is a program that reads and writes files.
+
+    The arguments are the tables of study.toml as dicts, and the keys of its [solver] table.
+
+    Parameters
+    ----------
+    variables, objectives, constraints
+        Such as ``{"wall": {"min": 1, "max": 8}}``, ``{"mass": "minimize"}`` and ``{"stress": "<= 250"}``.
+    command
+        The program and its arguments, or a list of such commands. No shell reads them. Each word is a template.
+    outputs
+        Where each output is, such as ``{"mass": {"file": "results.json", "key": "mass"}}``.
+    templates
+        The path of a Jinja template, for each input file that the solver reads.
+    files
+        Files and folders to copy into each attempt.
+    stdin, environment, exit_codes
+        A file to feed to the program, variables to add to its environment, and the codes that mean success.
+    timeout
+        Seconds, or text such as "2 h", after which the program and all that it started are ended.
+    retries
+        How often a failed design is run again. By default the search learns whether that helps.
+    base
+        The folder from which the paths above start.
+    folder
+        Where the attempts' folders go.
+    name
+        The title of the study in reports.
+    """
+
+    def __init__(
+        self,
+        *,
+        variables: Mapping[str, Any],
+        objectives: Mapping[str, Any],
+        constraints: Mapping[str, Any] | None = None,
+        command: Sequence[Any],
+        outputs: Mapping[str, Any],
+        templates: Mapping[str, str | Path] | None = None,
+        files: Sequence[str | Path] = (),
+        stdin: str | None = None,
+        environment: Mapping[str, str | int] | None = None,
+        exit_codes: Sequence[int] = (0,),
+        timeout: float | str | None = None,
+        retries: int | None = None,
+        base: str | Path = ".",
+        folder: str | Path = "runs",
+        name: str = "",
+    ) -> None:
+        solver = {
+            "command": command,
+            "outputs": outputs,
+            "templates": templates or {},
+            "files": files,
+            "stdin": stdin,
+            "environment": environment or {},
+            "exit_codes": exit_codes,
+            "timeout": timeout,
+            "retries": retries,
+        }
+        given = {"variables": variables, "objectives": objectives, "constraints": constraints or {}, "solver": solver}
+        tables = validate(ProblemTables, _plain(given))
+        assert tables.solver
+        description, self.outputs = tables.description(name), tables.solver.outputs
+        _check_outputs(tables, set(self.outputs))
+        space = Space(tuple(map(shortened, description.space.variables)))
+        runs = Path(base, folder).resolve()
+        self.inputs = Inputs(tables.solver, space, Path(base).resolve(), runs)
+        super().__init__(replace(description, space=space, fingerprint=self.inputs.fingerprint()), runs)
+
+    def simulate(self, design: Mapping[str, Any], folder: Path | None) -> dict[str, float]:
+        """Run the solver in `folder` and read its outputs; or adopt a run that a killed study began there."""
+        assert folder
+        folder = folder.resolve()
+        mark = job.finish(folder) if job.submitted(folder) else None
+        try:
+            if mark is None or (mark["state"] == "interrupted" and not stop_requested(folder)):
+                job.clear(folder)
+                job.submit(folder, self.inputs.write(design, folder))
+                mark = job.finish(folder)
+            if mark["state"] == "finished":
+                return read_outputs(self.outputs, folder, self.description.optional)
+        except ValueError as error:
+            raise SimulationError(f"{error}{_complaint(folder, only_errors=True)}") from None
+        raise SimulationError(self._reason(mark, folder))
+
+    def _reason(self, mark: dict[str, Any], folder: Path) -> str:
+        if mark["state"] == "interrupted":
+            return "the solver was ended from outside"
+        if mark["state"] == "timeout":
+            return f"ran past the time limit of {mark['timeout']:g} s"
+        program = Path(mark["program"]).name
+        if mark["state"] == "unstarted":
+            return f"could not start {program}: {mark['error']}"
+        code = mark["code"]
+        ending = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
+        forgotten = "".join(f"; add {name} to solver.files?" for name in self.inputs.forgotten(folder))
+        return f"{program} {ending}{_complaint(folder, only_errors=False)}{forgotten}"
+
+
+def _check_outputs(tables: ProblemTables, read: set[str]) -> None:
+    goals = [*tables.objectives, *tables.constraints]
+    for name in goals:
+        if name not in read:
+            fix = did_you_mean(name, read.difference(goals)) or f'add it, as in {name} = {{ file = "results.json" }}'
+            raise ValueError(f"solver.outputs: does not say where to read {name!r}; {fix}")
+
+
+def _complaint(folder: Path, only_errors: bool) -> str:
+    """The line near the end of the solver's messages that most likely says what went wrong."""
+    lines: list[str] = []
+    for path in filter(Path.is_file, (folder / "stdout.txt", folder / "stderr.txt")):
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - TAIL_BYTES, 0))
+            lines += filter(str.strip, decoded(file.read()).splitlines())
+    lines = [line for line in lines if "error" in line.lower()] or ([] if only_errors else lines)
+    return f'; it said "{one_line(lines[-1])[:200]}"' if lines else ""
+
+
+def _plain(value: Any) -> Any:
+    """Python's tuples, paths and NumPy numbers as the types that TOML has."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value

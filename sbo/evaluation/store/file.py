@@ -1,0 +1,172 @@
+"""Opening, locking and writing a store.
+
+Only the driving process writes. The journal is SQLite's rollback journal, since a write-ahead log needs shared memory,
+which a network file system does not give.
+"""
+
+import gc
+import os
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sbo.core.description import Description
+from sbo.core.runs import Evaluation, Runs
+from sbo.core.study import Study
+from sbo.evaluation.store import sql
+from sbo.evaluation.store.changes import change
+from sbo.evaluation.store.sql import StoreError
+
+BUSY_SECONDS = 60
+
+
+def read_store(path: str | os.PathLike[str]) -> Study:
+    """Read a study, which may be running. A choice that is not text or a number comes back as its label."""
+    path = Path(path).resolve()
+    if not path.is_file():
+        raise StoreError(f"there is no store at {path}")
+    # Not read-only: after a hard kill SQLite may have to roll a transaction back.
+    with _reporting(path, "read"), ExitStack() as opened:
+        db = opened.enter_context(closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", BUSY_SECONDS, uri=True)))
+        db.execute("BEGIN")
+        if sql.version_of(db, path) < sql.VERSION:
+            # The file stays as it is, since the older sbo that made it may still be driving it.
+            db.backup(db := opened.enter_context(closing(sqlite3.connect(":memory:"))))
+            sql.migrate(db, path)
+        with sql.reading(path):
+            stored = sql.load(db)
+    if stored is None:
+        raise StoreError(f"the store {path} holds no study yet")
+    description = stored.description
+    description = replace(description, responses=dict.fromkeys(description.output_names, ()) | description.responses)
+    with sql.reading(path):
+        return Study(Runs.of(description, stored.evaluations), **stored.state, running=_in_use(path))
+
+
+class Store:
+    """A store that this process holds, and no other. Any thread may write."""
+
+    def __init__(self, path: str | os.PathLike[str], description: Description) -> None:
+        self.path, self._description, self._turn = Path(path).resolve(), description, threading.Lock()
+        if self.path.is_dir():
+            raise StoreError(f"the store {self.path} is a folder; name a file, such as {self.path / 'study.db'}")
+        with _reporting(self.path, "open"):
+            self._lock = _acquire(self.path)
+        try:
+            with _reporting(self.path, "open"):
+                self._db = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def resume(self) -> Study:
+        """Return the stored study under the present description, or refuse if its results would be stale."""
+        description = self._description
+        with self._transaction("open") as db:
+            sql.migrate(db, self.path)
+            with sql.reading(self.path):
+                stored = sql.load(db)
+            if stored and (changed := change(stored.description, description)):
+                if any(evaluation.state != "failed" for evaluation in stored.evaluations):
+                    raise StoreError(
+                        f"the store {self.path} belongs to another problem: {changed}. Its results would be stale, so "
+                        "undo the change, or move that file away to start afresh."
+                    )
+                # Failures alone say nothing about the problem that replaces a broken one.
+                db.execute("DELETE FROM evaluations")
+                db.execute("DELETE FROM arrays")
+                stored = None
+            study = Study(Runs.of(description))
+            if stored:
+                with sql.reading(self.path):
+                    study = Study(Runs.of(description, self._with_options(stored.evaluations)), **stored.state)
+                if description.derive:
+                    self._put(db, stored.evaluations)
+            sql.put_description(db, description)
+            sql.put_state(db, study)
+        return study
+
+    def write(self, evaluations: Sequence[Evaluation]) -> None:
+        """Add or replace evaluations, all or none."""
+        with self._transaction() as db:
+            self._put(db, evaluations)
+
+    def delete(self, evaluation: Evaluation) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM evaluations WHERE id = ?", (evaluation.id,))
+
+    def write_state(self, study: Study) -> None:
+        with self._transaction() as db:
+            sql.put_state(db, study)
+
+    def close(self) -> None:
+        with self._turn:
+            self._db.close()
+            self._lock.release()
+
+    @contextmanager
+    def _transaction(self, verb: str = "write") -> Iterator[sqlite3.Connection]:
+        with self._turn, _reporting(self.path, verb), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield self._db
+
+    def _put(self, db: sqlite3.Connection, evaluations: Iterable[Evaluation]) -> None:
+        if self._description.derive:
+            # A reader has no code to derive outputs with, so their present values go in too.
+            runs = Runs.of(self._description, evaluations)
+            evaluations = map(runs.recorded, range(len(runs)))
+        for evaluation in evaluations:
+            sql.put_evaluation(db, evaluation)
+
+    def _with_options(self, evaluations: list[Evaluation]) -> list[Evaluation]:
+        """Put the user's own objects back in place of the labels of choices."""
+        for variable in self._description.space.variables:
+            if variable.kind == "choice":
+                options = {sql.option_key(option): option for option in variable.options}
+                for evaluation in evaluations:
+                    evaluation.design[variable.name] = options[sql.option_key(evaluation.design[variable.name])]
+        return evaluations
+
+
+@contextmanager
+def _reporting(path: Path, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        advice = " What it held before is intact: remove the cause, then resume." if verb == "write" else ""
+        raise StoreError(f"cannot {verb} the store {path}: {error}.{advice}") from error
+
+
+def _lock_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.lock")
+
+
+def _acquire(path: Path) -> Any:
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(_lock_path(path), thread_local=False)
+    for _ in range(2):
+        try:
+            # A reader holds the lock for an instant, to learn whether the study is running.
+            lock.acquire(timeout=0.25)
+            return lock
+        except Timeout:
+            # In a notebook the holder may be an abandoned ask/tell run.
+            gc.collect()
+    raise StoreError(f"the store {path} is in use by another run; wait for that to end, or stop it")
+
+
+def _in_use(path: Path) -> bool:
+    if not _lock_path(path).exists():
+        return False
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(_lock_path(path), timeout=0.02, poll_interval=0.01):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)

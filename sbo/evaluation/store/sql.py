@@ -1,0 +1,161 @@
+"""The tables of a store, and the migration from its earlier versions."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sbo.core.description import Description, Output
+from sbo.core.runs import Evaluation, Status
+from sbo.core.space import Space, Variable
+from sbo.core.study import Study
+
+VERSION = 2
+APPLICATION_ID = int.from_bytes(b"sbo1")
+STATE = ("seed", "budget", "workers", "best_ids", "stop", "message")
+
+# A new store is made at version 1 and migrated, so that it cannot differ from an old one.
+_VERSION_1 = (
+    "CREATE TABLE study (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    """CREATE TABLE evaluations (id INTEGER PRIMARY KEY, name TEXT NOT NULL, design TEXT NOT NULL, state TEXT NOT NULL,
+       outputs TEXT NOT NULL, reason TEXT NOT NULL, started REAL, ended REAL, earlier INTEGER NOT NULL)""",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+)
+_TO_VERSION_2 = (
+    "ALTER TABLE evaluations ADD COLUMN version TEXT NOT NULL DEFAULT ''",
+    "CREATE TABLE arrays (id INTEGER, name TEXT, data BLOB NOT NULL, PRIMARY KEY (id, name))",
+    "UPDATE evaluations SET state = 'lost' WHERE state = 'failed' AND reason GLOB 'its batch raised *'",
+    "PRAGMA user_version = 2",
+)
+_FLOATS = "<f8"
+
+
+class StoreError(ValueError):
+    """A store that cannot be read, written or continued."""
+
+
+class Contents(NamedTuple):
+    """A store holds no code, so the description has no `derive`. The evaluations hold what that last gave."""
+
+    description: Description
+    evaluations: list[Evaluation]
+    state: dict[str, Any]
+
+
+def version_of(db: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty file."""
+    application, version = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
+    if application != APPLICATION_ID:
+        if db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            raise StoreError(f"{path} is a database, but not a store of sbo's")
+        return 0
+    if version > VERSION:
+        raise StoreError(f"the store {path} has format {version}, newer than this sbo reads; upgrade pymoo-sbo")
+    return int(version)
+
+
+def migrate(db: sqlite3.Connection, path: Path) -> None:
+    """Bring an empty or older database to the present version."""
+    version = version_of(db, path)
+    for statement in (*_VERSION_1 * (version < 1), *_TO_VERSION_2 * (version < 2)):
+        db.execute(statement)
+    if version == 1:
+        with reading(path):
+            solver = _described(_entries(db)["description"]).version
+        db.execute("UPDATE evaluations SET version = ? WHERE state != 'pending' AND NOT earlier", (solver,))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise StoreError(f"the store {path} is damaged: {error!r}") from error
+
+
+def load(db: sqlite3.Connection) -> Contents | None:
+    if not (entries := _entries(db)):
+        return None
+    description, evaluations = _described(entries["description"]), {}
+    rows = db.execute("SELECT * FROM evaluations ORDER BY id").fetchall()
+    for number, name, design, state, values, reason, started, ended, earlier, version in rows:
+        # A name becomes a folder that is written to and removed, so it must not lead elsewhere.
+        if not re.fullmatch(r"\d+-[0-9a-f]+", name):
+            raise ValueError("an evaluation has an invalid name")
+        status, rest = Status[state.upper()], (reason, started, ended, bool(earlier), version)
+        evaluations[number] = Evaluation(number, name, json.loads(design), status, json.loads(values), *rest)
+    for number, name, data in db.execute("SELECT * FROM arrays"):
+        evaluations[number].values[name] = np.frombuffer(data, _FLOATS).reshape(description.responses[name])
+    return Contents(description, list(evaluations.values()), {key: entries[key] for key in STATE})
+
+
+def put_evaluation(db: sqlite3.Connection, one: Evaluation) -> None:
+    design = _json({name: _label(value) for name, value in one.design.items()})
+    numbers = _json({name: value for name, value in one.values.items() if not np.ndim(value)})
+    row = (one.id, one.name, design, one.status.name.lower(), numbers, one.reason, one.started, one.ended)
+    db.execute(
+        "INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, one.earlier, one.version)
+    )
+    arrays = [(one.id, name, np.asarray(v, _FLOATS).tobytes()) for name, v in one.values.items() if np.ndim(v)]
+    db.executemany("INSERT OR REPLACE INTO arrays VALUES (?, ?, ?)", arrays)
+
+
+def put_state(db: sqlite3.Connection, study: Study) -> None:
+    _put(db, {key: getattr(study, key) for key in STATE})
+
+
+def put_description(db: sqlite3.Connection, description: Description) -> None:
+    variables = [{**vars(v), "options": [_label(option) for option in v.options]} for v in description.space.variables]
+    for variable in variables:
+        if not isinstance(variable["name"], str):
+            raise StoreError(f"a store needs variables that are named by text, unlike {variable['name']!r}")
+        if len(set(map(_json, variable["options"]))) < len(variable["options"]):
+            raise StoreError(f"a store cannot tell the options of {variable['name']!r} apart: {variable['options']}")
+    rest = {
+        key: getattr(description, key)
+        for key in ("name", "units", "fingerprint", "retries", "failed_values", "responses")
+    }
+    _put(db, {"description": {"variables": variables, "outputs": list(map(asdict, description.outputs)), **rest}})
+
+
+def option_key(option: Any) -> str:
+    """The same text for an option and for its stored label."""
+    return _json(_label(option))
+
+
+def _described(entries: dict[str, Any]) -> Description:
+    variables = (Variable(**{**fields, "options": tuple(fields["options"])}) for fields in entries.pop("variables"))
+    outputs = tuple(Output(**fields) for fields in entries.pop("outputs"))
+    responses = {name: tuple(shape) for name, shape in entries.pop("responses", {}).items()}
+    return Description(Space(tuple(variables)), outputs, responses=responses, **entries)
+
+
+def _entries(db: sqlite3.Connection) -> dict[str, Any]:
+    return {key: json.loads(value) for key, value in db.execute("SELECT key, value FROM study")}
+
+
+def _put(db: sqlite3.Connection, entries: dict[str, Any]) -> None:
+    db.executemany("INSERT OR REPLACE INTO study VALUES (?, ?)", [(key, _json(entries[key])) for key in entries])
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, default=np.generic.item)
+
+
+def _label(value: Any) -> Any:
+    """A design's value as JSON holds it: itself, or for other objects a text that is the same in every process."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if type(value).__repr__ is object.__repr__:
+        return (
+            f"{type(value).__name__}{ {name: _label(item) for name, item in getattr(value, '__dict__', {}).items()} }"
+        )
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))

@@ -1,0 +1,85 @@
+"""Where a study stands, as a report shows it: its result, and the constraints that hold it there."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sbo.core.study import Study
+from sbo.report.wording import number, setting
+from sbo.search.best import best_rows
+from sbo.search.landscape import Landscape
+from sbo.search.task import Task
+
+# A constraint is active within this share of its limit or, if the limit is zero, of its typical deviation.
+ACTIVE_WITHIN = 0.01
+_HOVER_LINES = 8
+
+
+def evenly_spaced(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of the rows, or of those that a mask selects, evenly spread."""
+    rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+
+
+class Standing:
+    """`usable` flags the runs with results that belong to this problem; `best` lists the result's rows."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.runs, self.description = study, study.runs, study.description
+        self.variables, self.outputs = self.description.space.variables, self.description.outputs
+        self.landscape = Landscape(self.runs, Task())
+        self.usable = self.runs.succeeded & self.landscape.relevant
+        self.feasible = self.usable & self.runs.feasible
+        self.objectives = [goal.output for goal in self.description.goals[0]]
+        self.constraints = [index for index, output in enumerate(self.outputs) if output.is_constraint]
+        # A run that was killed may not have noted its best yet.
+        best = np.flatnonzero(study.is_best) if study.is_best.any() else best_rows(Task(), self.runs)
+        self.best = best[np.argsort(self.runs.F[best, 0], kind="stable")]
+        self.solved = bool(self.feasible[self.best].any())
+        self.has_front = self.solved and len(self.objectives) > 1
+        self.focus_name = (
+            "Balanced design" if self.has_front else "Best design" if self.solved else "Least violating design"
+        )
+
+    @cached_property
+    def focus(self) -> int:
+        """The row of the best design. On a front it is the nearest to the best of every objective."""
+        F = self.runs.F[self.best]
+        scaled = (F - F.min(axis=0)) / np.where(np.ptp(F, axis=0) > 0, np.ptp(F, axis=0), 1)
+        return int(self.best[np.linalg.norm(scaled, axis=1).argmin()])
+
+    def slack(self, row: int) -> dict[int, float]:
+        """For each constrained output, the relative distance to its nearer limit: negative if it is violated."""
+        _, inequalities, equalities = self.description.goals
+        slacks: dict[int, float] = {}
+        for column, value, scale in zip(
+            inequalities, self.runs.G[row], self.landscape.goals.constraint_scales, strict=False
+        ):
+            slack = -value / (1 if column.offset else scale)
+            slacks[column.output] = min(slack, slacks.get(column.output, np.inf))
+        for column in equalities:
+            value = self.runs.outputs[row, column.output]
+            miss = abs(value - column.offset) / (abs(column.offset) or 1)
+            slacks[column.output] = 0.0 if self.outputs[column.output].holds(value) else -miss
+        # The tightest come first, but the active ones keep the order in which they were given.
+        return dict(sorted(slacks.items(), key=lambda item: (item[1] * (not 0 <= item[1] <= ACTIVE_WITHIN), item[0])))
+
+    def active(self, row: int) -> list[int]:
+        return [output for output, slack in self.slack(row).items() if 0 <= slack <= ACTIVE_WITHIN]
+
+    @cached_property
+    def by_interest(self) -> list[int]:
+        """The outputs: objectives, then constraints from the tightest, then those that are only recorded."""
+        slacks = self.slack(self.focus) if len(self.best) else {}
+        return list(dict.fromkeys([*self.objectives, *slacks, *range(len(self.outputs))]))
+
+    def summary(self, row: int) -> list[str]:
+        """Lines that describe one run."""
+        shown = self.by_interest[: _HOVER_LINES // 2] if self.usable[row] else []
+        lines = [
+            f"Run {self.runs.ids[row]}",
+            *(f"{self.outputs[k].name} = {number(self.runs.outputs[row, k], 6)}" for k in shown),
+        ]
+        pairs = zip(self.variables[:_HOVER_LINES], self.runs.X[row], strict=False)
+        lines += [f"{variable.name} = {setting(variable, code, 4)}" for variable, code in pairs]
+        return lines + ["…"] * (len(self.variables) > _HOVER_LINES)

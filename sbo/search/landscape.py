@@ -1,0 +1,107 @@
+"""The runs as the search sees them: where they lie, which can be modelled, and whether there is noise.
+
+U  the designs in the unit cube      P  their `coordinates`      Y  the goals F, G and H, side by side
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from sbo.core.cheap import TYPED_TOLERANCE, admitted
+from sbo.core.runs import Runs
+from sbo.search import settings
+from sbo.search.geometry import Region, coordinates
+from sbo.search.goals import Goals
+from sbo.search.task import Task
+
+
+def cliff(y: np.ndarray) -> np.ndarray:
+    """Flag large values that are cut off from the rest by orders of magnitude, as no smooth model could follow."""
+    sizes = np.unique(np.abs(y))
+    for below in np.flatnonzero((sizes[1:] >= settings.CLIFF_SIZE) & (sizes[1:] > settings.CLIFF_STEP * sizes[:-1])):
+        low, high = sizes[below : below + 2]
+        beyond = np.abs(y) >= high
+        vast = high > max(settings.ROUGH_CLIFF_STEP * low, settings.ROUGH_CLIFF_SIZE)
+        alike, rare = sizes[-1] < settings.CLIFF_SPREAD * high, vast and beyond.mean() < settings.ROUGH_CLIFF_SHARE
+        if (alike or rare) and (y[beyond] > 0).all():
+            return beyond
+    return np.zeros(len(y), bool)
+
+
+class Landscape:
+    """Masks over the runs:
+
+    relevant    at the present values of the fixed variables; other runs belong to another problem
+    usable      to be modelled: relevant, successful, and not up a cliff that the search can do without
+    admissible  within the bounds and the cheap constraints, and so able to be the result
+    """
+
+    def __init__(self, runs: Runs, task: Task) -> None:
+        self.runs, self.task, self.space, self.Y = runs, task, runs.description.space, runs.Y
+        self.U = self.space.to_unit(runs.X)
+        self.P, self.d = coordinates(self.space, self.U), len(self.space.free)
+        fixed = self.space.lower == self.space.upper
+        self.relevant = np.isclose(runs.X[:, fixed], self.space.lower[fixed], rtol=1e-9, atol=0).all(axis=1)
+        self.admissible = admitted(self.space, task.cheap, runs.X, TYPED_TOLERANCE)
+        self.usable = runs.succeeded & self.relevant
+        if self.usable.any():
+            self.usable[self.usable] = ~self._needless_cliffs(self.usable)
+
+    def _needless_cliffs(self, rows: np.ndarray) -> np.ndarray:
+        """Runs that break a constraint by a cliff, or are up one in every objective while a feasible run is not."""
+        cliffs, n_obj = np.column_stack([cliff(y) for y in self.Y[rows].T]), self.runs.description.n_obj
+        costly = cliffs[:, :n_obj].all(axis=1)
+        needless = (self.runs.feasible & self.admissible)[rows][~costly].any()
+        return cliffs[:, n_obj:].any(axis=1) | (costly & needless)
+
+    @property
+    def first_goals(self) -> np.ndarray:
+        return self.Y[self.usable][: settings.FIRST_RUNS + 2 * self.d]
+
+    @cached_property
+    def goals(self) -> Goals:
+        return Goals(self.runs.description, self.first_goals)
+
+    def distances(self, row: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return np.linalg.norm(self.P[rows] - self.P[row], axis=1)
+
+    def reach(self, row: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The radius of the smallest box about `row` that holds each of `rows`."""
+        return np.abs(self.P[rows] - self.P[row]).max(axis=1)
+
+    def region(self, focus: int, radius: float, rows: np.ndarray, size: int) -> Region:
+        """The box about `focus`, with the `size` nearest of `rows` for its models."""
+        nearest = rows[np.argsort(self.distances(focus, rows), kind="stable")[:size]]
+        return Region.about(self.space, self.U, focus, radius, nearest)
+
+    @cached_property
+    def designs(self) -> np.ndarray:
+        """For each row, a label that it shares with the other runs of the same design."""
+        labels: dict[bytes, int] = {}
+        return np.array([labels.setdefault(row.tobytes(), len(labels)) for row in self.runs.X + 0.0], int)
+
+    @cached_property
+    def broken(self) -> np.ndarray:
+        """Rows whose design has never given a usable result."""
+        return self.relevant & ~self.runs.pending & ~np.isin(self.designs, self.designs[self.usable])
+
+    @cached_property
+    def _twins(self) -> np.ndarray:
+        """Pairs of rows, (k, 2), that have not failed and are the same design for all purposes."""
+        rows = np.flatnonzero(self.usable | self.runs.pending)
+        # Twins are neighbours along any line; irrational weights keep the other points of a grid apart.
+        rows = rows[np.argsort(self.P[rows] @ np.cos(np.arange(1, self.P.shape[1] + 1)), kind="stable")]
+        close = (np.abs(np.diff(self.P[rows], axis=0)) <= settings.TWIN_DISTANCE).all(axis=1)
+        return np.column_stack([rows[:-1], rows[1:]])[close]
+
+    @property
+    def has_twins(self) -> bool:
+        return len(self._twins) > 0
+
+    @cached_property
+    def noisy(self) -> np.ndarray:
+        """For each goal, whether most twins disagree on it."""
+        first, second = self._twins[self.usable[self._twins].all(axis=1)].T
+        if not len(first) or not self.d:
+            return np.zeros(self.Y.shape[1], bool)
+        return (np.abs(self.Y[first] - self.Y[second]) > settings.LEAST_NOISE * self.goals.scales).mean(axis=0) > 0.5

@@ -1,0 +1,61 @@
+"""Which runs are good, and whether their basins still yield gains."""
+
+from functools import cached_property
+
+import moocore
+import numpy as np
+
+from sbo.search import settings
+from sbo.search.landscape import Landscape
+from sbo.search.smoothing import smoothed
+
+
+class Ranking:
+    """`rows` lists the usable runs in order of time, and `order` lists them best first. `Y` has no noise in it.
+
+    `width` is the number of runs under way at once. Such runs cannot learn from each other, so they count for less.
+    """
+
+    def __init__(self, landscape: Landscape, width: int) -> None:
+        self.landscape, self.width, goals = landscape, width, landscape.goals
+        self.rows = rows = np.flatnonzero(landscape.usable)
+        self.Y = smoothed(landscape, 0.0)
+        self.violation = goals.violation(goals.constraints(self.Y))
+        self.feasible = (self.violation == 0) & landscape.admissible
+        # While most runs miss the constraints, as they do on the way to an equality, a near miss may be the focus.
+        forgiven = np.sort(self.violation[rows[-(4 + width) :]])[1]
+        excess = np.where(self.violation[rows] <= forgiven, 0, self.violation[rows])
+        self.order = rows[np.lexsort((self.Y[rows, 0], excess, ~landscape.admissible[rows]))]
+        self.best = int(self.order[0])
+
+    @cached_property
+    def front(self) -> np.ndarray:
+        """The feasible runs that none dominates; none if there is only one objective."""
+        feasible, n_obj = self.rows[self.feasible[self.rows]], self.landscape.goals.n_obj
+        return (
+            feasible[moocore.is_nondominated(self.Y[feasible, :n_obj])] if len(feasible) and n_obj > 1 else feasible[:0]
+        )
+
+    def unit(self, row: int) -> float:
+        """The size against which a gain in the objective counts as small."""
+        scale = self.landscape.goals.scales[0]
+        return float(np.clip(abs(self.Y[row, 0]), 1e-6 * scale, scale))
+
+    def progress(self, focus: int) -> float:
+        """What the last d + 3 runs in the basin of `focus` gained, in `unit`s."""
+        d = self.landscape.d
+        near = self.rows[self.landscape.distances(focus, self.rows) < settings.BASIN_WIDTH * np.sqrt(d)]
+        earlier = near[: -(d + 1 + 2 * self.width)]
+        if len(earlier) and self.violation[focus] > 0.5 * self.violation[earlier].min() > 0:
+            return 0.0
+        earlier = earlier[self.violation[earlier] <= 2 * self.violation[focus]]
+        return float(self.Y[earlier, 0].min(initial=np.inf) - self.Y[focus, 0]) / self.unit(focus)
+
+    def infeasible_lately(self, count: int) -> np.ndarray:
+        """Whether each of the last runs broke an inequality."""
+        return self.landscape.runs.G[self.rows[-count:]].max(axis=1, initial=0) > 0
+
+    def caution(self) -> float:
+        """The margin on the constraints for a single optimum."""
+        in_a_row = np.cumprod(self.infeasible_lately(settings.CAUTION_MEMORY)[::-1]).sum()
+        return float(settings.CAUTION * settings.CAUTION_GROWTH**in_a_row)

@@ -1,0 +1,77 @@
+"""The boxes that steps search.
+
+No trust radius is carried from step to step. It is read off the runs, as the distance from the focus to its
+(d + 1)-th neighbour, cut back for each later run nearby that did no better.
+"""
+
+import numpy as np
+
+from sbo.search import settings
+from sbo.search.geometry import Region, separated
+from sbo.search.landscape import Landscape
+from sbo.search.ranking import Ranking
+from sbo.search.settings import Aim
+
+
+def trust_radius(spacing: float, misses: int) -> float:
+    return min(spacing * max(settings.GROWTH * settings.SHRINKAGE**misses, settings.LEAST_SHARE), 1)
+
+
+def model_rows(d: int, width: int) -> int:
+    """How many runs the models of a region see."""
+    return int(np.clip(0.75 * (d + 1) * (d + 2), settings.LEAST_ROWS, max(settings.MOST_ROWS, 2 * d))) + width - 1
+
+
+def trust_region(ranking: Ranking, focus: int) -> tuple[Region, int]:
+    """The region round `focus`, and the number of runs in it that have failed to do better."""
+    landscape, width, reach = ranking.landscape, ranking.width, ranking.landscape.reach(focus)
+    # Counting past the focus's own batch makes the radius span the step that found it.
+    neighbour = min(landscape.d + 3 * width // 2, len(ranking.rows) - 1)
+    spacing = max(np.sort(reach[ranking.rows])[neighbour], settings.LEAST_SPACING)
+    later = slice(max(focus + 1, landscape.task.initial_size(landscape.space)), None)
+    misses = int(((reach <= 1.01 * settings.GROWTH * spacing) & ~landscape.runs.pending)[later].sum())
+    misses = misses if width == 1 else 2 * (misses // width)
+    radius, size = trust_radius(spacing, misses), model_rows(landscape.d, width)
+    if landscape.noisy.any():
+        radius, size = max(radius, settings.NOISY_RADIUS), max(size, settings.NOISY_ROWS)
+    return landscape.region(focus, radius, ranking.rows, size), misses
+
+
+def wide_region(ranking: Ranking, radius: float) -> Region:
+    """A region round the best run whose models see one run of each cluster: the lie of the land, not its ripples."""
+    landscape, size = ranking.landscape, model_rows(ranking.landscape.d, ranking.width)
+    separation = 0 if landscape.noisy.any() else min(radius, 0.5) / settings.SURVEY_CELLS
+    spread = separated(landscape.P, ranking.order, separation, 2 * size + 60)
+    rows = spread if len(spread) > landscape.d + 1 else ranking.rows
+    return landscape.region(ranking.best, radius, rows, max(size, settings.SURVEY_ROWS))
+
+
+def front_region(ranking: Ranking) -> Region:
+    """The whole space or, once there are too many runs for one model, the part round some design of the front."""
+    landscape = ranking.landscape
+    focus = int(np.random.default_rng([landscape.task.seed, len(landscape.runs)]).choice(ranking.front))
+    size, reach = max(settings.FRONT_ROWS, 3 * landscape.d), np.sort(landscape.reach(focus, ranking.rows))
+    return landscape.region(focus, 1.0 if len(reach) <= size else max(reach[size], 1e-6), ranking.rows, size)
+
+
+def home_region(ranking: Ranking) -> Region:
+    """That of an ordinary step."""
+    return front_region(ranking) if len(ranking.front) else trust_region(ranking, ranking.best)[0]
+
+
+def blind_direction(landscape: Landscape, region: Region) -> np.ndarray:
+    """A direction in which the runs near the focus hardly differ, as when all lie on one bound; or zeros."""
+    reals, offsets = ~landscape.space.discrete, landscape.U[region.rows] - landscape.U[region.focus]
+    offsets = offsets[np.abs(offsets).max(axis=1) <= 4 * region.radius][:, reals]
+    blind = np.zeros(landscape.d)
+    if len(offsets) > landscape.d + 1 and reals.any():
+        _, sizes, directions = np.linalg.svd(offsets, full_matrices=False)
+        blind[reals] = directions[-1] * (sizes[-1] < spacing_of(Aim.EXPLORE, region))
+    return blind
+
+
+def spacing_of(aim: Aim, region: Region) -> float:
+    """The distance that a design keeps from the runs. Exploring keeps more, as models are often too sure."""
+    if aim is Aim.EXPLOIT:
+        return settings.LEAST_SPACING
+    return min(region.radius, settings.SPACING_RADIUS) * settings.SPACINGS[aim]

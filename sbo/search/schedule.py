@@ -1,0 +1,58 @@
+"""Which kinds of step are tried in a turn, in order, until one yields a design."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+import numpy as np
+
+from sbo.search import settings
+from sbo.search.situation import Situation, Turn
+
+
+class Step(Enum):
+    """Each is the module of that name in `sbo.search.strategies`."""
+
+    RETRY = auto()
+    INITIAL = auto()
+    NOISE_TEST = auto()
+    FRONT = auto()
+    EXACT = auto()
+    DESCENT = auto()
+    RIVAL = auto()
+    SURVEY = auto()
+    GAP = auto()
+
+
+def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
+    landscape = situation.landscape
+    yield Step.RETRY
+    if len(np.unique(turn.taken, axis=0)) < situation.task.initial_size(situation.space):
+        yield Step.INITIAL
+    elif landscape.usable.sum() >= settings.LEAST_RESULTS and landscape.d:
+        ranking = situation.ranking
+        if tests_noise(turn.number, landscape.d):
+            yield Step.NOISE_TEST
+        if len(ranking.front):
+            yield Step.FRONT
+        elif situation.exact:
+            yield Step.EXACT
+        else:
+            opens_batch = ranking.width > 1 and not len(turn.pending)
+            noisy = bool(landscape.noisy.any())
+            yield from towards_optimum(turn.number, ranking.progress(ranking.best), noisy, opens_batch)
+    yield Step.GAP
+
+
+def tests_noise(turn: int, d: int) -> bool:
+    early = turn < settings.NOISE_TEST_TURNS + 4 * d
+    return (
+        turn % (settings.NOISE_TEST_PERIOD if early else settings.LATE_NOISE_TEST_PERIOD) == settings.NOISE_TEST_PHASE
+    )
+
+
+def towards_optimum(turn: int, progress: float, noisy: bool, opens_batch: bool) -> list[Step]:
+    """Descend while that gains, and rarely after. Survey now and then once it is slow, but not first in a batch."""
+    surveys = progress < settings.SLOW and turn % settings.SURVEY_PERIOD == settings.SURVEY_PHASE and not opens_batch
+    period = settings.STALLED_PERIOD if progress > settings.FINISHED else settings.FINISHED_PERIOD
+    descends = progress > settings.STALLED or noisy or turn % period == settings.DESCENT_PHASE
+    return [*[Step.SURVEY] * surveys, *[Step.DESCENT] * descends, Step.RIVAL, Step.SURVEY]

@@ -1,0 +1,141 @@
+"""The constants of the search. docs/method.md says what each part does.
+
+Unless a comment gives another reason, a value is a heuristic that was set on the problems of `problems/catalog.py`.
+Lengths are in the unit cube, d is the number of free variables, and optimism and caution are in standard deviations.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+# ---- Reading the runs
+
+# Two options of a choice lie this far apart along each of their two axes: in the search, and when filling gaps.
+OPTION_DISTANCE, DESIGN_OPTION_DISTANCE = 0.3, 0.5
+# The first FIRST_RUNS + 2d runs show the whole space, before the search clusters them. They set the outputs' scales.
+FIRST_RUNS = 10
+# Designs this close are twins. If their outputs differ by more than LEAST_NOISE of their scale, that is noise.
+TWIN_DISTANCE, LEAST_NOISE = 4e-10, 1e-4
+# Values of at least CLIFF_SIZE, a factor CLIFF_STEP above the rest, are a cliff if they are alike within CLIFF_SPREAD.
+CLIFF_SIZE, CLIFF_STEP, CLIFF_SPREAD = 1e5, 1e3, 1.01
+# Unlike values may be an output in large units that has touched zero, so they must be fewer, and far larger still.
+ROUGH_CLIFF_SIZE, ROUGH_CLIFF_STEP, ROUGH_CLIFF_SHARE = 1e9, 1e6, 0.4
+# Under noise, runs are estimated by a model of the SMOOTHED_ROWS nearest to the middle of the SMOOTHED_LEADERS best.
+SMOOTHED_ROWS, SMOOTHED_LEADERS = 200, 20
+# The result under noise is judged by its estimate plus this much.
+RESULT_CAUTION = 1.0
+# Past this many rows of a ranking, a sample shows the rest well enough.
+LEADING_ROWS = 2000
+
+# ---- The schedule
+
+# The initial design has this many more designs than d: one more than a linear model needs.
+INITIAL_SURPLUS = 2
+LEAST_RESULTS = 3
+# Progress, as `Ranking.progress` measures it, below which a basin is slow, stalled and finished.
+SLOW, STALLED, FINISHED = 0.5, 1e-3, 1e-7
+# Every so many turns: a survey while progress is slow; a descent once the basin has stalled, and once it is finished.
+SURVEY_PERIOD, STALLED_PERIOD, FINISHED_PERIOD = 5, 3, 12
+# Every so many turns the noise test is considered: often in the first NOISE_TEST_TURNS + 4d, and rarely after.
+NOISE_TEST_PERIOD, LATE_NOISE_TEST_PERIOD, NOISE_TEST_TURNS = 4, 20, 30
+# The turn within its period on which each of those falls, so that they seldom meet.
+SURVEY_PHASE, DESCENT_PHASE, NOISE_TEST_PHASE = 0, 1, 2
+
+# ---- Repeats
+
+# Retrying stops once this many more designs have failed twice than twice the number that recovered.
+VAIN_RETRIES = 2
+# The share of an output's variance that must look like noise before a run is spent to find out.
+SUSPECT_NOISE = 3e-4
+# An all-discrete space smaller than this is never sampled twice at one design.
+SMALL_SPACE = 1000
+
+# ---- Regions
+
+# The trust radius over the spacing of the runs: at first, its factor for each miss, and at least.
+GROWTH, SHRINKAGE, LEAST_SHARE = 1.5, 0.75, 0.2
+# Designs within this root-mean-square distance count as one basin.
+BASIN_WIDTH = 0.2
+# A region's models see half as many rows again as a quadratic has terms, within these limits. Fits cost rows³.
+LEAST_ROWS, MOST_ROWS, MOST_CONSTRAINT_ROWS = 25, 250, 120
+NOISY_RADIUS, NOISY_ROWS = 0.15, 150
+FRONT_ROWS = 100
+# A survey's radius is one of SURVEY_SCALES steps from SURVEY_GROWTH trust radii, or LEAST_SURVEY_RADIUS, up to 1.
+SURVEY_SCALES, SURVEY_GROWTH, LEAST_SURVEY_RADIUS = 4, 3, 0.03
+# Its models see at least SURVEY_ROWS runs, one from each of SURVEY_CELLS cells along its radius.
+SURVEY_ROWS, SURVEY_CELLS = 80, 5
+# A rival is one of the RIVAL_ROWS best runs that lie RIVAL_SEPARATION apart, in a basin that still makes progress.
+RIVAL_ROWS, RIVAL_SEPARATION, RIVAL_PROGRESS = 200, 0.02, 10 * STALLED
+
+# ---- Models
+
+# With this many outputs, each constraint gets fewer dictionaries to choose from.
+MANY_OUTPUTS = 8
+# Runs are labelled −1 for success and +1 for failure; a design must be predicted below SAFE_LABEL.
+SAFE_LABEL, FAILURE_MODEL_STEPS = -0.3, 10
+# Rows closer than this would confirm any smooth model as a law.
+LAW_SEPARATION, LAW_ROWS = 0.002, 260
+# A law is sought in each of these numbers of leading rows, then in all. So one that was found stays found.
+LAW_MILESTONES = (6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
+
+
+# ---- What a step wants
+
+
+class Aim(IntEnum):
+    """From the least bold to the most."""
+
+    EXPLOIT = 0  # The design must be predicted to gain, and is polished finely.
+    EXPLORE = 1  # It need not gain, and keeps some distance from the runs.
+    SCOUT = 2  # It keeps more, and moves along any direction that the runs have not tested.
+
+
+class Stance(NamedTuple):
+    aim: Aim
+    optimism: float
+
+    def bolder(self, steps: int) -> "Stance":
+        return Stance(Aim(min(self.aim + steps, Aim.SCOUT)), self.optimism + steps)
+
+
+GREEDY, CURIOUS, BOLD = Stance(Aim.EXPLOIT, 0), Stance(Aim.EXPLORE, 1), Stance(Aim.SCOUT, 2)
+AFTER_SUCCESS, AFTER_MISSES = Stance(Aim.EXPLOIT, 0.3), (GREEDY, CURIOUS, GREEDY, BOLD)
+# For designs that join others under way, with a factor on the caution: a batch spreads its bets.
+IN_BATCH = ((GREEDY, 1), (CURIOUS, 4), (Stance(Aim.EXPLOIT, 0.5), 1), (GREEDY, 0), (BOLD, 8))
+IN_SURVEYS = (BOLD, CURIOUS, CURIOUS)
+BOLDEST = Stance(Aim.SCOUT, 3)
+ALONG_FRONT = (BOLDEST, GREEDY, GREEDY, GREEDY, CURIOUS, GREEDY, GREEDY, GREEDY)
+# The distance that each aim keeps from the runs, as a share of the region's radius or, if less, of SPACING_RADIUS.
+SPACINGS, SPACING_RADIUS, LEAST_SPACING = {Aim.EXPLORE: 0.03, Aim.SCOUT: 0.2}, 0.2, 1e-9
+# The distance from pending designs: as a share of theirs from the focus, and along a front.
+PENDING_SHARE, FRONT_PENDING_SPACING = 0.25, 1e-3
+# The gain that an exploiting step must promise, in the units of progress: while the basin yields, and once it stalls.
+LEAST_GAIN, LEAST_STALLED_GAIN, LEAST_VOLUME_GAIN = 2e-7, 1e-9, 1e-9
+
+# A single optimum needs only a few feasible runs. Its caution grows for each of the last few that missed in a row.
+CAUTION, CAUTION_GROWTH, CAUTION_MEMORY = 0.3, 2.0, 3
+# A front needs most of its runs to be feasible.
+FRONT_CAUTION, FRONT_CAUTION_GROWTH, FRONT_CAUTION_MEMORY = 0.7, 1.6, 6
+# Every other survey looks a little beyond the constraints.
+RELAXED_CAUTION = -0.5
+
+# ---- Fronts
+
+# The reference point lies this share of the front's range beyond its worst values.
+REFERENCE_MARGIN = 0.15
+# A point that gains less than this share of what it loses elsewhere does not count as an end of the front.
+LEAST_TRADE_OFF = 0.005
+RAYS = 512
+# For a front of at least so many designs, every so many steps use a far reference point, to extend its ends.
+FAR_PERIODS = ((15, 4), (5, 2), (0, 1))
+
+# ---- Searching the models
+
+CANDIDATES, ROUNDINGS = 240, 40
+# pymoo takes about 4 ms a generation. A user's algorithm may bring any population, so it gets a number of predictions.
+POPULATION, GENERATIONS, USER_PREDICTIONS = 32, 3, 600
+# An inequality that all candidates clear by this share of its range is not predicted again.
+SLACK_SHARE = 0.3
+# A winner this many radii from the focus may have left its basin, so the focus is polished too.
+STRAY_SHARE = 0.3
+# SLSQP's iterations and tolerance: for a design that explores or joins a front, one that exploits, and exact models.
+ROUGH_POLISH, FINE_POLISH, EXACT_POLISH = (15, 1e-5), (30, 1e-8), (90, 1e-12)

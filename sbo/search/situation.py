@@ -1,0 +1,69 @@
+"""What every kind of step is given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sbo.core.runs import Runs
+from sbo.search.geometry import Region
+from sbo.search.landscape import Landscape
+from sbo.search.laws import find_laws
+from sbo.search.models import Models
+from sbo.search.ranking import Ranking
+from sbo.search.task import Task
+from sbo.surrogate.model.expansion import Expansion
+
+
+class Situation:
+    """All that follows from one set of runs. Each part is computed when first needed, and once for a whole batch."""
+
+    def __init__(self, task: Task, runs: Runs, count: int = 1) -> None:
+        self.task, self.runs, self.space = task, runs, runs.description.space
+        self.landscape, self._width = Landscape(runs, task), count + int(runs.pending.sum())
+        self._models: dict[tuple[int, float], Models] = {}
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.landscape, self._width)
+
+    @cached_property
+    def laws(self) -> dict[int, Expansion]:
+        return find_laws(self.landscape) if self.task.surrogate is None else {}
+
+    @property
+    def exact(self) -> bool:
+        return len(self.laws) == self.runs.Y.shape[1]
+
+    def models(self, region: Region) -> Models:
+        key = (region.focus, region.radius)
+        if key not in self._models:
+            self._models[key] = Models(self.landscape, region, self.laws, range(self.runs.Y.shape[1]))
+        return self._models[key]
+
+    def turn(self, batch: np.ndarray) -> "Turn":
+        runs, number = self.runs, len(self.runs) + len(batch)
+        pending = self.space.to_unit(np.vstack([runs.X[runs.pending], batch]))
+        taken = np.vstack([runs.X[self.landscape.relevant], batch])
+        return Turn(number, batch, pending, taken, np.random.default_rng([self.task.seed, number]))
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """The choice of one design.
+
+    number   how many designs come before it
+    batch    the rows of X that this proposal has chosen so far
+    pending  those and the runs under way, in the unit cube
+    taken    every row of X that is run, under way or chosen
+    """
+
+    number: int
+    batch: np.ndarray
+    pending: np.ndarray
+    taken: np.ndarray
+    random: np.random.Generator
+
+    @property
+    def nothing(self) -> np.ndarray:
+        return self.batch[:0]

@@ -1,0 +1,134 @@
+"""One search of the models: screen candidates, improve them with a pymoo algorithm, and polish the best."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sbo.search import settings
+from sbo.search.acquisition import Acquisition
+from sbo.search.criteria import Hypervolume, Minimum
+from sbo.search.geometry import snapped
+from sbo.search.repair import repair
+from sbo.search.settings import Aim
+from sbo.search.subsolvers.evolve import evolve, wants_objectives
+from sbo.search.subsolvers.polish import polish
+from sbo.search.subsolvers.screen import UNIFORM, candidates
+
+# A point to polish, with the weighted sums of objectives whose largest is to be lowered.
+Start = tuple[np.ndarray, np.ndarray]
+
+
+class Pool(NamedTuple):
+    """Points of the unit cube with their predicted objectives, the criterion's cost, and the violation."""
+
+    U: np.ndarray
+    F: np.ndarray
+    cost: np.ndarray
+    violation: np.ndarray
+
+
+class Subsolver:
+    """Solves one acquisition, and keeps every point that it scores. `inner` is the user's pymoo algorithm, if any."""
+
+    def __init__(
+        self,
+        acquisition: Acquisition,
+        criterion: Minimum | Hypervolume,
+        aim: Aim,
+        inner: Any,
+        random: np.random.Generator,
+    ) -> None:
+        self.acquisition, self.criterion, self.aim, self.inner, self.random = acquisition, criterion, aim, inner, random
+        self.space, self.region, self.goals = acquisition.space, acquisition.region, acquisition.goals
+        self.cheap, self.exact = acquisition.cheap, acquisition.models.exact
+        self.scored: list[Pool] = []
+
+    def run(self, parents: np.ndarray) -> Pool:
+        """Search round `parents`, and return every point that was tried, best first."""
+        parents = parents.clip(self.region.lower, self.region.upper)
+        C = self._score(candidates(self.space, self.cheap, self.region, parents, self.random))[:, : self.goals.n_ieq]
+        slack = self.goals.n_obj + np.flatnonzero(C.max(axis=0) + settings.SLACK_SHARE * np.ptp(C, axis=0) < 0)
+        self.acquisition = replace(self.acquisition, columns=np.setdiff1d(self.acquisition.columns, slack))
+        self._evolve()
+        # Exact models hold everywhere, so only the search stands between them and a far optimum.
+        elsewhere = list(self.random.permutation(self.scored[0].U[:UNIFORM])[: 3 * self.exact])
+        if isinstance(self.criterion, Hypervolume):
+            starts = self._starts_on_front(self._ranked(), elsewhere, self.criterion)
+        else:
+            starts = self._starts(self._ranked(), elsewhere[:1], parents[0])
+        for start, sums in starts:
+            self._refine(start, sums)
+        return self._ranked()
+
+    def _score(self, U: np.ndarray) -> np.ndarray:
+        U = snapped(self.space, U)
+        F, C = self.acquisition.predict(U)
+        self.scored.append(Pool(U, F, self.criterion.cost(F), self.acquisition.violation(U, C)))
+        return C
+
+    def _ranked(self) -> Pool:
+        pool = Pool(*map(np.concatenate, zip(*self.scored, strict=True)))
+        order = np.lexsort((pool.cost, pool.violation))
+        return Pool(*(part[order] for part in pool))
+
+    def _evolve(self) -> None:
+        seeds, inner = self._ranked(), self.inner
+        lower, width = self.region.lower, self.region.upper - self.region.lower
+        several = wants_objectives(inner) and self.goals.n_obj > 1
+        if several and isinstance(self.criterion, Minimum):
+            # Until a design is feasible there is one goal, which an algorithm with reference directions refuses.
+            inner, several = None, False
+        first = seeds.F if several else seeds.cost[:, None]
+        worst, span = first.max(axis=0), np.ptp(first, axis=0) + 1e-300
+
+        def score(S: np.ndarray) -> np.ndarray:
+            # Not every pymoo algorithm takes constraints, so a violating point ranks behind all seeds instead.
+            self._score(lower + S * width)
+            new = self.scored[-1]
+            violation = new.violation[:, None]
+            return np.where(violation > 0, worst + (1 + violation) * span, new.F if several else new.cost[:, None])
+
+        evolve(inner, score, len(worst), ((seeds.U - lower) / width).clip(0, 1), self.random)
+
+    def _starts(self, pool: Pool, elsewhere: list[np.ndarray], focus: np.ndarray) -> list[Start]:
+        points, discrete = [pool.U[0], *elsewhere], self.space.discrete
+        if discrete.any() and not discrete.all():
+            # The best point for one of the next few settings of the discrete variables, which polishing may put ahead.
+            firsts = np.sort(np.unique(pool.U[:, discrete], axis=0, return_index=True)[1])[1:6]
+            points += [pool.U[self.random.choice(firsts)]] if len(firsts) else []
+        if self.aim is Aim.EXPLOIT and np.abs(pool.U[0] - focus).max() > settings.STRAY_SHARE * self.region.radius:
+            points.append(focus)
+        return [(point, np.eye(self.goals.n_obj)[:1]) for point in points]
+
+    def _starts_on_front(self, pool: Pool, elsewhere: list[np.ndarray], volume: Hypervolume) -> list[Start]:
+        each = np.eye(self.goals.n_obj)
+        starts = [(pool.U[0], (each + 1e-3) / volume.span)]
+        starts += [(point, self.random.dirichlet(each.sum(axis=0) / 2, 1) / volume.span) for point in elsewhere]
+        if volume.far:
+            end = int(self.random.integers(len(each)))
+            best = pool.F[pool.violation == pool.violation[0], end].argmin()
+            starts.append((pool.U[best], (each[[end]] + 0.01) / volume.span))
+        return starts
+
+    def _refine(self, start: np.ndarray, sums: np.ndarray) -> None:
+        """Polish the reals; with integers, also from roundings of the optimum of the relaxed problem."""
+        space, spread, starts = self.space, float(np.ptp(self.scored[0].F @ sums.T, axis=0).max()), start[None]
+        precision = settings.EXACT_POLISH if self.exact else settings.FINE_POLISH
+        if self.goals.n_obj > 1 or self.aim is not Aim.EXPLOIT:
+            precision = settings.ROUGH_POLISH
+        polished = partial(polish, self.acquisition, goals=sums, spread=spread, precision=precision)
+        if (integers := space.discrete & space.ordered).any():
+            relaxed = space.from_unit(polished(start, space.ordered)[None], snap=False)
+            shifts = self.random.uniform(-0.5, 0.5, (settings.ROUNDINGS, relaxed.shape[1]))
+            shifts *= np.isin(np.arange(relaxed.shape[1]), space.free[integers])
+            self._score(space.to_unit((relaxed + shifts).clip(space.lower, space.upper)))
+            rounded = self.scored[-1]
+            best = np.lexsort((rounded.cost, rounded.violation))[0]
+            starts = np.vstack([starts, rounded.U[[best, 0]]])
+            starts = starts[np.unique(starts[:, space.discrete], axis=0, return_index=True)[1]]
+        U = np.array([polished(point, ~space.discrete) for point in starts])
+        U = repair(self.cheap, space, U) if self.cheap else U
+        if len(U):
+            self._score(U)

@@ -1,0 +1,132 @@
+"""A design of experiments, for a study, a pymoo problem or plain bounds."""
+
+import os
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sbo.core.cheap import CheapConstraints
+from sbo.core.space import Space, Variable
+from sbo.search import designs
+from sbo.study.setup import Setup, load_setup
+from sbo.tables.reader import load_tables
+from sbo.tables.runs import read_designs
+from sbo.tables.table import warn
+
+METHODS = ("lhs", "sobol", "factorial")
+
+Levels = int | Mapping[str, int] | None
+
+
+def design(
+    variables: Any,
+    count: int | None = None,
+    *,
+    method: str = "lhs",
+    levels: Levels = None,
+    cheap_constraints: Any = None,
+    existing: Any = None,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """Return distinct designs that cover the variables, one in a row.
+
+    Parameters
+    ----------
+    variables : a pymoo Problem, a study.toml, a Space, a list of (lower, upper), or a dict of such pairs by name
+    count : the number of designs, by default 10 for each variable; for a factorial, the most that it may have
+    method : "lhs" (an optimized Latin hypercube), "sobol" or "factorial"
+    levels : of a factorial, one number for all variables or a dict by name; 2 where it is silent
+    cheap_constraints : as for `SBO`; a study brings its own
+    existing : a table or an array of earlier designs, which are not repeated; "lhs" fills the gaps between them
+    seed : by default the study's, or else 1, so that the same call gives the same design
+    """
+    if existing is not None and not isinstance(existing, str | os.PathLike | pd.DataFrame):
+        existing = np.asarray(existing)
+    frame, notes = plan_design(variables, count, method, levels, cheap_constraints, existing, seed)
+    warn(notes)
+    return frame
+
+
+def plan_design(
+    variables: Any, count: int | None, method: str, levels: Levels, constraints: Any, existing: Any, seed: int | None
+) -> tuple[pd.DataFrame, list[str]]:
+    if method not in METHODS:
+        raise ValueError(f"there is no method {method!r}; choose one of {', '.join(METHODS)}")
+    if levels is not None and (method != "factorial" or count is not None):
+        raise ValueError("levels set the size of a factorial: give them with the method factorial, and with no count")
+    if count is not None:
+        check_count(count, designs.MAX_DESIGNS)
+    if seed is not None and seed < 0:
+        raise ValueError(f"the seed must not be negative, as {seed} is")
+    study = load_setup(variables) if isinstance(variables, str | os.PathLike) else variables
+    space, cheap = _space_and_constraints(study, constraints)
+    units, own_seed = (study.description.units, study.task.seed) if isinstance(study, Setup) else ({}, 1)
+    taken, notes = _existing(existing, space, units)
+    random = np.random.default_rng(own_seed if seed is None else seed)
+    if method == "factorial":
+        X = designs.factorial(space, _level_counts(space, levels, count), cheap, taken)
+        return space.to_frame(X), notes
+    wanted = count or 10 * max(len(space.free), 1)
+    X = (designs.sobol if method == "sobol" else designs.space_filling)(space, wanted, random, cheap, taken)
+    return space.to_frame(X), notes + shortfall(len(X), count or 0)
+
+
+def check_count(count: Any, limit: int) -> None:
+    if not isinstance(count, Integral) or not 1 <= int(count) <= limit:
+        raise ValueError(f"the count of designs must be a whole number from 1 to {limit:,}, not {count!r}")
+
+
+def shortfall(found: int, wanted: int) -> list[str]:
+    return [f"only {found:,} of {wanted:,} designs: no others are left to run"] if found < wanted else []
+
+
+def _space_and_constraints(variables: Any, constraints: Any) -> tuple[Space, CheapConstraints | None]:
+    by_name, own = True, []
+    if isinstance(variables, Setup):
+        space, own = variables.space, [variables.task.cheap] if variables.task.cheap else []
+    elif isinstance(variables, Space):
+        space = variables
+    elif hasattr(variables, "n_obj"):
+        from sbo.evaluation.simulators import simulator_of
+        from sbo.evaluation.variables import takes_dicts
+
+        space, by_name = simulator_of(variables).description.space, takes_dicts(variables)
+    else:
+        by_name = isinstance(variables, Mapping)
+        pairs = variables if by_name else {f"x{index + 1}": pair for index, pair in enumerate(variables)}
+        if not pairs or any(np.shape(pair) != (2,) or np.asarray(pair).dtype.kind in "US" for pair in pairs.values()):
+            raise ValueError(f"bounds are a (lower, upper) pair of numbers for each variable, not {variables!r}")
+        space = Space(tuple(Variable(name, "real", *pair) for name, pair in pairs.items()))
+    if constraints is None:
+        return space, own[0] if own else None
+    from sbo.algorithm.cheap import cheap_constraints
+
+    given = list(constraints) if isinstance(constraints, list | tuple) else [constraints]
+    return space, cheap_constraints(own + given, space, by_name)
+
+
+def _existing(existing: Any, space: Space, units: Mapping[str, str]) -> tuple[np.ndarray, list[str]]:
+    if existing is None:
+        return np.empty((0, len(space.names))), []
+    if isinstance(existing, np.ndarray):
+        if existing.ndim != 2 or existing.shape[1] != len(space.names):
+            raise ValueError(f"existing needs a column for each of {space.names}, but its shape is {existing.shape}")
+        existing = pd.DataFrame(existing, columns=space.names)
+    table = load_tables(existing)
+    return read_designs(table, space, units)[0], table.report
+
+
+def _level_counts(space: Space, levels: Levels, count: int | None) -> list[int]:
+    if not isinstance(levels, Mapping):
+        levels = dict.fromkeys(
+            space.names, designs.levels_within(space, count) if count else 2 if levels is None else levels
+        )
+    for name, number in levels.items():
+        if name not in space.names:
+            raise ValueError(f"levels names {name!r}, which is none of the variables {space.names}")
+        if not isinstance(number, Integral) or not 2 <= int(number) <= designs.MAX_DESIGNS:
+            raise ValueError(f"{name!r} needs a whole number of levels from 2 to {designs.MAX_DESIGNS:,}, not {number}")
+    return [levels.get(name, 2) for name in space.names]

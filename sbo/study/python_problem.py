@@ -1,0 +1,148 @@
+"""The [python] table: a function or a pymoo problem, which each worker imports by name."""
+
+import ast
+import hashlib
+import importlib.util
+import inspect
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from pymoo.core.problem import Problem
+
+from sbo.core.description import Description
+from sbo.core.schema import PythonTable
+from sbo.core.wording import blame, nearest
+from sbo.evaluation.attempt import SimulationError, Simulator, explain
+from sbo.evaluation.simulators import SimulatorProblem, simulator_of
+
+
+class PythonProblem(SimulatorProblem):
+    """Holds only names, so that a worker on another machine needs nothing but the study's folder."""
+
+    def __init__(self, table: PythonTable, base: Path, description: Description) -> None:
+        self.reference, self.base = table.function or table.problem or "", base
+        self.is_function, self.arguments = bool(table.function), _frozen(table)
+        with blame("python.function" if table.function else "python.problem"):
+            if self.is_function:
+                _check_signature(_find(self.reference, base), [*description.space.names, *table.arguments])
+            fingerprint = {
+                **description.fingerprint,
+                "Python name": self.reference,
+                "Python arguments": self.arguments,
+                "Python code": _code_digest(self.reference, base),
+            }
+        super().__init__(
+            replace(description, fingerprint=fingerprint), None if self.is_function else self._inner.folder
+        )
+
+    @property
+    def _inner(self) -> Simulator:
+        return _simulator(self.reference, self.base, self.arguments)
+
+    def simulate(self, design: dict[str, Any], folder: Path | None) -> Mapping[str, Any]:
+        with _users_code():
+            if not self.is_function:
+                return self._inner.simulate(design, folder)
+            returned = _find(self.reference, self.base)(**design, **json.loads(self.arguments))
+        names = self.description.output_names
+        if hasattr(returned, "keys"):
+            return {name: returned[name] for name in names if name in returned}
+        if len(names) == 1 and np.size(returned) == 1:
+            return {names[0]: np.ravel(returned)[0]}
+        raise SimulationError(f"the function returned {returned!r:.60}; return a dict with {', '.join(names)}")
+
+
+def describe_problem(table: PythonTable, base: Path) -> Description:
+    with blame("python.problem"):
+        return _simulator(table.problem or "", base, _frozen(table)).description
+
+
+@contextmanager
+def _users_code() -> Iterator[None]:
+    """Standard output and the exit code belong to the command, not to the code that it runs."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except SystemExit as ending:
+        raise SimulationError(f"the code called sys.exit({ending.code!r})") from None
+
+
+def _frozen(table: PythonTable) -> str:
+    """The arguments as text, which can be compared and cached."""
+    return json.dumps(table.arguments, sort_keys=True, default=str)
+
+
+@cache
+def _simulator(reference: str, base: Path, arguments: str) -> Simulator:
+    from pymoo.problems import get_problem
+
+    problem = _find(reference, base) if ":" in reference else partial(get_problem, reference)
+    try:
+        if callable(problem):
+            with _users_code():
+                problem = problem(**json.loads(arguments))
+    except Exception as error:
+        hint = "" if ":" in reference else '; name one of pymoo\'s, or your own as in "model.py:MyProblem"'
+        raise ValueError(f"cannot build {reference!r}: {explain(error)}{hint}") from None
+    if not isinstance(problem, Problem):
+        raise ValueError(f"{reference!r} is not a pymoo Problem; name a plain function under python.function")
+    return simulator_of(problem)
+
+
+def _find(reference: str, base: Path) -> Any:
+    place, _, name = reference.rpartition(":")
+    if not place or not name.isidentifier():
+        raise ValueError(f'{reference!r} must be a file or a module, a colon and a name, as in "model.py:simulate"')
+    module = _module(place, base)
+    if not hasattr(module, name):
+        names = [name for name, value in vars(module).items() if callable(value) and not name.startswith("_")]
+        raise ValueError(f"{place} has no {name!r}; {nearest(name, names) if names else 'define it there'}")
+    return getattr(module, name)
+
+
+@cache
+def _module(place: str, base: Path) -> ModuleType:
+    path = (base / place).resolve() if place.endswith(".py") else None
+    if path and not path.is_file():
+        raise ValueError(f"there is no file {path}; paths start from the study's folder")
+    # As when the file is run as a script, it can import its neighbours.
+    sys.path.insert(0, str(path.parent if path else base))
+    try:
+        with _users_code():
+            if not path:
+                return importlib.import_module(place)
+            # Under a name of its own, since a file such as random.py would else be mistaken for a loaded module.
+            spec = importlib.util.spec_from_file_location(f"sbo_study_{path.stem}", path)
+            assert spec and spec.loader
+            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            return module
+    except Exception as error:
+        raise ValueError(f"cannot import {place}: {explain(error)}") from None
+
+
+def _check_signature(function: Any, names: list[str]) -> None:
+    if not callable(function):
+        raise ValueError("is not a function")
+    try:
+        inspect.signature(function).bind(**dict.fromkeys(names))
+    except TypeError as error:
+        raise ValueError(
+            f"must take the variables by name, as in def simulate({', '.join(names)}), or **design: {error}"
+        ) from None
+
+
+def _code_digest(reference: str, base: Path) -> str:
+    """Changes with the module's code, but not with its comments or layout."""
+    source = getattr(_module(reference.rpartition(":")[0], base), "__file__", None) if ":" in reference else None
+    if not source or not source.endswith(".py"):
+        return ""
+    return hashlib.sha256(ast.unparse(ast.parse(Path(source).read_bytes())).encode()).hexdigest()[:16]

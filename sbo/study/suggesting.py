@@ -1,0 +1,88 @@
+"""The search's next designs, from a table of the runs so far."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from sbo.core.failures import declared
+from sbo.core.files import PathLike
+from sbo.core.runs import Runs
+from sbo.core.wording import quantity
+from sbo.search.best import best_rows
+from sbo.search.designs import squared_gaps
+from sbo.search.proposal import propose
+from sbo.search.task import Task
+from sbo.study.planning import check_count, shortfall
+from sbo.study.predicting import prediction_columns
+from sbo.study.setup import Setup, load_setup
+from sbo.surrogate.of_runs import fit_runs, model_inputs
+from sbo.tables.reader import Tables
+from sbo.tables.runs import read_runs
+from sbo.tables.table import warn
+
+MAX_SUGGESTIONS = 1000
+# Predictions for a few designs need only the runs near them.
+PREDICTING_ROWS = 400
+
+
+def suggest(
+    study: PathLike,
+    table: Tables = (),
+    count: int = 1,
+    *,
+    failed_values: Sequence[float] | None = None,
+) -> pd.DataFrame:
+    """Return the next designs of a study, with empty outputs to fill in and with predictions, as `sbo suggest` does.
+
+    `table` holds the runs so far: a file, a DataFrame, or a list of them. Rows with empty outputs are pending.
+    `failed_values` are as for `fit_table`.
+    """
+    frame, notes = plan_next(load_setup(study), table, count, failed_values)
+    warn(notes)
+    return frame
+
+
+def plan_next(
+    setup: Setup, tables: Tables, count: int, failed_values: Sequence[float] | None
+) -> tuple[pd.DataFrame, list[str]]:
+    check_count(count, MAX_SUGGESTIONS)
+    description, space = replace(setup.description, failed_values=declared(failed_values)), setup.space
+    if not description.n_obj:
+        raise ValueError(f"{setup.path} has no [objectives], so no design is better than another; add one")
+    none = isinstance(tables, list | tuple) and not tables
+    runs, notes = (Runs.of(description), []) if none else read_runs(tables, description)
+    new = propose(setup.task, runs, count)
+    blank = space.to_frame(new).reindex(columns=[*space.names, *description.output_names])
+    frame = pd.concat([blank, _predictions(runs[runs.succeeded], new)], axis=1)
+    frame.attrs["summary"] = _progress(setup.task, runs)
+    return frame, notes + shortfall(len(new), count)
+
+
+def _predictions(runs: Runs, new: np.ndarray) -> pd.DataFrame:
+    """95% intervals from the default model. With no more runs than variables, its guesses would mislead."""
+    space, names = runs.description.space, runs.description.output_names
+    mean, std = np.full((2, len(new), len(names)), np.nan)
+    if len(runs) > max(len(space.free), 2) and len(new):
+        near = runs[np.argsort(squared_gaps(space, runs.X, new), kind="stable")[:PREDICTING_ROWS]]
+        # As 0/1 columns, since a suggestion may have an option that no run has had.
+        known, wanted = (model_inputs(space.variables, X, choices_as_text=False) for X in (near.X, new))
+        whole = np.isfinite(near.outputs).all(axis=0)
+        model = fit_runs(near, list(compress(names, whole)), known)
+        mean[:, whole], std[:, whole] = model.predict(wanted, return_std=True)
+    return prediction_columns(names, mean, std, 0.95)
+
+
+def _progress(task: Task, runs: Runs) -> str:
+    counts = f"{runs.succeeded.sum():,} done, {runs.failed.sum():,} failed, {runs.pending.sum():,} pending"
+    if not len(rows := best_rows(task, runs)):
+        return counts
+    if not runs.feasible[rows[0]]:
+        return f"{counts}; no run meets the constraints yet"
+    if runs.description.n_obj > 1:
+        return f"{counts}; {len(rows):,} on the Pareto front"
+    best = runs.recorded(rows[0])
+    shown = [f"{name} = {quantity(value)}" for name, value in (best.values | best.design).items()]
+    return f"{counts}; best so far: {', '.join(shown)}"

@@ -1,0 +1,1 @@
+"""Ways to tune one dictionary."""

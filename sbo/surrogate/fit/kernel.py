@@ -1,0 +1,153 @@
+"""Fit atoms centred on the rows, beside a quadratic trend, by maximizing the evidence.
+
+t  the warped output, Gaussian with covariance σ² K, where K = K_family(θ) + Σ aⱼ Pⱼ + the likelihood's noise
+α  = K⁻¹ t, the weights of the atoms; σ² = tᵀα / n
+The cost is n/2·log σ² + ½·log det K − Σ log dt/dy + prior. Its minimum is found by damped Newton steps on the average
+information matrix, ½ (∂ᵢK α)ᵀ K⁻¹ (∂ⱼK α) / σ², which needs several times fewer factorizations than L-BFGS.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from scipy.linalg import block_diag, lapack
+
+from sbo.surrogate.fit.families import FactorFamily, RadialFamily
+from sbo.surrogate.fit.likelihood import Gaussian, Likelihood
+from sbo.surrogate.fit.recipe import Fit, View
+from sbo.surrogate.fit.update import JITTER
+from sbo.surrogate.model.atoms import BowlAtoms, QuadraticAtoms
+from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Term
+from sbo.surrogate.model.warps import WarpedOutputs
+
+Family = Literal["isotropic", "radial", "rotated", "factor"]
+
+# Prior means of the logarithms of the linear, square, cross and bowl amplitudes; deviations of those and of log ν.
+TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, 0.0]), np.array([4.0, 4.0, 4.0, 3.0, 8.0])
+TRENDS = len(TREND_DEVIATION)
+CONSTANT_AMPLITUDE = 10.0
+LONGEST_STEP, LONGEST_TREND_STEP = 1.0, 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    theta: np.ndarray
+    cost: float
+    whitener: np.ndarray
+    warp: int
+    variance: float
+
+
+class _Evidence:
+    def __init__(
+        self, family: RadialFamily | FactorFamily, outputs: WarpedOutputs, bowl: bool, likelihood: Likelihood
+    ) -> None:
+        self.family, self.outputs, self.floor, Z = family, outputs, likelihood.floor, family.Z
+        n, d = Z.shape
+        self.units = np.array([1 / d, 1 / d, 1 / d**2, bowl / d, 1])
+        inner, squares = Z @ Z.T, Z * Z
+        parts = [inner, squares @ squares.T, inner * inner, np.outer(inner.diagonal(), inner.diagonal())]
+        self.parts = np.stack([*parts, np.diag(likelihood.shares(n))]) * self.units[:, None, None]
+        self.start = np.concatenate([family.start, TREND_START, [likelihood.log_noise]])
+        self.precision = block_diag(family.precision, np.diag(TREND_DEVIATION**-2))
+
+    def at(self, theta: np.ndarray) -> _Point | None:
+        """Evaluate the cost under the best output warp, or return None where K is numerically singular."""
+        n = len(self.family.Z)
+        K = self.family.covariance(theta[:-TRENDS]) + (
+            np.exp(theta[-TRENDS:]) @ self.parts.reshape(TRENDS, -1)
+        ).reshape(n, n)
+        K += CONSTANT_AMPLITUDE
+        K.flat[:: n + 1] += JITTER * K.trace() / n + self.floor
+        factor, failed = lapack.dpotrf(K.T, lower=True, overwrite_a=True)
+        if failed:
+            return None
+        whitener = lapack.dtrtri(factor, lower=True)[0].T
+        variances = np.square(self.outputs.T @ whitener).mean(axis=1) + 1e-300
+        costs = n / 2 * np.log(variances) - self.outputs.log_jacobians
+        warp, offset = int(costs.argmin()), theta - self.start
+        cost = costs[warp] + np.log(factor.diagonal()).sum() + offset @ self.precision @ offset / 2
+        return _Point(theta, cost, whitener, warp, variances[warp])
+
+    def slope(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and the information matrix, at the point that was evaluated last."""
+        inverse, amplitudes = point.whitener @ point.whitener.T, np.exp(point.theta[-TRENDS:])
+        alpha = point.whitener @ (self.outputs.T[point.warp] @ point.whitener)
+        moves, traces = self.family.derivatives(alpha, inverse)
+        moves = np.hstack([moves, (self.parts @ alpha).T * amplitudes])
+        traces = np.concatenate([traces, self.parts.reshape(TRENDS, -1) @ inverse.ravel() * amplitudes])
+        pulls, whitened = alpha @ moves / point.variance, point.whitener.T @ moves
+        information = (whitened.T @ whitened / point.variance - np.outer(pulls, pulls) / len(alpha)) / 2
+        return (traces - pulls) / 2 + self.precision @ (point.theta - self.start), information + self.precision
+
+    def minimize(self, length: float, steps: int, tolerance: float) -> tuple[_Point, np.ndarray]:
+        theta = self.start.copy()
+        theta[: self.family.Z.shape[1]] -= np.log(length)
+        point = self.at(theta)
+        assert point is not None, "the noise at the start keeps K positive definite"
+        longest = np.concatenate([np.full(len(self.family.start), LONGEST_STEP), np.full(TRENDS, LONGEST_TREND_STEP)])
+        gradient, information = self.slope(point)
+        reach = 1.0
+        for _ in range(steps):
+            # Damping by the size of its own gradient keeps each step within reach, without slowing the others.
+            step = -np.linalg.solve(information + np.diag(np.abs(gradient) / (reach * longest)), gradient)
+            step /= max(1, np.abs(step / longest).max() / (1.5 * reach))
+            if -gradient @ step < tolerance:
+                break
+            trial = self.at(point.theta + step)
+            if trial is None or not trial.cost < point.cost:
+                reach /= 4
+                continue
+            point, reach = trial, min(2 * reach, 1.5)
+            gradient, information = self.slope(point)
+        return point, information
+
+
+@dataclass(frozen=True, eq=False)
+class Centred:
+    """Centred atoms of one family, tuned from the deterministic start. Costs about n³ a step.
+
+    length  scales the lengths at the start: a short one finds the optimum that explains ripples as signal, not noise
+    bowl    adds |z|² to the trend, which finds the middle of a funnel from few rows
+    axes    columns that get a length each, in place of the inputs
+    """
+
+    view: View
+    family: Family = "radial"
+    shape: str = "matern52"
+    length: float = 1.0
+    steps: int = 40
+    tolerance: float = 0.05
+    bowl: bool = False
+    likelihood: Likelihood = field(default_factory=Gaussian)
+    axes: np.ndarray | None = None
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Fit:
+        Z = self.view.inputs.forward(X)
+        factor = self.family == "factor"
+        atoms = FactorFamily(Z, self.shape) if factor else RadialFamily(Z, self.shape, self.family, self.axes)
+        outputs = WarpedOutputs.of(y, self.view.warps)
+        evidence = _Evidence(atoms, outputs, self.bowl, self.likelihood)
+        point, information = evidence.minimize(self.length, self.steps if np.ptp(y) else 0, self.tolerance)
+
+        *trend, curvature, noise = np.exp(point.theta[-TRENDS:]) * evidence.units
+        amplitudes = np.array([CONSTANT_AMPLITUDE, *trend])
+        kernel = (
+            atoms.atoms(point.theta[:-TRENDS]),
+            BowlAtoms(Z, amplitudes, curvature) if self.bowl else QuadraticAtoms(Z, amplitudes),
+        )
+        t, warp, scale = outputs.T[point.warp], outputs.warps[point.warp], float(point.variance)
+        alpha = point.whitener @ (t @ point.whitener)
+        posterior = KernelPosterior(kernel, point.whitener, scale, float(scale * (noise + evidence.floor)))
+        expansion = Expansion(self.view.inputs, tuple(Term(part, alpha) for part in kernel), warp, posterior)
+        left_out = t - alpha / np.square(point.whitener).sum(axis=1)
+        # Laplace's approximation charges for each parameter that the rows pinned down.
+        occam = (np.linalg.slogdet(information)[1] - np.linalg.slogdet(evidence.precision)[1]) / 2
+        fit = Fit(expansion, y - warp.inverse(left_out)[0], float(-point.cost - occam))
+        revised = self.likelihood.revised(fit)
+        return replace(self, likelihood=revised).fit(X, y) if revised else fit
+
+    @property
+    def n_parameters(self) -> int:
+        d = len(self.view.inputs.centre)
+        return {"rotated": d * (d + 1) // 2, "factor": 2 * d}.get(self.family, d)

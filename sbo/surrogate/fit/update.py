@@ -1,0 +1,111 @@
+"""What follows from a fitted expansion without tuning it again: taking in new rows, and leaving single rows out."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from sbo.surrogate.model.atoms import CentredAtoms
+from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Term
+
+# Added to the diagonal, relative to its mean: a little above the rounding error of a Cholesky factor.
+JITTER = 1e-13
+# A standard deviation costs the square of the number of centres, in time for each row and in the size of the model.
+POSTERIOR_CENTRES = 600
+# Predictions round by about 1.2e-16 times the norm of the weights; this keeps exported models within 1e-9.
+LARGEST_WEIGHTS = 5e6
+# A fit with this relative error is followed a factor e beyond the rows.
+TRUSTED_ERROR = 0.03
+_LEAST_NOISE = 1e-28
+
+
+def updated(expansion: Expansion, X: np.ndarray, y: np.ndarray) -> Expansion:
+    """The posterior after further rows: the weights change, and centred atoms gain a centre for each row."""
+    if not len(X):
+        return expansion
+    Z, t = expansion.inputs.forward(X), expansion.warp.forward(y)
+    if isinstance(expansion.posterior, KernelPosterior):
+        return _with_centres(expansion, expansion.posterior, Z, t)
+    assert isinstance(expansion.posterior, LinearPosterior)
+    posterior, deviation = expansion.posterior, np.sqrt(max(expansion.posterior.noise, _LEAST_NOISE))
+    design = np.hstack([atoms.values(Z) for atoms in posterior.atoms]) @ posterior.whitener / deviation
+    Q, R = np.linalg.qr(np.vstack([design, np.eye(design.shape[1])]))
+    whitener = solve_triangular(R, posterior.whitener.T, trans="T").T
+    change = whitener @ ((t - expansion.warped(Z)) @ Q[: len(Z)]) / deviation
+    parts = np.split(change, np.cumsum([len(term.weights) for term in expansion.terms[:-1]], dtype=int))
+    terms = tuple(Term(term.atoms, term.weights + part) for term, part in zip(expansion.terms, parts, strict=True))
+    return replace(expansion, terms=terms, posterior=replace(posterior, whitener=whitener))
+
+
+def _centred(expansion: Expansion) -> list[CentredAtoms]:
+    return [term.atoms for term in expansion.terms if isinstance(term.atoms, CentredAtoms)]
+
+
+def with_bounded_weights(expansion: Expansion) -> Expansion:
+    """The expansion, solved again with more jitter if its weights are so large that rounding shows in predictions."""
+    if (
+        isinstance(expansion.posterior, KernelPosterior)
+        and np.linalg.norm(expansion.terms[0].weights) > LARGEST_WEIGHTS
+    ):
+        return _with_centres(expansion, expansion.posterior, expansion.posterior.kernel[0].centres[:0], np.empty(0))
+    return expansion
+
+
+def _with_centres(expansion: Expansion, posterior: KernelPosterior, Z: np.ndarray, t: np.ndarray) -> Expansion:
+    centres, old = np.vstack([_centred(expansion)[0].centres, Z]), expansion.terms[0].weights
+    kernel = tuple(replace(atoms, centres=centres) for atoms in _centred(expansion))
+    K = np.empty((len(centres), len(centres)))
+    for first in range(0, len(K), 16):
+        K[first : first + 16] = sum(atoms.values(centres[first : first + 16]) for atoms in kernel)
+    noise, jitter = posterior.noise / posterior.scale, JITTER * K.trace() / len(K)
+    t = np.append(K[: len(old), : len(old)] @ old + (noise + jitter) * old, t)
+    for _ in range(60):
+        shifted = K.copy()
+        shifted.flat[:: len(K) + 1] += noise + jitter
+        factor, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
+        if not failed and np.linalg.norm(weights := lapack.dpotrs(factor, t, lower=True)[0]) <= LARGEST_WEIGHTS:
+            break
+        noise = 2 * (noise + jitter)
+    whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
+    terms = tuple(Term(atoms, weights) for atoms in kernel)
+    return replace(
+        expansion, terms=terms, posterior=KernelPosterior(kernel, whitener, posterior.scale, posterior.scale * noise)
+    )
+
+
+def with_bounded_warps(expansion: Expansion, X: np.ndarray, y: np.ndarray, error: float) -> Expansion:
+    """The expansion, following its logarithms beyond the rows only as far as its relative `error` warrants.
+
+    A rough fit in logarithms can predict a hundred times the largest output, in a corner or near an input's zero.
+    """
+    reach, inputs, warp = TRUSTED_ERROR / max(error, 1e-12), expansion.inputs, expansion.warp
+    floor = np.maximum(inputs.floor, X.min(axis=0) * np.exp(-max(reach, 0.5))) * (inputs.floor > 0)
+    if warp.kind == "log":
+        warp = replace(warp, high=min(warp.high, float(np.log((y - warp.shift) / warp.width).max()) + reach))
+    return replace(expansion, inputs=replace(inputs, floor=floor), warp=warp)
+
+
+def left_out(expansion: Expansion, X: np.ndarray, y: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+    """The prediction and deviation at each of `rows`, were it alone left out. X and y are in the order of the fit."""
+    posterior, t = expansion.posterior, expansion.warp.forward(y[rows])
+    if isinstance(posterior, KernelPosterior):
+        precision = np.square(posterior.whitener[rows]).sum(axis=1)
+        return expansion.unwarped(t - expansion.terms[0].weights[rows] / precision, posterior.scale / precision)
+    assert isinstance(posterior, LinearPosterior)
+    Z = expansion.inputs.forward(X[rows])
+    unexplained = np.clip(2 - posterior.variance(Z) / max(posterior.noise, 1e-300), 1e-9, 1)
+    return expansion.unwarped(t - (t - expansion.warped(Z)) / unexplained, posterior.noise / unexplained)
+
+
+def with_subset_posterior(expansion: Expansion) -> Expansion:
+    """The same predictions, with a deviation from the first centres only, scaled to match the full one at the rest."""
+    full = expansion.posterior
+    if not isinstance(full, KernelPosterior) or len(full.whitener) < 1.2 * POSTERIOR_CENTRES:
+        return expansion
+    first, rest = slice(POSTERIOR_CENTRES), slice(POSTERIOR_CENTRES, None)
+    kernel = tuple(replace(atoms, centres=atoms.centres[first]) for atoms in full.kernel)
+    # The whitener is triangular, so its leading block is the whitener of the leading centres.
+    thin = KernelPosterior(kernel, full.whitener[first, first].copy(), full.scale, full.noise)
+    wanted = full.scale / np.square(full.whitener[rest]).sum(axis=1)
+    ratio = float(np.median(wanted / thin.variance(full.kernel[0].centres[rest])))
+    return replace(expansion, posterior=replace(thin, scale=ratio * thin.scale, noise=ratio * thin.noise))

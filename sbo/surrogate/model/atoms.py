@@ -1,0 +1,259 @@
+"""The functions that a dictionary is made of.
+
+Z  inputs scaled to about [−1, 1], shape (n, d)
+`values(Z)` is the design matrix (n, p); `gradient(Z, weights)` is the gradient of `values(Z) @ weights`, (n, d).
+Atoms that sit at centres c are also covariance functions k(z, c), and `diagonal(Z)` is k(z, z).
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+
+Curve = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+_CACHED_NUMBERS = 15_000
+
+
+def _tanh(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    value = np.tanh(t)
+    return value, 1 - value * value
+
+
+def _softplus(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.logaddexp(0, t), expit(t)
+
+
+def _swish(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """t / (1 + exp(−t)), through tanh, which NumPy vectorizes and which cannot overflow."""
+    gate = np.tanh(0.5 * t)
+    gate += 1
+    gate *= 0.5
+    value = t * gate
+    slope = 1 - gate
+    slope *= value
+    slope += gate
+    return value, slope
+
+
+def _sine(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.sin(t), np.cos(t)
+
+
+def _power(degree: int, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Arabas and Dydyński's odd powers, which saturate at ±1."""
+    size = np.minimum(np.abs(t), 1)
+    below = size ** (degree - 1)
+    return np.sign(t) * below * size, degree * below * (size < 1)
+
+
+def _gaussian(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    value = np.exp(-0.5 * np.minimum(squared, 200))  # the cap avoids slow subnormal numbers
+    return value, -0.5 * value
+
+
+def _matern52(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    r = np.sqrt(5 * np.minimum(squared, 2000))
+    decay = np.exp(-r)
+    first = (1 + r) * decay
+    return first + r * r * decay / 3, -5 / 6 * first
+
+
+def _matern32(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    r = np.sqrt(3 * np.minimum(squared, 3000))
+    decay = np.exp(-r)
+    return (1 + r) * decay, -1.5 * decay
+
+
+# Each gives a value and its derivative: in θ·z + b for a ridge, in the squared scaled distance for a radial shape.
+RIDGE_SHAPES: dict[str, Curve] = {"tanh": _tanh, "softplus": _softplus, "sine": _sine, "swish": _swish}
+RIDGE_SHAPES |= {f"power{degree}": partial(_power, degree) for degree in range(1, 6)}
+RADIAL_SHAPES: dict[str, Curve] = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeAtoms:
+    """h(θ·z + b), with θ the columns of `directions` (d, p) and b the `offsets` (p,)."""
+
+    directions: np.ndarray
+    offsets: np.ndarray
+    shape: str
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return RIDGE_SHAPES[self.shape](Z @ self.directions + self.offsets)[0]
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return (RIDGE_SHAPES[self.shape](Z @ self.directions + self.offsets)[1] * weights) @ self.directions.T
+
+
+@dataclass(frozen=True, eq=False)
+class LayeredAtoms:
+    """Ridge atoms of ridge atoms: each of the `layers` takes the values of the one before as its inputs."""
+
+    layers: tuple[RidgeAtoms, ...]
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        for layer in self.layers:
+            Z = layer.values(Z)
+        return Z
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        inputs = [Z]
+        for layer in self.layers[:-1]:
+            inputs.append(layer.values(inputs[-1]))
+        for layer in reversed(self.layers):
+            weights = layer.gradient(inputs.pop(), weights)
+        return weights
+
+
+@dataclass(frozen=True, eq=False)
+class PolynomialAtoms:
+    """Monomials. Each row of `factors` (p, degree) lists the inputs to multiply, padded with −1 for "none"."""
+
+    factors: np.ndarray
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        padded = np.hstack([Z, np.ones((len(Z), 1))])
+        product = np.ones((len(Z), len(self.factors)))
+        for column in self.factors.T:
+            product *= padded[:, column]
+        return product
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        parts = np.hstack([Z, np.ones((len(Z), 1))])[:, self.factors]
+        others = np.ones_like(parts)
+        others[:, :, 1:] = np.cumprod(parts[:, :, :-1], axis=2)
+        others[:, :, :-1] *= np.cumprod(parts[:, :, :0:-1], axis=2)[:, :, ::-1]
+        owner = self.factors.reshape(-1, 1) == np.arange(Z.shape[1])
+        return (others * weights[:, None]).reshape(len(Z), -1) @ owner
+
+
+@dataclass(frozen=True, eq=False)
+class QuadraticAtoms:
+    """a₀ + a₁ z·c + a₂ z²·c² + a₃ (z·c)²: every polynomial to degree two, from one atom for each centre."""
+
+    centres: np.ndarray
+    amplitudes: np.ndarray
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        constant, linear, square, cross = self.amplitudes
+        inner = Z @ self.centres.T
+        return constant + inner * (linear + cross * inner) + square * (Z * Z) @ (self.centres**2).T
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        _, linear, square, cross = self.amplitudes
+        along = (linear + 2 * cross * Z @ self.centres.T) * weights
+        return along @ self.centres + 2 * square * Z * (weights @ self.centres**2)
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        constant, linear, square, cross = self.amplitudes
+        inner = (Z * Z).sum(axis=1)
+        return constant + inner * (linear + cross * inner) + square * (Z**4).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class BowlAtoms(QuadraticAtoms):
+    """Quadratic atoms plus `curvature`·|z|²|c|², through which all inputs share what each shows of the curvature."""
+
+    curvature: float
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return super().values(Z) + np.outer(self.curvature * (Z * Z).sum(axis=1), (self.centres**2).sum(axis=1))
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return super().gradient(Z, weights) + 2 * self.curvature * (weights @ self.centres**2).sum() * Z
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        return super().diagonal(Z) + self.curvature * (Z * Z).sum(axis=1) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class FormAtom:
+    """A single atom, a + z·(b + A z), with A symmetric."""
+
+    constant: float
+    linear: np.ndarray
+    matrix: np.ndarray
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return self.constant + ((Z @ self.matrix + self.linear) * Z).sum(axis=1, keepdims=True)
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return (2 * Z @ self.matrix + self.linear) * weights
+
+
+@dataclass(frozen=True, eq=False)
+class RadialAtoms:
+    """a·φ(|(z − c) M|²), with M the `metric` (d, k): diagonal for one length per input, full to follow a rotation."""
+
+    centres: np.ndarray
+    metric: np.ndarray
+    amplitude: float
+    shape: str
+
+    @cached_property
+    def _scaled_centres(self) -> np.ndarray:
+        return self.centres @ self.metric
+
+    def _curve(self, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return RADIAL_SHAPES[self.shape](cdist(Z @ self.metric, self._scaled_centres, "sqeuclidean"))
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return self.amplitude * self._curve(Z)[0]
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        pull = self._curve(Z)[1] * (2 * self.amplitude * weights)
+        return (Z * pull.sum(axis=1, keepdims=True) - pull @ self.centres) @ self.metric @ self.metric.T
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        return np.full(len(Z), self.amplitude)
+
+
+@dataclass(frozen=True, eq=False)
+class FactorAtoms:
+    """a·(Π(1 + sᵢ φ((zᵢ − cᵢ)² / ℓᵢ²)) − 1): additive when the `shares` s are small, a full product when large."""
+
+    centres: np.ndarray
+    lengths: np.ndarray
+    shares: np.ndarray
+    amplitude: float
+    shape: str
+
+    @cached_property
+    def _scaled_centres(self) -> np.ndarray:
+        return np.ascontiguousarray((self.centres / self.lengths).T[:, None, :])
+
+    def _blocks(self, Z: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """Offsets, sᵢφ and φ′, each (d, rows, centres), and the product less one: a cacheful of rows at a time."""
+        rows, scaled = max(1, _CACHED_NUMBERS // self.centres.size), (Z / self.lengths).T[:, :, None]
+        for first in range(0, max(len(Z), 1), rows):
+            offsets = scaled[:, first : first + rows] - self._scaled_centres
+            values, slopes = RADIAL_SHAPES[self.shape](offsets * offsets)
+            values *= self.shares[:, None, None]
+            # The product less one is accumulated as such, which keeps its digits when the shares are small.
+            excess = values[0].copy()
+            for value in values[1:]:
+                excess += value * (1 + excess)
+            yield offsets, values, slopes, excess
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return self.amplitude * np.concatenate([excess for *_, excess in self._blocks(Z)])
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        pulls = [
+            (offsets * slopes * (1 + excess) / (1 + values)) @ weights
+            for offsets, values, slopes, excess in self._blocks(Z)
+        ]
+        return np.hstack(pulls).T * (2 * self.amplitude * self.shares / self.lengths)
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        return np.full(len(Z), self.amplitude * np.expm1(np.log1p(self.shares).sum()))
+
+
+CONSTANT = PolynomialAtoms(np.full((1, 1), -1))
+
+CentredAtoms = QuadraticAtoms | BowlAtoms | RadialAtoms | FactorAtoms
+Atoms = RidgeAtoms | LayeredAtoms | PolynomialAtoms | FormAtom | CentredAtoms

@@ -1,0 +1,63 @@
+"""The one way to fit a model to runs: for a result, a report, suggestions and a table alike."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from sbo.core.failures import remote
+from sbo.core.runs import Runs
+from sbo.core.space import Variable
+from sbo.surrogate.encoding import labels_of
+from sbo.surrogate.regressor import DictionaryRegressor
+
+
+def fit_runs(runs: Runs, names: str | list[str], inputs: Any = None, template: Any = None) -> Any:
+    """Fit these outputs, on the successful runs that have all of them.
+
+    names     a list, for predictions of shape (n, outputs); or one name, for shape (n,)
+    inputs    a row for each run, by default `model_inputs` of every variable
+    template  a regressor to clone, by default a `DictionaryRegressor`
+    """
+    description = runs.description
+    inputs = model_inputs(description.space.variables, runs.X) if inputs is None else inputs
+    Y = pd.DataFrame(runs.outputs, columns=description.output_names)[names]
+    rows = runs.succeeded & np.isfinite(Y.to_numpy().reshape(len(runs), -1)).all(axis=1)
+    if not rows.any():
+        raise ValueError(f"no run has a result for {names!r}")
+    if description.failed_values is None:
+        rows[rows] = ~np.any([remote(y) for y in runs.outputs[rows][:, description.required].T], axis=0)
+    model = clone(DictionaryRegressor() if template is None else template)
+    return model.fit(inputs[rows], Y[rows].to_numpy() if isinstance(names, str) else Y[rows])
+
+
+def model_inputs(variables: Sequence[Variable], X: np.ndarray, choices_as_text: bool = True) -> pd.DataFrame:
+    """Rows of X under the variables' names. A choice among numbers is a number, and any other is a category.
+
+    Without `choices_as_text`, such a choice is a 0/1 column for each option, as any regressor takes.
+    """
+    columns: dict[str, Any] = {}
+    for variable, codes in zip(variables, X.T, strict=True):
+        if variable.kind != "choice":
+            columns[variable.name] = codes
+        elif variable.is_numeric:
+            columns[variable.name] = np.array(variable.options, float)[codes.astype(int)]
+        elif choices_as_text:
+            columns[variable.name] = pd.Categorical(labels_of(variable.options)[codes.astype(int)])
+        else:
+            columns |= {f"{variable.name}={option}": 1.0 * (codes == k) for k, option in enumerate(variable.options)}
+    return pd.DataFrame(columns)
+
+
+def known_variables(variables: Sequence[Variable], model: DictionaryRegressor) -> list[Variable]:
+    """The variables with only the options that the model has seen, since it refuses the others."""
+    return [
+        replace(variable, options=tuple(compress(variable.options, np.isin(labels_of(variable.options), known))))
+        if known
+        else variable
+        for variable, known in zip(variables, model.encoding_.categories, strict=True)
+    ]

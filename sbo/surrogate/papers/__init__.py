@@ -1,0 +1,1 @@
+"""The regressors of the two papers, as published."""

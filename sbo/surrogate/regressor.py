@@ -1,0 +1,208 @@
+"""The default surrogate, as a scikit-learn regressor."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from sbo.core.threads import allowed_cores, one_thread
+from sbo.surrogate.encoding import MOST_INPUTS, Encoding, default_names, find_categories, given_names, numbered
+from sbo.surrogate.model.stack import Stack, Validation
+from sbo.surrogate.selection import selector
+from sbo.surrogate.selection.jobs import Jobs
+from sbo.surrogate.selection.selector import Observations, Scalings
+from sbo.surrogate.selection.settings import FEW_ROWS, SCORED_ROWS
+from sbo.surrogate.selection.stacking import Stacked
+from sbo.surrogate.selection.thorough import Thorough
+from sbo.surrogate.warm import Seen, warmed
+
+# Squares of larger values overflow.
+LARGEST_VALUE = 1e150
+# A fit is long, and worth further processes, past the rows that take layers or this many rows times outputs.
+LONG_FIT_CELLS = 2000
+_CHECKED_ROWS = 8192
+_BLOCK_ROWS = 256
+
+
+class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """A linear expansion in a mixed dictionary of ridge, polynomial and radial atoms, which needs no tuning.
+
+    Parameters
+    ----------
+    effort : float
+        Trades time for accuracy, about in proportion on large tables: try 0.25 for a quick look and 4 for the best.
+    warm_start : bool
+        When the rows are those of the last fit and a few more, keep the atoms and update only their weights.
+    verbose : bool
+        Whether a long fit reports its progress on stderr.
+    n_jobs : int or None
+        The processes of a long fit; by default, as many as BLAS has threads. The model does not depend on it.
+
+    Attributes
+    ----------
+    cv_error_, cv_rmse_ : ndarray of shape (n_outputs,)
+        The cross-validated root mean square error, over the output's standard deviation and in its units.
+    validation_ : Validation
+        Up to 2,000 training rows, with the predictions made without them.
+    encoding_ : Encoding
+        The names, categories and ranges of the inputs.
+    output_names_ : tuple of str
+    outputs_ : tuple of Stack
+        The model of each output.
+    """
+
+    encoding_: Encoding
+    seen_: Seen
+
+    def __init__(
+        self, effort: float = 1.0, warm_start: bool = False, verbose: bool = True, n_jobs: int | None = None
+    ) -> None:
+        self.effort = effort
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit inputs (n, d) to outputs (n,) or (n, m). In a DataFrame, text and category columns are categorical."""
+        if not isinstance(self.effort, Real) or not 0 < float(self.effort) <= 100:
+            raise ValueError(f"effort must be a number above 0 and at most 100, not {self.effort!r}. The default is 1.")
+        # A fit that fails or is interrupted leaves the model as it was.
+        fresh = type(self)(**self.get_params())
+        encoding, codes, Y = fresh._read(X, y)
+        codes, Y = _canonical(codes, Y)
+        fresh.encoding_, fresh.seen_ = encoding, Seen.of(np.hstack([codes, Y]))
+        with one_thread():
+            warm = self.warm_start and hasattr(self, "outputs_") and fresh._continue(self, codes, Y)
+        if not warm:
+            fresh._fit_afresh(codes, Y)
+        fresh.cv_rmse_ = np.sqrt(np.mean((fresh.validation_.predicted - fresh.validation_.actual) ** 2, axis=0))
+        fresh.cv_error_ = fresh.cv_rmse_ / np.where(np.ptp(Y, axis=0) > 0, Y.std(axis=0), 1)
+        vars(self).pop("feature_names_in_", None)
+        vars(self).update(vars(fresh))
+        return self
+
+    def _read(self, X: Any, y: Any) -> tuple[Encoding, np.ndarray, np.ndarray]:
+        categories = find_categories(X) if hasattr(X, "iloc") and X.ndim == 2 else ()
+        table = numbered(X, tuple(map(str, X.columns)), categories) if any(categories) else X
+        codes, targets = validate_data(self, table, y, dtype=np.float64, multi_output=True, y_numeric=True)
+        Y = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y").reshape(len(codes), -1)
+        names = tuple(getattr(self, "feature_names_in_", default_names("x", codes.shape[1])))
+        encoding = Encoding(names, categories or (None,) * len(names), codes.min(axis=0), codes.max(axis=0))
+        if (width := encoding.expand(codes[:1]).shape[1]) > MOST_INPUTS:
+            raise ValueError(f"X has {width:,} inputs, counting each category as one; the limit is {MOST_INPUTS:,}.")
+        self.flat_ = targets.ndim == 1
+        self.output_names_ = given_names(y) or (("y",) if self.flat_ else default_names("y", Y.shape[1]))
+        for name, column in zip((*names, *self.output_names_), (*codes.T, *Y.T), strict=True):
+            if (size := np.abs(column).max()) > LARGEST_VALUE:
+                raise ValueError(
+                    f"{name!r} holds a value of size {size:.3g}. If that marks a failed run, drop its row."
+                )
+        return encoding, codes, Y
+
+    def _fit_afresh(self, codes: np.ndarray, Y: np.ndarray) -> None:
+        long = len(Y) > FEW_ROWS or Y.size >= LONG_FIT_CELLS
+        jobs = Jobs((self.n_jobs or allowed_cores()) if long else 1, self.verbose and long)
+        X, policy = self.encoding_.expand(codes), Thorough(float(self.effort), jobs)
+        scalings, fits = Scalings.of(X), list[Stacked]()
+        with one_thread():
+            for name, y in zip(self.output_names_, Y.T, strict=True):
+                jobs.subject = name if Y.shape[1] == 1 else f"{name} ({len(fits) + 1} of {Y.shape[1]})"
+                fits.append(selector.fit(Observations(X, y.copy(), scalings), policy))
+        self.outputs_: tuple[Stack, ...] = tuple(stack for stack, _ in fits)
+        predicted = np.column_stack([predicted for _, predicted in fits])
+        self.validation_ = Validation(codes[:SCORED_ROWS].copy(), Y[:SCORED_ROWS].copy(), predicted)
+
+    def _continue(self, last: Self, codes: np.ndarray, Y: np.ndarray) -> bool:
+        """Take over the last fit and add the new rows to it, if it can be continued."""
+        alike = last.encoding_.categories == self.encoding_.categories and len(last.outputs_) == Y.shape[1]
+        if not alike or (new := last.seen_.added(self.seen_)) is None:
+            return False
+        X = self.encoding_.expand(codes[new])
+        stacks = [warmed(stack, X, y) for stack, y in zip(last.outputs_, Y[new].T, strict=True)]
+        if None in stacks:
+            return False
+        self.outputs_, self.seen_ = tuple(filter(None, stacks)), replace(self.seen_, tuned=last.seen_.tuned)
+        added = codes[new], Y[new], np.column_stack([stack.predict(X) for stack in last.outputs_])
+        parts = zip(vars(last.validation_).values(), added, strict=True)
+        self.validation_ = Validation(*(np.vstack(pair)[-SCORED_ROWS:] for pair in parts))
+        return True
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predictions, (n,) or (n, m) as `y` was, and with `return_std` the standard deviations of their errors."""
+        if return_std:
+            return tuple(np.moveaxis(self._for_outputs(X, self._with_std), -1, 0))
+        return self._for_outputs(X, lambda stack, codes: stack.predict(self.encoding_.expand(codes)))
+
+    def gradient(self, X: Any) -> np.ndarray:
+        """Derivatives of the predictions in the user's units, (n, d) or (n, m, d); zero for categorical inputs."""
+        return self._for_outputs(
+            X, lambda stack, codes: self.encoding_.contract(stack.gradient(self.encoding_.expand(codes)))
+        )
+
+    def outside(self, X: Any) -> np.ndarray:
+        """Whether each row has an input beyond the range of the training rows, by more than 2% of that range."""
+        return self._by_blocks(X, lambda codes: self._excess(codes) > 0)
+
+    def _excess(self, codes: np.ndarray) -> np.ndarray:
+        """How far each row lies outside the data, in ranges."""
+        beyond = np.maximum(self.encoding_.low - codes, codes - self.encoding_.high) / self.encoding_.width
+        return np.maximum(beyond.max(axis=1) - 0.02, 0)
+
+    def _with_std(self, stack: Stack, codes: np.ndarray) -> np.ndarray:
+        mean, std = stack.predict_with_std(self.encoding_.expand(codes))
+        # No held-out row vouches for the model beyond the data, however well it fits within them.
+        return np.column_stack([mean, np.hypot(std, stack.deviation * self._excess(codes) ** 2)])
+
+    def _for_outputs(self, X: Any, method: Callable[[Stack, np.ndarray], np.ndarray]) -> np.ndarray:
+        result = self._by_blocks(X, lambda codes: np.stack([method(stack, codes) for stack in self.outputs_], axis=1))
+        return result[:, 0] if self.flat_ else result
+
+    def _by_blocks(self, X: Any, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply `function` to the codes of a few rows at a time, so that memory does not grow with their number."""
+        if not hasattr(self, "outputs_"):
+            check_is_fitted(self)
+        result, first, (low, high) = None, 0, self.encoding_.reach
+        for chunk in self._checked(X):
+            for block in range(0, len(chunk), _BLOCK_ROWS):
+                part = function(np.minimum(np.maximum(chunk[block : block + _BLOCK_ROWS], low), high))
+                if result is None:
+                    result = np.empty((len(X) if _is_long(X) else len(chunk), *part.shape[1:]), part.dtype)
+                result[first : first + len(part)] = part
+                first += len(part)
+        assert result is not None, "an empty table does not pass the checks"
+        return result
+
+    def _checked(self, X: Any) -> Iterator[np.ndarray]:
+        names, categories = self.encoding_.names, self.encoding_.categories
+        plain = type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (len(names),) and len(X)
+        # scikit-learn's checks take longer than predicting one row does.
+        if plain and not any(categories) and not hasattr(self, "feature_names_in_") and np.isfinite(X.sum()):
+            yield X
+            return
+        rows = getattr(X, "iloc", X)
+        for chunk in (rows[part] for part in gen_batches(len(X), _CHECKED_ROWS)) if _is_long(X) else [X]:
+            yield validate_data(self, numbered(chunk, names, categories), dtype=np.float64, reset=False)
+
+
+def _is_long(X: Any) -> bool:
+    return (isinstance(X, np.ndarray | list) or hasattr(X, "iloc")) and len(X) > _CHECKED_ROWS
+
+
+def _canonical(codes: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in an order that does not depend on the given one, and shuffled, without mere repeats.
+
+    A repeat would vouch for its twin in cross-validation. Runs of one design that disagree are all kept.
+    """
+    rows = np.hstack([codes, Y])
+    rows = rows[np.lexsort(rows.T[::-1])]
+    rounded = np.round((rows - rows.min(axis=0)) / (np.ptp(rows, axis=0) + 1e-300), 9)
+    _, first, design = np.unique(rounded[:, : codes.shape[1]], axis=0, return_index=True, return_inverse=True)
+    disagrees = np.bincount(design, (np.abs(rounded - rounded[first[design]]) > 1e-8).any(axis=1)) > 0
+    kept = np.flatnonzero(disagrees[design] | (first[design] == np.arange(len(rows))))
+    rows = rows[np.random.default_rng(0).permutation(kept)]
+    return rows[:, : codes.shape[1]], rows[:, codes.shape[1] :]

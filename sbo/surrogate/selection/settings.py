@@ -1,0 +1,71 @@
+"""The constants of the selector. All are heuristic.
+
+The quick policy's were set on the optimization problems of `problems/catalog.py`, and the thorough policy's on the
+responses of `problems/responses.py`. Where the two differ, the quick one has some 20 ms for an output.
+"""
+
+# ---- Exact laws, under either policy
+
+# A law matches every row within this share of the output's deviation, and left-out rows within so many times that.
+LAW_TOLERANCE, LEFT_OUT_SLACK = 1e-8, 100
+# The first rows set the deviation, since later ones cluster at an optimum.
+SCALE_ROWS = 10
+
+# ---- The quick policy
+
+# Sparse Bayesian learning costs n³ a step, and finds little that this many rows have not shown.
+QUICK_SPARSE_ROWS = 100
+# Newton steps, and the gain in log evidence at which they stop. A constraint needs less than an objective.
+OBJECTIVE_TUNING, CONSTRAINT_TUNING, ROTATED_STEPS, QUICK_RIDGE_STEPS = (15, 0.2), (11, 0.5), 20, 25
+# Over less than this half-range of its logarithm, an input's logarithm is a straight line.
+LEAST_LOG_RADIUS = 0.05
+QUICK_ROTATED_INPUTS = 20
+# Factor atoms hold several arrays of inputs × rows² numbers.
+QUICK_FACTOR_NUMBERS = 120_000
+# Leave-one-out errors flatter tuned atoms, so ridge atoms must beat the others' by this factor.
+LEFT_OUT_RIDGE_HANDICAP = 2.0
+# Likewise axes that were tuned on the same rows, by this much log evidence.
+AXES_HANDICAP = 5.0
+# A constraint whose rows all clear it by this share of their range needs no more than a plane.
+SLACK_SHARE = 0.5
+
+# ---- The thorough policy
+
+# The rows on which views are compared, and the gain in log evidence at which those fits stop.
+VIEW_ROWS, VIEW_TOLERANCE = 150, 0.3
+# Up to FEW_ROWS, every dictionary is tuned on all rows. A longer table screens them on some, tunes the best on more,
+# centres atoms on more still, and tries layers of ridge atoms in place of a single one.
+FEW_ROWS, SCREENING_ROWS, TUNING_ROWS, MOST_CENTRES = 400, 300, 800, 3500
+# The rows that every candidate predicts without having seen them.
+SCORED_ROWS = 2000
+# Up to this many rows, times the effort, the second view is tried with every dictionary.
+BOTH_VIEWS_ROWS = 120
+# Waves take this many rows to tell from noise.
+WAVE_ROWS = 150
+THOROUGH_ROTATED_INPUTS, MOST_RIDGE_INPUTS = 16, 100
+THOROUGH_FACTOR_NUMBERS = 4e6
+# Each prediction of factor atoms costs inputs × centres exponentials.
+MOST_FACTOR_COST = 30_000
+# A law has this many more rows than terms, and no term that rests on one row, whose deviation would stand out so.
+LAW_SPARE_ROWS, LAW_DEVIATION_RATIO = 3, 1e3
+
+FOLDS, FINALISTS = 4, 5
+# From this many rows on, tuning hardly flatters centred atoms.
+FLATTERED_ROWS = 200
+# The error, over the deviation of the output, from which a fit counts as rough.
+ROUGH_ERROR = 0.3
+# Ridge atoms vary so much from fit to fit that a narrow win in cross-validation is mostly luck.
+FOLD_RIDGE_HANDICAP = 1.2
+
+MOST_MEMBERS, LEAST_WEIGHT = 4, 0.03
+# Members are treated as a little less alike than they measure, which spreads the weight when the rows cannot tell.
+INDEPENDENCE = 0.2
+COVERAGE = 0.95
+
+# A family is given up when its first, cheap fit has this many times the error of the other.
+HOPELESS = 3.0
+# Layers trained in small batches do not get below this share of the deviation.
+FINER_THAN_LAYERS = 3e-4
+SHRINKAGES, LAYER_FOLDS, LAYER_POSTERIOR_ROWS = (0.3, 1.0, 3.0), 5, 5000
+# After its fold is scored, a network takes this share of its steps again on every row.
+LAST_STEPS_SHARE = 0.25

@@ -1,0 +1,133 @@
+"""The policy for tables: many dictionaries, cross-validated, of which the best few are averaged.
+
+The rows come in a shuffled order, so that any leading run of them is a fair sample.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sbo.surrogate.fit.kernel import Centred
+from sbo.surrogate.fit.likelihood import BoundedGaussian
+from sbo.surrogate.fit.recipe import Fit, Recipe, View, rms
+from sbo.surrogate.fit.ridge import Ridges
+from sbo.surrogate.fit.sparse import Polynomial
+from sbo.surrogate.fit.update import left_out
+from sbo.surrogate.model.warps import InputWarp, OutputWarp, likely_warps
+from sbo.surrogate.selection import settings
+from sbo.surrogate.selection.jobs import Jobs
+from sbo.surrogate.selection.layers import best_pilot, layered_candidate
+from sbo.surrogate.selection.selector import Observations, Policy, Trial
+from sbo.surrogate.selection.stacking import Candidate, Stacked, blend, stacked
+from sbo.surrogate.selection.validation import Entrant, extended, finalists, most_factor_rows, tolerance_for
+
+
+@dataclass(frozen=True)
+class Thorough(Policy[Stacked]):
+    effort: float
+    jobs: Jobs
+
+    def rows(self, n_rows: int) -> tuple[int, int]:
+        return settings.VIEW_ROWS, n_rows if n_rows <= settings.FEW_ROWS else settings.SCREENING_ROWS
+
+    def run(self, stage: str, jobs: Sequence[Callable[[], Fit]]) -> list[Fit]:
+        return self.jobs.run(stage, jobs)
+
+    def shortcut(self, observations: Observations) -> Stacked | None:
+        varies = np.ptp(observations.y) and np.ptp(observations.X, axis=0).any()
+        return None if varies else stacked([], observations.X, observations.y)
+
+    def polynomials(self, observations: Observations) -> Iterator[Recipe]:
+        """A sparse one and, for positive data, one in the logarithms, which makes a power law exact."""
+        yield Polynomial(View(observations.scalings.plain))
+        if observations.scalings.logged.floor.any():
+            logarithms = [warp for warp in likely_warps(observations.y) if warp.kind == "log" and warp.shift == 0]
+            yield Polynomial(View(observations.scalings.logged, logarithms or [OutputWarp()]))
+
+    def vouches_for(self, law: Fit, observations: Observations) -> bool:
+        deviations = left_out(law.expansion, observations.X, observations.y, slice(None))[1]
+        spare = len(observations.y) - len(law.expansion.terms[0].weights)
+        return spare >= settings.LAW_SPARE_ROWS and deviations.max() <= settings.LAW_DEVIATION_RATIO * deviations.min()
+
+    def accept(self, observations: Observations, law: Trial) -> Stacked:
+        scored = observations.head(settings.SCORED_ROWS)
+        return stacked([extended(Entrant.of(law, scored), scored, 0, len(scored.y))], observations.X, observations.y)
+
+    def probes(self, observations: Observations) -> list[Recipe]:
+        identity, *others = likely_warps(observations.y)
+        views = [
+            View(inputs, warps) for inputs in _input_warps(observations) for warps in ([identity], others) if warps
+        ]
+        return [Centred(view, tolerance=settings.VIEW_TOLERANCE) for view in views]
+
+    def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
+        (n, d), (plain, views) = observations.X.shape, _views(observations, probes)
+        best, some = views[0], views if n <= settings.BOTH_VIEWS_ROWS * self.effort or self.effort > 1 else views[:1]
+        centred = partial(Centred, tolerance=tolerance_for(self.rows(n)[1]), likelihood=BoundedGaussian())
+        recipes: list[Recipe] = [centred(best)]
+        if self.effort < 0.5:
+            return [*recipes, centred(best, shape="gaussian")]
+        if 1 < d <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(3 * n)):
+            recipes += [centred(view, "rotated", "gaussian") for view in (views if d <= 6 else some)]
+            recipes += [centred(best, "rotated")]
+        else:
+            recipes += [centred(view, shape="gaussian") for view in views]
+        cheap = d * min(n, settings.MOST_CENTRES) <= settings.MOST_FACTOR_COST
+        if cheap and most_factor_rows(d) >= min(n, settings.FEW_ROWS):
+            recipes += [centred(view, "factor", "gaussian", 0.3 if view is plain else 1.0) for view in views]
+            recipes += [centred(view, "factor", "matern32") for view in some]
+        if d <= settings.MOST_RIDGE_INPUTS and n <= settings.FEW_ROWS:
+            recipes += [Ridges(best), *[Ridges(plain, ("sine",))] * (n * self.effort > settings.WAVE_ROWS)]
+        return recipes
+
+    def choose(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> Stacked:
+        entrants = finalists([Entrant.of(trial, observations) for trial in trials], observations, self.jobs)
+        candidates = [entrant.candidate for entrant in entrants]
+        if len(observations.y) > settings.FEW_ROWS:
+            candidates = self._for_long_table(entrants, observations, _views(observations, probes)[1])
+        return stacked(candidates, observations.X, observations.y)
+
+    def _for_long_table(
+        self, entrants: list[Entrant], observations: Observations, views: list[View]
+    ) -> list[Candidate]:
+        X, y, effort = observations.X, observations.y, self.effort
+        scored = min(len(y), settings.SCORED_ROWS)
+
+        def extend(entrants: list[Entrant], tuning_rows: int, rows: int) -> list[Candidate]:
+            work = [partial(extended, entrant, observations.head(rows), tuning_rows, scored) for entrant in entrants]
+            return self.jobs.run("extending dictionaries", work)
+
+        shares = blend([entrant.candidate for entrant in entrants], y, 3 if effort >= 1 else 1)
+        entrants = [entrants[index] for index in np.argsort(-shares) if shares[index]]
+        (first,), layered = extend(entrants[:1], 0, scored), []
+        least, held = first.error(y), min(scored, len(y) // 5)
+        if least > settings.FINER_THAN_LAYERS * y.std():
+            pilot = best_pilot(views, X, y, held, effort, self.jobs)
+            # Layers gain little on their pilot unless they have rows that centred atoms cannot take.
+            if pilot.error < (settings.HOPELESS if len(y) > scored else 1.5) * rms(first.predicted[:held] - y[:held]):
+                layered = [layered_candidate(pilot, X, y, scored, effort, self.jobs)]
+        if layered and least > settings.HOPELESS * layered[0].error(y):
+            return layered
+        centres = max(scored, int(settings.MOST_CENTRES * min(effort, 2) ** (1 / 3)))
+        return layered + extend(entrants, int(settings.TUNING_ROWS * min(effort, 2) ** 0.5), centres)
+
+
+def _input_warps(observations: Observations) -> list[InputWarp]:
+    """No logarithms, those of every positive column, and those of the columns that stay clear of zero or are skewed."""
+    X, plain, logged = observations.X, observations.scalings.plain, observations.scalings.logged
+    lopsided = [np.abs(np.median(warp.forward(X), axis=0)) for warp in (plain, logged)]
+    mild = (logged.floor > 0) & ((X.max(axis=0) < 10 * X.min(axis=0)) | (lopsided[1] < lopsided[0]))
+    mixed = InputWarp(*(np.where(mild, a, b) for a, b in zip(vars(logged).values(), vars(plain).values(), strict=True)))
+    return list({tuple(warp.floor > 0): warp for warp in (plain, mixed, logged)}.values())
+
+
+def _views(observations: Observations, probes: list[Trial]) -> tuple[View, list[View]]:
+    """The plain view; then that and the likeliest other one, the likelier first.
+
+    The plain one always stays, since a warp can win the likelihood of a probe and lose with better atoms.
+    """
+    fits = [probes[0].fit, *sorted((probe.fit for probe in probes[1:]), key=lambda fit: -fit.evidence)[:1]]
+    views = [View(fit.expansion.inputs, [fit.expansion.warp.standardized(observations.y)]) for fit in fits]
+    return views[0], views[::-1] if fits[-1].evidence > fits[0].evidence else views
