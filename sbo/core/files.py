@@ -10,12 +10,12 @@ from pathlib import Path
 PathLike = str | os.PathLike[str]
 
 
-def decoded(data: bytes) -> str:
-    """Text in UTF-8, in Windows-1252, or in whatever its byte-order mark names, with every line ending as \\n."""
+def decoded(data: bytes, encoding: str | None = None) -> str:
+    """Text with every line ending as \\n. Without an `encoding`: by its byte-order mark, else UTF-8 or Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    return (text or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
