@@ -14,6 +14,7 @@ import sbo
 from benchmarks.tables import SBO, VARIABLES, measure, write_inputs
 from sbo.core.runs import Runs
 from sbo.evaluation.ledger import Ledger
+from sbo.evaluation.simulators import SimulatorProblem
 from sbo.search.best import best_rows
 from sbo.study.setup import load_setup
 
@@ -28,9 +29,9 @@ COMMANDS = {
 def write_store(folder: Path, runs: pd.DataFrame) -> None:
     setup = load_setup(folder)
     X, values = runs[VARIABLES].to_numpy(), runs[setup.description.output_names].to_numpy()
-    ledger = Ledger(setup.description, setup.store, None)
+    ledger = Ledger(setup.description, setup.store, SimulatorProblem(setup.description))
     ledger.open()
-    ledger.add_earlier(Runs.from_outputs(setup.description, X, values))
+    ledger.follow(Runs.from_outputs(setup.description, X, values), exclusive=False)
     ledger.note(best_ids=ledger.runs.ids[best_rows(setup.task, ledger.runs)].tolist())
     ledger.close()
 

@@ -1,3 +1,17 @@
-from sbo.cli.main import app
+"""The entry of the `sbo` command."""
 
-app(prog_name="sbo")
+import sys
+
+
+def main() -> None:
+    try:
+        from sbo.cli.main import app
+
+        app(prog_name="sbo")
+    except KeyboardInterrupt:
+        # Ctrl-C while the command was still loading.
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

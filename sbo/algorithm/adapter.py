@@ -114,14 +114,15 @@ class SBO(Copying, Algorithm):
         return self
 
     def _setup(self, problem: Problem, **kwargs: Any) -> None:
-        self._loop, self._individuals, self._has_run = options.loop_of(self), Individuals(problem), False
+        self._loop, self._has_run = options.loop_of(self), False
+        self._individuals = Individuals(problem, self._loop.initial.description)
         self._initialize()
         self._loop.open(budget_of(self.termination))
         self._set_optimum()
         # The iterations that a store already holds count, so that the same call ends where it would have.
         self.n_iter = self.study.spent // self.batch_size
         if self.n_iter:
-            update_termination(self)
+            update_termination(self, self._loop.is_modelling)
         self.n_iter += 1
         self._end_iteration([])
 
@@ -162,7 +163,7 @@ class SBO(Copying, Algorithm):
         if infills is None:
             raise ValueError("tell needs the evaluated individuals: tell(infills=population)")
         self._open()
-        self._end_iteration(self._loop.enter(take_told(self._loop.ledger, infills)))
+        self._end_iteration(self._loop.enter(take_told(self._loop.ledger, self._loop.initial.description, infills)))
         return self.result() if self.termination.has_terminated() else self.opt
 
     def result(self) -> SBOResult:
@@ -186,7 +187,7 @@ class SBO(Copying, Algorithm):
             raise ValueError("call setup(problem) first")
         self._loop.open(budget_of(self.termination))
         if not self.termination.has_terminated():
-            self._loop.ledger.note(stop="", message="")
+            self._loop.ledger.note(stop="", message="", remark="")
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -225,8 +226,10 @@ class SBO(Copying, Algorithm):
         self._loop.update_best()
         self.off, self.is_initialized = self._individuals.finished(self.study.runs, finished, self.n_iter), True
         self._set_optimum()
+        if self.evaluator.callback and self._loop.bypasses_evaluator:
+            self.evaluator.callback(self.off)
         if not self.termination.has_terminated():
-            update_termination(self)
+            update_termination(self, self._loop.is_modelling)
         if self.archive is not None:
             self.archive = self.archive.add(self.off[[not one.get("failure") for one in self.off]])
         self.display(self)

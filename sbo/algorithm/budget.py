@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from pymoo.core.termination import TerminateIfAll, Termination
+from pymoo.termination.delta import DeltaToleranceTermination
 from pymoo.termination.max_eval import MaximumFunctionCallTermination
 from pymoo.termination.max_gen import MaximumGenerationTermination
 from pymoo.termination.max_time import TimeBasedTermination
@@ -21,19 +22,29 @@ def budget_of(termination: Termination) -> float:
     )
 
 
-def update_termination(algorithm: Any) -> None:
-    if algorithm.study.best_ids:
-        algorithm.termination.update(algorithm)
-    elif _limit_reached(algorithm.termination, algorithm):
-        algorithm.termination.perc = 1.0
+def update_termination(algorithm: Any, modelling: bool) -> None:
+    """Some criteria must wait: all but the limits for a first result, and those of a stall for the first model step."""
+    termination, has_result = algorithm.termination, bool(algorithm.study.best_ids)
+    if has_result and (modelling or not _watches_stall(termination)):
+        termination.update(algorithm)
+    elif _met_early(termination, algorithm, has_result):
+        termination.perc = 1.0
 
 
-def _limit_reached(termination: Termination, algorithm: Any) -> bool:
-    """Whether the limits on evaluations, iterations and time alone say stop. The other criteria need an optimum."""
-    if isinstance(termination, MaximumFunctionCallTermination | MaximumGenerationTermination | TimeBasedTermination):
+def _met_early(termination: Termination, algorithm: Any, has_result: bool) -> bool:
+    is_limit = isinstance(
+        termination, MaximumFunctionCallTermination | MaximumGenerationTermination | TimeBasedTermination
+    )
+    if is_limit or (has_result and not _watches_stall(termination)):
         return bool(termination.update(algorithm) >= 1)
-    reached = [_limit_reached(part, algorithm) for part in _parts(termination)]
-    return all(reached) if isinstance(termination, TerminateIfAll) else any(reached)
+    if has_result and getattr(termination, "terminate_when_feasible", False):
+        return bool(algorithm.problem.has_constraints() and algorithm.opt.get("feas").any())
+    met = [_met_early(part, algorithm, has_result) for part in _parts(termination)]
+    return all(met) if isinstance(termination, TerminateIfAll) else any(met)
+
+
+def _watches_stall(termination: Termination) -> bool:
+    return isinstance(termination, DeltaToleranceTermination) or any(map(_watches_stall, _parts(termination)))
 
 
 def _parts(termination: Termination) -> list[Termination]:

@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
-from sbo.core.cheap import CheapConstraints
+from sbo.core.cheap import FAR, CheapConstraints
 from sbo.core.space import Space
 from sbo.evaluation.variables import native
-
-FAR = 1e30
 
 
 def cheap_constraints(given: Any, space: Space, as_dict: bool) -> CheapConstraints | None:
     """`as_dict` says whether the user's functions take a design as a dict, or as a row of numbers."""
     parts = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-    converted = [_convert(part, space, as_dict) for part in parts]
+    converted = [_convert(part, space, as_dict).scaled(space) for part in parts]
     if len(converted) < 2:
         return converted[0] if converted else None
     return CheapConstraints(
@@ -84,7 +82,7 @@ def _values(function: Callable[[Any], Any], space: Space, as_dict: bool, count: 
                 # A formula that is undefined at a design, as with a division by zero, does not admit it.
                 continue
             values[row] = np.ravel(value)
-    # Minus infinity is within any upper limit, but cannot be subtracted from itself.
+    # Minus infinity is within any upper limit.
     return np.where(values == -np.inf, -FAR, values)
 
 

@@ -1,9 +1,17 @@
 """What a run says when it ends."""
 
+from itertools import chain, compress
+
 import numpy as np
 
 from sbo.core.runs import Runs
 from sbo.core.study import Stop, Study
+from sbo.core.wording import quantity
+from sbo.search import settings
+from sbo.search.situation import Situation
+from sbo.search.smoothing import smoothed
+from sbo.search.strategies.noise_test import suspicion
+from sbo.search.task import Task
 
 
 class AllFailedWarning(RuntimeWarning):
@@ -12,6 +20,30 @@ class AllFailedWarning(RuntimeWarning):
 
 def has_succeeded(runs: Runs) -> bool:
     return bool((runs.succeeded & ~runs.earlier).any())
+
+
+def noise_remark(task: Task, study: Study) -> str:
+    """What the result's own values are worth, if runs of one design differ or may do so."""
+    runs = study.runs[study.runs.informative]
+    best = np.flatnonzero(np.isin(runs.ids, study.best_ids))
+    if not len(best):
+        return ""
+    situation, description = Situation(task, runs), runs.description
+    if not (noisy := situation.landscape.noisy).any():
+        early = len(runs) <= settings.NOISE_TEST_TURNS + 4 * situation.landscape.d
+        unsure = early and suspicion(situation) > settings.SUSPECT_NOISE
+        return (
+            "The results are rough or noisy. No design was repeated to tell which, so the best may be a lucky draw."
+            * unsure
+        )
+    estimates = description.outputs_behind(smoothed(situation.landscape, 0.0)[best[:1]])[0]
+    outputs = dict.fromkeys(goal.output for goal in compress(chain(*description.goals), noisy))
+    names = ", ".join(description.output_names[output] for output in outputs)
+    remark = f"There is noise in {names}, so a model chose the result, and a run's own values are one draw."
+    expected = [
+        f"{description.output_names[o]} = {quantity(float(estimates[o]), description.outputs[o].unit)}" for o in outputs
+    ]
+    return remark + f" On average, expect {', '.join(expected[:6])}." * (len(best) == 1)
 
 
 def conclusion(study: Study, stop: Stop, budget: float, recent_failures: np.ndarray) -> tuple[Stop, str]:

@@ -8,6 +8,7 @@ from pymoo.core.individual import Individual
 from pymoo.core.population import Population
 from pymoo.core.problem import Problem
 
+from sbo.core.description import Description
 from sbo.core.runs import Evaluation, Runs
 from sbo.core.space import Space
 from sbo.core.study import Study
@@ -18,8 +19,8 @@ from sbo.evaluation.variables import native, takes_dicts
 class Individuals:
     """Makes the individual of each finished run once, and again only if the verdict on that run changes."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+    def __init__(self, problem: Problem, description: Description) -> None:
+        self._problem, self._declared, self._outputs = problem, description, description.outputs
         self._made: dict[tuple[str, bool], Individual] = {}
         self._data: dict[str, dict[str, Any]] = {}
 
@@ -43,7 +44,9 @@ class Individuals:
         return self._at(runs, np.flatnonzero(~runs.pending)), best
 
     def _at(self, runs: Runs, rows: np.ndarray) -> Population:
-        keys = list(zip(runs.log["name"][rows].tolist(), runs.failed[rows].tolist(), strict=True))
+        if runs.description.outputs != self._outputs:
+            self._made, self._outputs = {}, runs.description.outputs
+        keys = list(zip(runs.log["name"][rows].tolist(), runs.succeeded[rows].tolist(), strict=True))
         self._made |= {key: self._make(runs, row) for key, row in zip(keys, rows, strict=True) if key not in self._made}
         return _population(self._made[key] for key in keys)
 
@@ -51,9 +54,11 @@ class Individuals:
         """A failure is infinitely bad and infeasible, since pymoo would rank NaN first."""
         description, name = runs.description, runs.log["name"][row]
         one = Individual(X=native(description.space, runs.X[[row]], takes_dicts(self._problem))[0])
-        one.F, one.G, one.H = description.split(np.where(runs.failed[row], np.inf, runs.Y[row]))
-        if runs.failed[row]:
-            one.CV = np.array([np.inf])
+        one.F, one.G, one.H = description.split(
+            np.where(~runs.succeeded[row], np.inf, self._declared.goals_of(runs.outputs[[row]])[0])
+        )
+        if not runs.succeeded[row] or description.outputs != self._declared.outputs:
+            one.CV = runs.violation[[row]]
         one.evaluated.update("FGH")
         one.data = {**self._data.get(name, {}), "attempt": name, "failure": runs.reason(row)}
         return one

@@ -11,17 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from sbo.algorithm.conclusion import conclusion, has_succeeded
+from sbo.algorithm.audit import Audit
+from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark
 from sbo.core.cheap import admitted
 from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.space import Space
 from sbo.core.study import Stop
 from sbo.core.threads import one_thread
 from sbo.evaluation.attempt import Simulator, marked_outcome
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.scheduler import Finished, Scheduler, run_here
+from sbo.evaluation.simulators import PymooSimulator
 from sbo.evaluation.solver.job import stop_attempt
 from sbo.evaluation.store.sql import StoreError
 from sbo.search.best import best_rows
+from sbo.search.equalities import in_scale
 from sbo.search.proposal import propose
 from sbo.search.task import Task
 
@@ -33,15 +37,22 @@ class Loop:
     """`initial` holds earlier results and, as pending runs, the designs to evaluate first.
 
     `workers` is how many designs run at once; None for a run in this process. With `keeps_seed`, a stored seed takes
-    the place of the task's.
+    the place of the task's. With `exclusive`, stored earlier results that `initial` lacks are set aside.
     """
 
     def __init__(
-        self, task: Task, simulator: Simulator, ledger: Ledger, initial: Runs, workers: int | None, keeps_seed: bool
+        self,
+        task: Task,
+        simulator: Simulator,
+        ledger: Ledger,
+        initial: Runs,
+        workers: int | None,
+        keeps_seed: bool,
+        exclusive: bool,
     ) -> None:
         self.task, self.simulator, self.ledger, self.initial = task, simulator, ledger, initial
         self.workers, self.keeps_seed, self.space = workers, keeps_seed, initial.description.space
-        self.budget = math.inf
+        self.exclusive, self.budget, self._audit = exclusive, math.inf, Audit.of(ledger.runs)
         self.scheduler: Scheduler | None = None
         # Designs that were recorded and never finished, which are handed out first.
         self._backlog: list[Evaluation] = []
@@ -49,8 +60,20 @@ class Loop:
         self._seen: list[int] = []
         self._exhausted, self._resumed, self._proposal_seconds = False, False, 0.0
         designs = initial.X[initial.pending]
-        if refused := self.space.decode(designs[~self._admits(designs)]):
-            raise ValueError(f"initial: the design {refused[0]} is outside the bounds or breaks a cheap constraint")
+        for row in np.flatnonzero(~self._admits(designs)):
+            place = initial.log["name"][initial.pending][row] or f"initial: design {row + 1}"
+            raise ValueError(f"{place} is still to be run, but {_fault(self.space, designs[row])}")
+
+    @property
+    def is_modelling(self) -> bool:
+        """Whether a design that the models chose has come back."""
+        runs = self.ledger.runs
+        size = max(self.task.initial_size(self.space), len(self.initial))
+        return bool((runs.informative & ~runs.pending).sum() > size)
+
+    @property
+    def bypasses_evaluator(self) -> bool:
+        return self.workers is not None or not isinstance(self.simulator, PymooSimulator)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has no workers, so what they were running is its backlog."""
@@ -81,14 +104,16 @@ class Loop:
                 ledger.withdraw(evaluation)
         self._backlog = [evaluation for evaluation in ledger.pending if evaluation.name not in handed_out]
         earlier, self._resumed = self.initial[~self.initial.pending], True
-        ledger.add_earlier(earlier[_not_in(earlier.X, ledger.runs.X)])
+        ledger.follow(earlier, self.exclusive)
         ledger.note(
             seed=self.task.seed,
             budget=None if budget == math.inf else budget,
             workers=self.workers or 1,
             stop="",
             message="",
+            remark="",
         )
+        self._audit = Audit.of(ledger.runs)
         self.update_best()
 
     def close(self) -> None:
@@ -123,7 +148,8 @@ class Loop:
         lost = runs.status == Status.LOST
         owed = np.vstack([self.initial.X[self.initial.pending], runs.X[lost]])
         owed = owed[self._admits(owed)]
-        X = owed[_not_in(owed, runs.X[~lost])][:count]
+        X = owed[_not_in(owed, runs.X[runs.informative])][:count]
+        X = X if len(X) else self._audit.repeat(self.ledger.study)
         X = X if len(X) else propose(self.task, runs, count)
         self._exhausted = not len(X) and not in_flight
         batch = self.ledger.add(X)
@@ -159,14 +185,19 @@ class Loop:
         entered = []
         for evaluation, extras in finished:
             self.ledger.enter(evaluation)
+            self.ledger.note_run()
             self._backlog = [other for other in self._backlog if other.id != evaluation.id]
             self._seen.append(evaluation.id)
             entered.append((evaluation, extras))
         return entered
 
     def update_best(self) -> None:
-        runs = self.ledger.runs
         with one_thread():
+            if (description := in_scale(self.ledger.runs)) is not self.ledger.runs.description:
+                self.ledger.amend([], description)
+            self._audit = self._audit.updated(self.task, self.ledger)
+            runs = self.ledger.runs
+            runs = runs[runs.informative & ~self._audit.doubted(runs)]
             self.ledger.note(best_ids=sorted(runs.ids[best_rows(self.task, runs)].tolist()))
 
     def reason_to_stop(self) -> Stop:
@@ -184,7 +215,9 @@ class Loop:
     def conclude(self, stop: Stop) -> None:
         """Record why the run ended, and what came of it."""
         stop, message = conclusion(self.ledger.study, stop, self.budget, self._own_failures())
-        self.ledger.note(stop=stop, message=message)
+        with one_thread():
+            remark = f"{self._audit.remark(self.ledger.runs)} {noise_remark(self.task, self.ledger.study)}".strip()
+        self.ledger.note(stop=stop, message=f"{message} {remark}".strip(), remark=remark)
 
     def _own_failures(self) -> np.ndarray:
         runs = self.ledger.runs
@@ -202,6 +235,15 @@ class Loop:
         scheduler, self.scheduler = self.scheduler, None
         if scheduler is not None:
             self.enter(scheduler.close())
+
+
+def _fault(space: Space, x: np.ndarray) -> str:
+    for variable, value in zip(space.variables, x.tolist(), strict=True):
+        if not variable.lower <= value <= variable.upper:
+            return f"its {variable.name} of {value:g} is outside the bounds, {variable.lower:g} to {variable.upper:g}"
+        if variable.kind != "real" and value % 1:
+            return f"its {variable.name} of {value:g} is not a whole number"
+    return "it breaks a cheap constraint"
 
 
 def _not_in(wanted: np.ndarray, present: np.ndarray) -> list[int]:

@@ -13,9 +13,10 @@ from sbo.algorithm.cheap import cheap_constraints
 from sbo.algorithm.initial import read_initial
 from sbo.algorithm.loop import Loop
 from sbo.algorithm.rehearsal import rehearse
+from sbo.core.runs import Runs
 from sbo.core.wording import nearest
 from sbo.evaluation.ledger import Ledger
-from sbo.evaluation.simulators import simulator_of
+from sbo.evaluation.simulators import PymooSimulator, simulator_of
 from sbo.evaluation.variables import takes_dicts, with_log_scale
 from sbo.search.task import Task
 
@@ -28,6 +29,11 @@ def loop_of(options: Any) -> Loop:
     check_values(options)
     problem, workers = options.problem, _worker_count(options.workers, options.executor)
     simulator = simulator_of(problem, options.evaluator, **({"algorithm": options} if problem.requires_kwargs else {}))
+    if workers and isinstance(simulator, PymooSimulator) and simulator.bound_here:
+        raise ValueError(
+            f"{simulator.bound_here} works only in this process, so workers would compute something else; "
+            "drop workers and executor, or move that work into _evaluate"
+        )
     space = with_log_scale(simulator.description.space, options.log_scale)
     description = replace(simulator.description, space=space)
     if description.n_obj < 1:
@@ -37,8 +43,9 @@ def loop_of(options: Any) -> Loop:
     cheap = cheap_constraints(options.cheap_constraints, space, takes_dicts(problem))
     task = Task(int(seed), cheap, size, options.surrogate, options.inner)
     rehearse(task, description)
-    ledger = Ledger(description, options.store, simulator.folder)
-    return Loop(task, simulator, ledger, initial, workers, keeps_seed=options.seed is None)
+    ledger = Ledger(description, options.store, simulator)
+    exclusive = isinstance(options.initial, Runs) or not initial.pending.all()
+    return Loop(task, simulator, ledger, initial, workers, options.seed is None, exclusive)
 
 
 def check_names(names: Iterable[str], known: Collection[str]) -> None:

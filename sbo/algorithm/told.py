@@ -19,9 +19,8 @@ from sbo.evaluation.variables import encode
 ROUNDING = 1e-3
 
 
-def take_told(ledger: Ledger, told: Individual | Iterable[Individual]) -> Iterator[Finished]:
+def take_told(ledger: Ledger, description: Description, told: Individual | Iterable[Individual]) -> Iterator[Finished]:
     """Store the result that each individual carries, unless it was told before. Enter each before taking the next."""
-    description = ledger.study.description
     for one in [told] if isinstance(told, Individual) else told:
         outcome, x = _outcome(description, one), encode(description.space, [one.X])
         evaluation = _match(ledger.runs, one.get("attempt"), x, outcome) or ledger.add(x)[0]

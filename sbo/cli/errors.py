@@ -9,6 +9,8 @@ from enum import IntEnum
 
 import typer
 
+from sbo.core.files import is_disk_full
+
 
 class Exit(IntEnum):
     DONE = 0
@@ -33,7 +35,8 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             if os.environ.get("SBO_DEBUG"):
                 raise
             named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
-            typer.echo(f"error: {named or error}", err=True)
+            advice = "; make room there, then run the same command again" * is_disk_full(error)
+            typer.echo(f"error: {named or error}{advice}", err=True)
             bad_input = isinstance(error, ValueError | ImportError | FileNotFoundError | FileExistsError)
             raise typer.Exit(Exit.BAD_INPUT if bad_input else Exit.STOPPED) from None
 

@@ -1,6 +1,7 @@
 """The commands `init`, `run` and `status`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -100,17 +101,30 @@ def _show(record: Any, as_json: bool) -> dict[str, Any]:
 
 def _dry_run(setup: "Setup", problem: Any, as_json: bool) -> Exit:
     from sbo.cli.summary import value_lines
+    from sbo.core.runs import Evaluation, Runs
     from sbo.core.wording import duration
     from sbo.study.running import dry_run
 
     design, outcome, folder = dry_run(setup, problem)
+    run = Evaluation(0, "", design, outcome.status, outcome.values, outcome.reason, tallies=outcome.tallies)
+    outcome = replace(outcome, reason=Runs.of(problem.description, [run]).reason(0))
+    counts = {name: tally.found for name, tally in (outcome.tallies or {}).items()}
     seconds = (outcome.ended or 0) - (outcome.started or 0)
     if as_json:
-        shown = {"variables": design, "outputs": outcome.values, "reason": outcome.reason, "seconds": seconds}
+        shown = {
+            "variables": design,
+            "outputs": outcome.values,
+            "reason": outcome.reason,
+            "seconds": seconds,
+            "counts": counts,
+        }
         typer.echo(json.dumps(shown | {"folder": folder and str(folder)}, indent=2, default=str))
     else:
         typer.echo(f"One design ran for {duration(seconds)}{f' in {folder}' if folder else ''}. Nothing was stored.")
         typer.echo("\n".join(value_lines(setup.description, design | outcome.values)))
+        for name, output in setup.settings.solver.outputs.items() if setup.settings.solver else ():
+            if counts.get(name, 0) > 1:
+                typer.echo(f"{name} is the {output.take} of {counts[name]:,} values.")
         if outcome.reason:
             typer.echo(f"It failed: {outcome.reason}")
     return Exit.STOPPED if outcome.reason else Exit.DONE

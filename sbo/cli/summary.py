@@ -113,6 +113,8 @@ def report_lines(study: Study) -> list[str]:
         shown = [best[row] for row in sorted({row * (len(best) - 1) // (LISTED - 1) for row in range(LISTED)})]
         lines += ["", f"The Pareto front has {len(best)} designs{', among them' * (len(best) > LISTED)}:"]
         lines += [f"  {evaluation_line(study, evaluation)}" for evaluation in shown]
+    if study.remark and study.stop != "exhausted":
+        lines += ["", study.remark]
     if study.running and (jobs := running_line(study)):
         lines += ["", jobs]
     if failures := study.failures:

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from sbo.core.space import Space
 
-# Relative to the size of the limit. Rounding error alone keeps a sum from being exactly 1.
+# Relative to the limit, or to the values about a limit of zero. Rounding alone keeps a sum from being exactly 1.
 ROUNDING_TOLERANCE = 1e-9
 # For runs that are already made, whose values a user may have typed with three decimals.
 TYPED_TOLERANCE = 2e-3
+# Stands for infinity among the values, which cannot be subtracted from itself.
+FAR = 1e30
+SAMPLES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +28,28 @@ class CheapConstraints:
     lower: np.ndarray
     upper: np.ndarray
 
+    def scaled(self, space: Space) -> "CheapConstraints":
+        """The same constraints in units in which each is of order one, so that picofarads count as much as farads."""
+        values = self.function(space.from_unit(np.random.default_rng(0).random((SAMPLES, len(space.free)))))
+        sizes = np.array([np.median([*size[(size > 0) & (size < FAR)]] or [1]) for size in np.abs(values).T])
+        sizes = np.where((self.lower == self.upper) & (self.upper != 0), np.abs(self.upper), sizes)
+        # Large values are kept as closely as a solver's digits allow. Powers of two round nothing.
+        units = 2.0 ** np.floor(np.log2(np.minimum(sizes, np.maximum(sizes / 64, 1))))
+        return CheapConstraints(partial(_divided, self.function, units), self.lower / units, self.upper / units)
+
     def excess(self, X: np.ndarray, tolerance: float = ROUNDING_TOLERANCE) -> np.ndarray:
         """The signed distance of each value past its limits: zero where it holds, infinite where it is undefined."""
         values = self.function(X)
         excess = values - np.clip(values, self.lower, self.upper)
-        slack = np.where(self.lower == self.upper, np.maximum(tolerance * np.abs(self.upper), ROUNDING_TOLERANCE), 0)
+        slack = np.where(self.lower == self.upper, tolerance * np.maximum(np.abs(self.upper), 1), 0)
         return np.where(np.abs(excess) <= slack, 0, np.where(np.isfinite(values), excess, np.inf))
 
     def hold(self, X: np.ndarray, tolerance: float = ROUNDING_TOLERANCE) -> np.ndarray:
         return np.count_nonzero(self.excess(X, tolerance), axis=1) == 0
+
+
+def _divided(function: Callable[[np.ndarray], np.ndarray], units: np.ndarray, X: np.ndarray) -> np.ndarray:
+    return function(X) / units
 
 
 def admitted(

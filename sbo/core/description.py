@@ -7,8 +7,6 @@ goals      pymoo's F, G and H, which follow from the outputs' senses and limits
 For a plain pymoo problem all three are the same numbers.
 """
 
-import hashlib
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sbo.core.space import Space
+from sbo.core.tallies import Count
 
 # pymoo's own tolerance on |H|.
 EQUALITY_TOLERANCE = 1e-4
@@ -74,7 +73,9 @@ class Description:
     retries        how often a failed design is run again, or None to learn whether that helps
     failed_values  the numbers that are declared to mark a failure, as `sbo.core.failures` takes them
     responses      the shape of each; by default the outputs themselves
+    counts         for a response that is reduced from several values, how many there must be, if the user has said
     derive         gives the outputs that are no responses, from X and the responses of n runs
+    version        counts the solvers that the study has had: it rises when one is found to have changed
     """
 
     space: Space
@@ -86,6 +87,8 @@ class Description:
     failed_values: tuple[float, ...] | None = None
     responses: dict[str, tuple[int, ...]] = field(default_factory=dict)
     derive: Callable[[np.ndarray, Responses], Responses] | None = None
+    counts: dict[str, Count] = field(default_factory=dict)
+    version: int = 1
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "responses", self.responses or dict.fromkeys(self.output_names, ()))
@@ -98,11 +101,6 @@ class Description:
     def all_units(self) -> dict[str, str]:
         """The unit of each variable and output that has one."""
         return self.units | {output.name: output.unit for output in self.outputs if output.unit}
-
-    @cached_property
-    def version(self) -> str:
-        """Names the solver that the fingerprint describes."""
-        return hashlib.sha256(json.dumps(self.fingerprint, sort_keys=True).encode()).hexdigest()[:12]
 
     @cached_property
     def required(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Files: read as text in one way, written whole or not at all, and never over an input."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -51,3 +52,7 @@ def whole_file(path: PathLike) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

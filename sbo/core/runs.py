@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from sbo.core.description import Description
 from sbo.core.failures import marked
+from sbo.core.tallies import Tally, shortfalls
 
 
 class Status(IntEnum):
@@ -20,6 +21,8 @@ class Status(IntEnum):
     FAILED = 2
     # It shared one call with a design that raised, so nothing is known of it.
     LOST = 3
+    # Its values are kept, but no longer hold.
+    STALE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,8 @@ class Evaluation:
 
     name     unique, and the name of the attempt's folder
     values   the responses and outputs that it has, by name
-    version  that of the solver which made it (`Description.version`); empty if unknown
+    version  that of the solver which made it (`Description.version`); 0 if unknown
+    tallies  what each reduced response was made from; None in a run from before they were kept
     """
 
     id: int
@@ -40,11 +44,13 @@ class Evaluation:
     started: float | None = None
     ended: float | None = None
     earlier: bool = False
-    version: str = ""
+    version: int = 0
+    tallies: dict[str, Tally] | None = field(default_factory=dict)
 
     @property
-    def state(self) -> Literal["pending", "done", "failed"]:
-        return "pending" if self.status == Status.PENDING else "done" if self.status == Status.DONE else "failed"
+    def state(self) -> str:
+        """One of pending, done, failed and stale."""
+        return "failed" if self.status == Status.LOST else self.status.name.lower()
 
     @property
     def seconds(self) -> float | None:
@@ -52,7 +58,7 @@ class Evaluation:
 
 
 _LOGGED: dict[str, type] = {"id": int, "name": object, "status": np.int8, "reason": object}
-_LOGGED |= {"started": float, "ended": float, "earlier": bool, "version": object}
+_LOGGED |= {"started": float, "ended": float, "earlier": bool, "version": int, "tallies": object}
 _LOG = np.dtype(list(_LOGGED.items()))
 
 
@@ -88,7 +94,8 @@ class Runs:
         """Runs whose responses are the outputs, given side by side. A row that lacks one has failed or is pending."""
         log = np.zeros(len(X), _LOG)
         log["id"], log["started"], log["ended"] = np.arange(1, len(X) + 1), np.nan, np.nan
-        log["name"] = log["reason"] = log["version"] = ""
+        log["name"] = log["reason"] = ""
+        log["tallies"] = {}
         whole = np.isfinite(values[:, description.required]).all(axis=1)
         log["status"] = np.where(pending, Status.PENDING, np.where(whole, Status.DONE, Status.FAILED))
         log["reason"][log["status"] == Status.FAILED] = "it has no result"
@@ -99,15 +106,16 @@ class Runs:
 
     def __getitem__(self, rows: np.ndarray | slice | list[int]) -> "Runs":
         responses = {name: values[rows] for name, values in self.responses.items()}
-        return Runs(self.description, self.X[rows], responses, self.log[rows])._judged(self.succeeded[rows])
+        return Runs(self.description, self.X[rows], responses, self.log[rows])._judged(self, rows)
 
     def under(self, description: Description) -> "Runs":
         """The same runs and verdicts, with further outputs derived from them."""
-        return replace(self, description=description)._judged(self.succeeded)
+        return replace(self, description=description)._judged(self, slice(None))
 
-    def _judged(self, succeeded: np.ndarray) -> "Runs":
-        # Markers are told from results by comparison, so any view of the runs keeps the verdicts on the whole.
-        vars(self)["succeeded"] = succeeded
+    def _judged(self, whole: "Runs", rows: np.ndarray | slice | list[int]) -> "Runs":
+        # Markers and gaps are found by comparison, so any view of the runs keeps the verdicts on the whole.
+        vars(self)["succeeded"] = whole.succeeded[rows]
+        vars(self)["_shortfalls"] = {name: lacks[rows] for name, lacks in whole._shortfalls.items()}
         return self
 
     def spliced(self, start: int, end: int, others: "Runs") -> "Runs":
@@ -135,7 +143,23 @@ class Runs:
     @cached_property
     def outputs(self) -> np.ndarray:
         """(n, outputs), in the user's signs and units."""
-        return self.description.outputs_of(self.X, self.responses)
+        whole = {name: self.responses[name].copy() for name in self._shortfalls}
+        for name, lacks in self._shortfalls.items():
+            whole[name][lacks != ""] = np.nan
+        return self.description.outputs_of(self.X, self.responses | whole)
+
+    @cached_property
+    def _shortfalls(self) -> dict[str, np.ndarray]:
+        """For each response that some run has only in part, what each run lacks."""
+        description, found = self.description, {}
+        rows = np.flatnonzero((self.status == Status.DONE) & self.log["tallies"].astype(bool))
+        integers = self.X[rows][:, [variable.kind == "integer" for variable in description.space.variables]]
+        for name in description.responses if len(rows) else ():
+            tallies = [tallies.get(name) for tallies in self.log["tallies"][rows]]
+            if lacks := shortfalls(tallies, integers, description.counts.get(name)):
+                found[name] = np.full(len(self), "", object)
+                found[name][rows[list(lacks)]] = list(lacks.values())
+        return found
 
     @cached_property
     def pending(self) -> np.ndarray:
@@ -151,7 +175,12 @@ class Runs:
 
     @cached_property
     def failed(self) -> np.ndarray:
-        return ~self.pending & ~self.succeeded
+        return ~self.pending & ~self.succeeded & (self.status != Status.STALE)
+
+    @property
+    def informative(self) -> np.ndarray:
+        """The runs that say something of the present problem, or are about to."""
+        return (self.status != Status.LOST) & (self.status != Status.STALE)
 
     @cached_property
     def Y(self) -> np.ndarray:
@@ -177,9 +206,12 @@ class Runs:
         return self.violation == 0
 
     def reason(self, row: int) -> str:
-        """Why a run counts as failed; empty if it does not."""
+        """Why a run has no result; empty if it has one, or is pending."""
         if self.status[row] != Status.DONE or self.succeeded[row]:
             return str(self.log["reason"][row])
+        for name, lacks in self._shortfalls.items():
+            if lacks[row] and name not in self.description.optional:
+                return f"{name} {lacks[row]}"
         sizes = np.where(self.description.required, np.nan_to_num(np.abs(self.outputs[row]), nan=np.inf), -1)
         name, value = self.description.output_names[sizes.argmax()], self.outputs[row, sizes.argmax()]
         return f"{name} is {value:g}" + ", which marks a failure" * bool(np.isfinite(value))
@@ -193,14 +225,16 @@ class Runs:
         values: dict[str, Any] = {name: value for name, value in numbers if math.isfinite(value)}
         for name, response in self.responses.items():
             if name not in values and np.isfinite(response[row]).any():
-                values[name] = response[row]
+                values[name] = response[row] if response.ndim > 1 else float(response[row])
         return Evaluation(design=self.description.space.decode(self.X[[row]])[0], values=values, **entries)
 
     def evaluations(self, rows: np.ndarray | slice = slice(None)) -> list[Evaluation]:
-        """Runs one by one. One whose values mark a failure is shown as failed."""
+        """Runs one by one. One whose values mark a failure, or are incomplete, is shown as failed."""
         shown = []
         for row in np.arange(len(self))[rows].tolist():
             evaluation = self.recorded(row)
+            for name in (name for name, lacks in self._shortfalls.items() if lacks[row]):
+                evaluation.values.pop(name, None)
             if evaluation.status == Status.DONE and self.failed[row]:
                 evaluation = replace(evaluation, status=Status.FAILED, reason=self.reason(row))
             shown.append(evaluation)

@@ -61,6 +61,20 @@ def _inside(name: str) -> str:
     return name
 
 
+def _count(value: Any) -> Any:
+    if value != "any" and not (type(value) is int and value > 0):
+        raise ValueError(f'must be the number of values that each run has, or "any", not {value!r}')
+    return value
+
+
+def _encoding(name: str) -> str:
+    try:
+        b" ".decode(name, "ignore")
+    except LookupError:
+        raise ValueError(f'{name!r} is not an encoding; write one such as "utf-16-le" or "shift-jis"') from None
+    return name
+
+
 AttemptFile = Annotated[str, AfterValidator(_inside)]
 
 
@@ -171,6 +185,9 @@ class OutputTable(Keys):
     column: str | int | None = None
     pattern: str | None = None
     take: Literal["last", "first", "min", "max", "absmax", "mean", "sum"] = "last"
+    count: Annotated[int | Literal["any"] | None, BeforeValidator(_count)] = None
+    encoding: Annotated[str | None, AfterValidator(_encoding)] = None
+    header: int | None = Field(None, ge=1)
     unit: str = ""
 
     @field_validator("pattern")
@@ -220,7 +237,9 @@ class ProblemTables(Keys):
         names = {**self.objectives, **self.constraints, **(self.solver.outputs if self.solver else {})}
         units = {name: table.unit for name, table in self.variables.items() if table.unit}
         retries = self.solver.retries if self.solver else None
-        return Description(Space(tuple(variables)), tuple(map(self._output, names)), name, units, retries=retries)
+        counts = {key: o.count for key, o in self.solver.outputs.items() if o.count} if self.solver else {}
+        outputs = tuple(map(self._output, names))
+        return Description(Space(tuple(variables)), outputs, name, units, retries=retries, counts=counts)
 
     def _output(self, name: str) -> Output:
         objective, limits = self.objectives.get(name), self.constraints.get(name)
@@ -271,6 +290,7 @@ class StudyFile(ProblemTables):
     seed: int = Field(1, ge=0)
     initial: int | None = Field(None, ge=1)
     start_from: str | None = None
+    failed_values: list[FiniteFloat] | None = None
     cheap_constraints: dict[str, str] = Field(default_factory=dict)
     python: PythonTable | None = None
     cluster: ClusterTable | None = None

@@ -31,6 +31,7 @@ class Variable:
     """One design variable. Binaries and choices take their bounds from their kind.
 
     `digits` is the number of significant digits that a real value is rounded to, for solvers that read short numbers.
+    With a `step`, it takes only the values that lie so far apart, from its lower bound on.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Variable:
     log: bool = False
     options: tuple[Any, ...] = ()
     digits: int | None = None
+    step: float | None = None
 
     def __post_init__(self) -> None:
         if self.kind == "choice" and not self.options:
@@ -185,9 +187,15 @@ class Space:
         return np.clip(self.rounded(X), self.lower, self.upper)
 
     def rounded(self, X: np.ndarray) -> np.ndarray:
-        """The designs with the digits that the solver is given."""
+        """The designs on the steps and with the digits that the solver is given."""
         X = X.copy()
         for column, variable in enumerate(self.variables):
+            if variable.step:
+                steps = np.round((X[:, column] - variable.lower) / variable.step)
+                # As typed: 0.1 + 2 × 0.1 is not 0.3.
+                X[:, column] = (
+                    np.round(variable.lower + steps * variable.step, 3 - math.floor(math.log10(variable.step))) + 0.0
+                )
             if variable.digits and variable.kind == "real":
                 X[:, column] = significant(X[:, column], variable.digits)
         return X

@@ -22,6 +22,7 @@ class Study:
     best_ids  the runs that are the result
     running   whether a process is driving the study now
     stop      why the last run ended; empty if it goes on or was killed
+    remark    the part of the message that says how far the result can be trusted
     """
 
     runs: Runs
@@ -32,6 +33,7 @@ class Study:
     running: bool = False
     stop: Stop = ""
     message: str = ""
+    remark: str = ""
 
     @property
     def description(self) -> Description:
@@ -66,11 +68,11 @@ class Study:
         columns: dict[str, Any] = dict(frame.items())
         added = [
             *zip(self.description.output_names, runs.outputs.T, strict=True),
-            ("status", np.select([runs.pending, runs.failed], ["pending", "failed"], "done")),
+            ("status", np.select([runs.pending, runs.failed, runs.succeeded], ["pending", "failed", "done"], "stale")),
             ("feasible", runs.feasible),
             ("best", self.is_best),
             ("seconds", runs.log["ended"] - runs.log["started"]),
-            ("reason", [runs.reason(row) if failed else "" for row, failed in enumerate(runs.failed)]),
+            ("reason", ["" if fine else runs.reason(row) for row, fine in enumerate(runs.succeeded)]),
         ]
         for name, values in added:
             while name in columns:

@@ -35,7 +35,7 @@ def connect(
         import dask_jobqueue
         import distributed
     except ImportError as error:
-        raise ImportError("clusters need Dask: pip install 'pymoo-sbo[cluster]'") from error
+        raise ImportError("clusters need Dask: pip install distributed dask-jobqueue cryptography") from error
     with ExitStack() as stack:
         jobs = None
         if queue:

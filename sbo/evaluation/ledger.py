@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,21 +12,25 @@ import numpy as np
 
 from sbo.core.description import Description
 from sbo.core.files import PathLike
-from sbo.core.runs import Evaluation, Runs
+from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.study import Study
-from sbo.evaluation.attempt import Outcome, attempt_name
+from sbo.evaluation.attempt import Outcome, Simulator, attempt_name, attempt_number
+from sbo.evaluation.earlier import compared, numbered
+from sbo.evaluation.fingerprint.entries import settled
 from sbo.evaluation.store.file import Store
+from sbo.evaluation.store.sql import StoreError
 
 
 class Ledger:
     """`study` is replaced at each change, never altered. `folder` holds the attempts' folders, if they are kept."""
 
-    def __init__(self, description: Description, path: PathLike | None, folder: Path | None) -> None:
+    def __init__(self, description: Description, path: PathLike | None, simulator: Simulator) -> None:
         self.path = None if path is None else Path(path).expanduser().resolve()
-        self.folder = folder and folder.resolve()
+        self.simulator, self.folder = simulator, simulator.folder and simulator.folder.resolve()
         self.study = Study(Runs.of(description), running=True)
-        self._scratch = self.path.with_name(f"{self.path.name}.attempts") if self.path and not folder else None
+        self._scratch = self.path.with_name(f"{self.path.name}.attempts") if self.path and not self.folder else None
         self._store: Store | None = None
+        self._has_run, self._last_folder = False, 0
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_store": None}
@@ -42,12 +47,16 @@ class Ledger:
         """Take hold of the store and read it, unless that is done. Return whether it was read."""
         unread = self.path is not None and self._store is None
         if self.path and unread:
-            self._store = Store(self.path, self.study.description)
+            self._store = Store(self.path, replace(self.study.description, fingerprint=self._fingerprint()))
+            self._has_run = False
             try:
-                self.study = self._store.resume()
+                self.study = self._store.resume(self.simulator.fingerprint_1)
+                self._recount()
             except BaseException:
                 self.close()
                 raise
+        if unread or not self._last_folder:
+            self._last_folder = max(map(attempt_number, self._kept_folders()), default=0)
         self.study = self.study if self.study.running else replace(self.study, running=True)
         return unread
 
@@ -55,6 +64,9 @@ class Ledger:
         self.study = replace(self.study, running=False)
         if self._store is None:
             return
+        if self._has_run:
+            with suppress(StoreError):
+                self._settle(files=False)
         if self._scratch:
             # A kill may have come between storing a result and removing its folder.
             with suppress(OSError):
@@ -77,9 +89,10 @@ class Ledger:
         designs = self.study.description.space.decode(X)
         return self._append([Evaluation(0, "", design, started=time.time()) for design in designs])
 
-    def add_earlier(self, runs: Runs) -> None:
-        """Record results from before this study."""
-        self._append([replace(runs.recorded(row), earlier=True, ended=None) for row in range(len(runs))])
+    def follow(self, earlier: Runs, exclusive: bool) -> None:
+        """Record the results from before this study. With `exclusive`, any others that are stored are set aside."""
+        changed, new = compared(self.runs, earlier, exclusive)
+        self.amend(changed + (numbered(new, self.runs, self._kept_folders(), self._next_number) if new else []))
 
     def restart(self, evaluation: Evaluation) -> Evaluation:
         """Record that a pending design starts again."""
@@ -98,6 +111,7 @@ class Ledger:
             started=outcome.started or evaluation.started,
             ended=outcome.ended or time.time(),
             version=self.study.description.version,
+            tallies=outcome.tallies,
         )
         self._persist([finished])
         if self._scratch and self._store:
@@ -107,6 +121,31 @@ class Ledger:
     def enter(self, evaluation: Evaluation) -> None:
         """Bring the study in memory up to date with an evaluation that is in the store."""
         self._splice(self.row(evaluation), 1, [evaluation])
+
+    def note_run(self) -> None:
+        """A simulation has ended. The first of a run shows which parts of the problem are its own notes."""
+        if self._store is not None and not self._has_run:
+            self._has_run = True
+            self._settle(files=True)
+
+    def amend(self, evaluations: Sequence[Evaluation], description: Description | None = None) -> None:
+        """Replace finished runs, and perhaps the description, in one transaction."""
+        if not (evaluations or description):
+            return
+        if self._store is not None:
+            self._store.write(evaluations, description)
+        runs = replace(self.runs, description=description or self.runs.description)
+        if evaluations:
+            amended = {evaluation.id: evaluation for evaluation in evaluations}
+            rows = {number: row for row, number in enumerate(runs.ids.tolist())}
+            merged = (amended.get(number) or runs.recorded(rows[number]) for number in sorted({*rows, *amended}))
+            runs = Runs.of(runs.description, merged)
+        self.study = replace(self.study, runs=runs)
+
+    def set_aside(self, rows: np.ndarray, reason: str, description: Description | None = None) -> None:
+        """Keep these runs' values, but use them no more."""
+        runs = map(self.runs.recorded, np.flatnonzero(rows).tolist())
+        self.amend([replace(run, status=Status.STALE, reason=reason) for run in runs], description)
 
     def withdraw(self, evaluation: Evaluation) -> None:
         """Forget a design that never gave a result."""
@@ -122,11 +161,40 @@ class Ledger:
                 self._store.write_state(self.study)
 
     def _append(self, evaluations: list[Evaluation]) -> list[Evaluation]:
-        numbered = enumerate(evaluations, int(self.runs.ids.max(initial=0)) + 1)
-        added = [replace(evaluation, id=number, name=attempt_name(number)) for number, evaluation in numbered]
+        numbers = enumerate(evaluations, self._next_number)
+        added = [replace(evaluation, id=number, name=attempt_name(number)) for number, evaluation in numbers]
         self._persist(added)
         self._splice(len(self.runs), 0, added)
         return added
+
+    @property
+    def _next_number(self) -> int:
+        """Past those of any folder too, which an earlier store may have left."""
+        return max(int(self.runs.ids.max(initial=0)), self._last_folder) + 1
+
+    def _kept_folders(self) -> list[Path]:
+        return sorted(filter(attempt_number, self.folder.iterdir())) if self.folder and self.folder.is_dir() else []
+
+    def _fingerprint(self) -> dict[str, str]:
+        assert self.path
+        suffixes = (".toml", "-results.csv", "-report.html")
+        own = [self.path, *(self.path.with_name(self.path.stem + suffix) for suffix in suffixes)]
+        return self.simulator.fingerprint_now(own)
+
+    def _settle(self, files: bool) -> None:
+        description = self.study.description
+        # A simulation in another thread may change what is being read.
+        with suppress(RuntimeError, OSError):
+            if (fingerprint := settled(description.fingerprint, self._fingerprint(), files)) != description.fingerprint:
+                self.amend([], replace(description, fingerprint=fingerprint))
+
+    def _recount(self) -> None:
+        """Runs that version 1 stored have no tallies, but their folders may still give them."""
+        runs = self.runs
+        rows = np.flatnonzero(np.array([tallies is None for tallies in runs.log["tallies"]], bool) & ~runs.pending)
+        if self.folder:
+            stored = map(runs.recorded, rows.tolist())
+            self.amend([replace(run, tallies=self.simulator.recount(self.folder / run.name)) for run in stored])
 
     def _persist(self, evaluations: list[Evaluation]) -> None:
         if self._store is not None and evaluations:

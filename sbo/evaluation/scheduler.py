@@ -37,9 +37,9 @@ def run_here(simulator: Simulator, ledger: Ledger, batch: list[Evaluation]) -> I
     jobs = [(evaluation.design, _prepared(ledger.folder_of(evaluation))) for evaluation in batch]
     outcomes: Any = (run_attempt(simulator, *job) for job in jobs)
     if isinstance(simulator, PymooSimulator) and len(batch) > 1:
-        if simulator.runner is not None:
+        if simulator.runner is not None and not (simulator.bound_here or simulator.evaluator.callback):
             outcomes = simulator.runner(partial(_run_job, simulator.detached()), jobs)
-        elif not simulator.problem.elementwise and _may_share_a_call(ledger, batch):
+        elif (simulator.runner or not simulator.problem.elementwise) and _may_share_a_call(ledger, batch):
             outcomes = simulator.simulate_batch([evaluation.design for evaluation in batch])
     for evaluation, outcome in zip(batch, outcomes, strict=True):
         yield ledger.finish(evaluation, outcome), outcome.extras

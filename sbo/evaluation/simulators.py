@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,18 @@ from pymoo.core.problem import LoopedElementwiseEvaluation, Problem
 
 from sbo.core.description import Description, Output
 from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.tallies import Tally
 from sbo.evaluation.attempt import Outcome, Simulator, attempt_name, explain, judge, run_attempt
-from sbo.evaluation.fingerprint import fingerprint_of, name_of
-from sbo.evaluation.variables import encode, native, pymoo_variable, space_of, takes_dicts
+from sbo.evaluation.fingerprint import version_1
+from sbo.evaluation.fingerprint.code import Reach
+from sbo.evaluation.variables import encode, name_of, native, pymoo_variable, space_of, takes_dicts
+
+_PERMUTATION = "its designs are permutations, which no variable of SBO can express"
+UNSUPPORTED = {
+    "TravelingSalesman": _PERMUTATION,
+    "FlowshopScheduling": _PERMUTATION,
+    "DynamicProblem": "it changes with time, so earlier results would not hold",
+}
 
 
 class SimulatorProblem(Problem):
@@ -29,10 +38,19 @@ class SimulatorProblem(Problem):
             n_eq_constr=description.n_eq,
         )
         self.description, self.folder = description, folder
-        self._calls = 0
+        self._calls, self._tallied = 0, list[Evaluation]()
 
     def simulate(self, design: dict[str, Any], folder: Path | None) -> Mapping[str, Any]:
         raise NotImplementedError
+
+    def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
+        return Reach({"simulate": self.simulate}, ignored).entries
+
+    def fingerprint_1(self) -> dict[str, str]:
+        return {}
+
+    def recount(self, folder: Path) -> dict[str, Tally]:
+        return {}
 
     def _evaluate(self, X: Any, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         description, space, evaluations = self.description, self.description.space, []
@@ -40,8 +58,14 @@ class SimulatorProblem(Problem):
             self._calls += 1
             name = attempt_name(self._calls)
             outcome = run_attempt(self, design, self.folder and self.folder / name)
-            evaluations.append(Evaluation(self._calls, name, design, outcome.status, outcome.values, outcome.reason))
-        runs = Runs.of(description, evaluations)
+            evaluations.append(
+                Evaluation(
+                    self._calls, name, design, outcome.status, outcome.values, outcome.reason, tallies=outcome.tallies
+                )
+            )
+        # Whether a run is complete shows beside those of earlier generations too.
+        runs = Runs.of(description, self._tallied + evaluations)[len(self._tallied) :]
+        self._tallied += [evaluation for evaluation in evaluations if evaluation.tallies]
         out["failure"] = list(map(runs.reason, range(len(runs))))
         # pymoo's own algorithms would rank NaN first.
         out["F"], out["G"], out["H"] = description.split(np.where(np.isnan(runs.Y), np.inf, runs.Y))
@@ -59,9 +83,19 @@ class PymooSimulator:
             *(Output(f"g{i + 1}", upper=0.0) for i in range(problem.n_ieq_constr)),
             *(Output(f"h{i + 1}", lower=0.0, upper=0.0) for i in range(problem.n_eq_constr)),
         )
-        self.description = Description(
-            space_of(problem), outputs, name_of(problem), fingerprint=fingerprint_of(problem)
-        )
+        self.description = Description(space_of(problem), outputs, name_of(problem))
+
+    def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
+        if own := getattr(self.problem, "fingerprint", None):
+            return {"fingerprint": repr(str(own))}
+        evaluator = {"evaluator": self.evaluator if type(self.evaluator) is not Evaluator else None}
+        return Reach({"": self.problem, **evaluator}, ignored).entries
+
+    def fingerprint_1(self) -> dict[str, str]:
+        return version_1.of_problem(self.problem)
+
+    def recount(self, folder: Path) -> dict[str, Tally]:
+        return {}
 
     def simulate(self, design: dict[str, Any], folder: Path | None) -> Mapping[str, Any]:
         return self._outputs([design])[0]
@@ -80,13 +114,18 @@ class PymooSimulator:
         runner = self.problem.elementwise_runner
         return runner if self.problem.elementwise and not isinstance(runner, LoopedElementwiseEvaluation) else None
 
+    @property
+    def bound_here(self) -> str:
+        """What ties the evaluation to the driving process, if anything does."""
+        if type(self.evaluator) is not Evaluator:
+            return f"the evaluator {type(self.evaluator).__name__}"
+        return "the problem's requires_kwargs" * bool(self.keywords)
+
     def detached(self) -> "PymooSimulator":
-        """A copy for a worker, without the driver's runner, evaluator and algorithm."""
+        """A copy for a worker, without the driver's runner and callback."""
         twin = copy.copy(self)
-        twin.evaluator, twin.keywords = Evaluator(), {}
-        if self.runner is not None:
-            twin.problem = copy.copy(self.problem)
-            twin.problem.elementwise_runner = LoopedElementwiseEvaluation()
+        twin.evaluator = Evaluator(evaluate_values_of=self.evaluator.evaluate_values_of)
+        twin.problem = _portable(self.problem)
         return twin
 
     def _outputs(self, designs: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -98,4 +137,40 @@ class PymooSimulator:
 
 
 def simulator_of(problem: Problem, evaluator: Evaluator | None = None, **keywords: Any) -> Simulator:
-    return problem if isinstance(problem, Simulator) else PymooSimulator(problem, evaluator, **keywords)
+    _check_kind(problem)
+    if not isinstance(problem, SimulatorProblem):
+        return PymooSimulator(problem, evaluator, **keywords)
+    overridden = [
+        name
+        for name in ("do", "evaluate", "_evaluate")
+        if getattr(type(problem), name) is not getattr(SimulatorProblem, name)
+    ]
+    custom = evaluator is not None and type(evaluator) is not Evaluator
+    if not (overridden or custom or problem.callback):
+        return problem
+    if problem.folder:
+        around = "an evaluator" if custom else "a callback" if problem.callback else type(problem).__name__
+        raise ValueError(
+            f"SBO runs a solver and reads its outputs itself, so it would bypass {around}; pass the plain "
+            "SolverProblem, and state the goals in its objectives and constraints"
+        )
+    return PymooSimulator(problem, evaluator, **keywords)
+
+
+def _check_kind(problem: Problem) -> None:
+    """By name, since importing these would load matplotlib. A wrapper inherits from the class that it wraps."""
+    for kind in type(problem).__mro__:
+        if kind.__module__.startswith("pymoo.") and kind.__name__ in UNSUPPORTED:
+            raise ValueError(f"SBO cannot solve a {kind.__name__}: {UNSUPPORTED[kind.__name__]}")
+
+
+def _portable(problem: Problem) -> Problem:
+    """A shallow copy, which keeps whatever its evaluation reads, even if that is `exclude_from_serialization`."""
+    twin = object.__new__(type(problem))
+    twin.__dict__ = {
+        name: _portable(item) if isinstance(item, Problem) else item for name, item in vars(problem).items()
+    }
+    twin.elementwise_runner = LoopedElementwiseEvaluation()
+    if excluded := problem.exclude_from_serialization:
+        twin.exclude_from_serialization = set(excluded) - Reach({"": problem}).names - {"elementwise_runner"}
+    return twin

@@ -60,7 +60,7 @@ def space_of(problem: Problem) -> Space:
         return Space(tuple(map(variable_of, problem.vars, problem.vars.values())))
     if problem.n_var < 1:
         raise ValueError("the problem has no variables; give it n_var with xl and xu, or vars")
-    vtype = np.dtype(problem.vtype).kind if problem.vtype in (int, bool, np.int32, np.int64, np.bool_) else "f"
+    vtype = np.dtype(int if problem.vtype is np.integer else problem.vtype).kind
     if vtype == "b":
         return Space(tuple(Variable(f"x{i + 1}", "binary") for i in range(problem.n_var)))
     for name in ("xl", "xu"):
@@ -71,7 +71,7 @@ def space_of(problem: Problem) -> Space:
             raise ValueError(f"the problem's bounds {name} have {np.size(bounds)} values for {problem.n_var} variables")
     limits = zip(*(np.resize(bounds, problem.n_var).tolist() for bounds in (problem.xl, problem.xu)), strict=True)
     return Space(
-        tuple(Variable(f"x{i + 1}", "integer" if vtype == "i" else "real", *pair) for i, pair in enumerate(limits))
+        tuple(Variable(f"x{i + 1}", "integer" if vtype in "iu" else "real", *pair) for i, pair in enumerate(limits))
     )
 
 
@@ -91,3 +91,7 @@ def pymoo_variable(variable: Variable) -> Any:
     if variable.kind == "integer":
         return Integer(bounds=(int(variable.lower), int(variable.upper)))
     return Binary() if variable.kind == "binary" else Real(bounds=(variable.lower, variable.upper))
+
+
+def name_of(problem: Problem) -> str:
+    return str(problem.name() if callable(problem.name) else problem.name)

@@ -1,6 +1,5 @@
 """What a study found: its headline and tables."""
 
-import re
 from collections import defaultdict
 
 import numpy as np
@@ -67,7 +66,7 @@ def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
     if standing.constraints:
         names = listed([standing.outputs[index].name for index in active])
         sentences.append(f"Active constraints{where}: {names}." if active else f"No constraint is active{where}.")
-    return title, "good", sentences
+    return title, "good", [*sentences, *filter(None, [standing.study.remark])]
 
 
 def _gain(standing: Standing) -> str:
@@ -150,12 +149,10 @@ def front_table(standing: Standing) -> Listing:
 
 
 def failure_table(standing: Standing) -> Listing:
-    """Reasons that differ only in their numbers, or in the name of the run's folder, are one kind."""
     kinds = defaultdict(list)
     for row in np.flatnonzero(standing.runs.failed).tolist():
-        reason, name = standing.runs.reason(row), standing.runs.log["name"][row]
-        kind = re.sub(r"(?<!code )(?<!status )(?<![\w.])-?\d[\d.e+-]*", "#", reason.replace(name or "#", "#"))
-        kinds[kind].append((row, reason))
+        reason = standing.runs.reason(row)
+        kinds[reason].append((row, reason))
     rows = []
     for members in sorted(kinds.values(), key=len, reverse=True)[:MOST_REASONS]:
         ids, (first, reason) = [str(standing.runs.ids[row]) for row, _ in members], members[0]
@@ -163,4 +160,4 @@ def failure_table(standing: Standing) -> Listing:
         reason = reason[:_MOST_REASON_LENGTH] + "…" * (len(reason) > _MOST_REASON_LENGTH)
         rows.append([Cell(f"{len(ids):,}", "number"), Cell(reason, "reason"), design, Cell(listed(ids), "quiet")])
     note = f"The {MOST_REASONS} commonest of {len(kinds):,} reasons." * (len(kinds) > MOST_REASONS)
-    return table("", ["Count", "Reason, from the first", "Design of the first", "Runs"], rows, note, wide=True)
+    return table("", ["Count", "Reason", "Design of the first", "Runs"], rows, note, wide=True)

@@ -8,7 +8,7 @@ import logging
 
 import numpy as np
 
-from sbo.core.runs import Runs, Status
+from sbo.core.runs import Runs
 from sbo.core.threads import one_thread
 from sbo.search.schedule import Step, steps
 from sbo.search.situation import Situation, Turn
@@ -30,7 +30,7 @@ STRATEGIES = {
 
 def propose(task: Task, runs: Runs, count: int) -> np.ndarray:
     """Return the next `count` designs as rows of X, or fewer once the space is used up."""
-    situation, batch = Situation(task, runs[runs.status != Status.LOST], count), runs.X[:0]
+    situation, batch = Situation(task, runs[runs.informative], count), runs.X[:0]
     with one_thread():
         while len(batch) < count and len(new := _next(situation, situation.turn(batch))):
             batch = np.vstack([batch, new])

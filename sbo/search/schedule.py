@@ -30,8 +30,7 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
         yield Step.INITIAL
     elif landscape.usable.sum() >= settings.LEAST_RESULTS and landscape.d:
         ranking = situation.ranking
-        if tests_noise(turn.number, landscape.d):
-            yield Step.NOISE_TEST
+        yield Step.NOISE_TEST
         if len(ranking.front):
             yield Step.FRONT
         elif situation.exact:
@@ -41,13 +40,6 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
             noisy = bool(landscape.noisy.any())
             yield from towards_optimum(turn.number, ranking.progress(ranking.best), noisy, opens_batch)
     yield Step.GAP
-
-
-def tests_noise(turn: int, d: int) -> bool:
-    early = turn < settings.NOISE_TEST_TURNS + 4 * d
-    return (
-        turn % (settings.NOISE_TEST_PERIOD if early else settings.LATE_NOISE_TEST_PERIOD) == settings.NOISE_TEST_PHASE
-    )
 
 
 def towards_optimum(turn: int, progress: float, noisy: bool, opens_batch: bool) -> list[Step]:

@@ -23,6 +23,8 @@ ROUGH_CLIFF_SIZE, ROUGH_CLIFF_STEP, ROUGH_CLIFF_SHARE = 1e9, 1e6, 0.4
 SMOOTHED_ROWS, SMOOTHED_LEADERS = 200, 20
 # The result under noise is judged by its estimate plus this much.
 RESULT_CAUTION = 1.0
+# An equality is in small units if it stays below SMALL_EQUALITY, and a plane leaves little of its variance unexplained.
+SMALL_EQUALITY, UNEXPLAINED_EQUALITY = 0.01, 0.25
 # Past this many rows of a ranking, a sample shows the rest well enough.
 LEADING_ROWS = 2000
 
@@ -44,10 +46,18 @@ SURVEY_PHASE, DESCENT_PHASE, NOISE_TEST_PHASE = 0, 1, 2
 
 # Retrying stops once this many more designs have failed twice than twice the number that recovered.
 VAIN_RETRIES = 2
-# The share of an output's variance that must look like noise before a run is spent to find out.
-SUSPECT_NOISE = 3e-4
+# The share of an output's variance that must look like noise before a run is spent to find out: in a lull, and
+# at once among the first runs. A fit needs NOISE_SURPLUS more runs than d to say.
+SUSPECT_NOISE, PLAIN_NOISE, NOISE_SURPLUS = 3e-4, 1.5e-3, 5
 # An all-discrete space smaller than this is never sampled twice at one design.
 SMALL_SPACE = 1000
+
+# The first DRIFT_RUNS after a resume are compared with a model of the old runs, if those number d + DRIFT_SURPLUS.
+DRIFT_RUNS, DRIFT_SURPLUS = 12, 3
+# They contradict it by DRIFT_DEVIATIONS times its doubt, which is at least a share of its step from the nearest runs.
+DRIFT_DEVIATIONS, DRIFT_STEP_SHARE, DRIFT_NEIGHBOURS = 8, 0.25, 2
+# It takes this many such runs, and one more for a front, whose steps are long.
+DRIFT_WITNESSES = 2
 
 # ---- Regions
 

@@ -1,14 +1,11 @@
 """The [python] table: a function or a pymoo problem, which each worker imports by name."""
 
-import ast
-import hashlib
 import importlib.util
 import inspect
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
@@ -19,8 +16,12 @@ from pymoo.core.problem import Problem
 
 from sbo.core.description import Description
 from sbo.core.schema import PythonTable
+from sbo.core.tallies import Tally
 from sbo.core.wording import blame, nearest
 from sbo.evaluation.attempt import SimulationError, Simulator, explain
+from sbo.evaluation.fingerprint import version_1
+from sbo.evaluation.fingerprint.code import Reach
+from sbo.evaluation.fingerprint.entries import digest
 from sbo.evaluation.simulators import SimulatorProblem, simulator_of
 
 
@@ -33,15 +34,23 @@ class PythonProblem(SimulatorProblem):
         with blame("python.function" if table.function else "python.problem"):
             if self.is_function:
                 _check_signature(_find(self.reference, base), [*description.space.names, *table.arguments])
-            fingerprint = {
-                **description.fingerprint,
-                "Python name": self.reference,
-                "Python arguments": self.arguments,
-                "Python code": _code_digest(self.reference, base),
-            }
-        super().__init__(
-            replace(description, fingerprint=fingerprint), None if self.is_function else self._inner.folder
-        )
+        super().__init__(description, None if self.is_function else self._inner.folder)
+
+    def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
+        arguments = json.loads(self.arguments)
+        if not self.is_function:
+            return {"Python arguments": digest(self.arguments)} | self._inner.fingerprint_now(ignored)
+        roots = {"the function": _find(self.reference, self.base), "arguments": arguments}
+        return Reach(roots, ignored, self.base).entries
+
+    def fingerprint_1(self) -> dict[str, str]:
+        place = self.reference.rpartition(":")[0]
+        source = getattr(_module(place, self.base), "__file__", None) if place else None
+        inner = {} if self.is_function else self._inner.fingerprint_1()
+        return inner | version_1.of_python(self.reference, self.arguments, source)
+
+    def recount(self, folder: Path) -> dict[str, Tally]:
+        return {} if self.is_function else self._inner.recount(folder)
 
     @property
     def _inner(self) -> Simulator:
@@ -138,11 +147,3 @@ def _check_signature(function: Any, names: list[str]) -> None:
         raise ValueError(
             f"must take the variables by name, as in def simulate({', '.join(names)}), or **design: {error}"
         ) from None
-
-
-def _code_digest(reference: str, base: Path) -> str:
-    """Changes with the module's code, but not with its comments or layout."""
-    source = getattr(_module(reference.rpartition(":")[0], base), "__file__", None) if ":" in reference else None
-    if not source or not source.endswith(".py"):
-        return ""
-    return hashlib.sha256(ast.unparse(ast.parse(Path(source).read_bytes())).encode()).hexdigest()[:16]

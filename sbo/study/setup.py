@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from sbo.core import expressions
 from sbo.core.description import Description
+from sbo.core.failures import declared
 from sbo.core.files import PathLike
 from sbo.core.schema import StudyFile
 from sbo.core.space import Space
@@ -56,6 +57,7 @@ class Setup:
             runs = places.runs_of(self.path).resolve()
             solver = settings.solver.model_dump(exclude_unset=True)
             problem = SolverProblem(**tables, **solver, base=base, folder=runs, name=self.name)
+            problem.description = replace(problem.description, failed_values=self.description.failed_values)
             # A cluster's nodes may have programs that this machine lacks.
             if not settings.cluster:
                 problem.inputs.check_programs()
@@ -76,9 +78,10 @@ def load_setup(path: PathLike) -> Setup:
             description = replace(describe_problem(settings.python, base), name=name)
         else:
             description = settings.description(name)
+        description = replace(description, failed_values=declared(settings.failed_values))
         comparisons = cheap_comparisons(settings, description.space)
     cheap = expressions.combine([part for parts in comparisons.values() for part in parts]) if comparisons else None
-    task = Task(settings.seed, cheap, settings.initial)
+    task = Task(settings.seed, cheap and cheap.scaled(description.space), settings.initial)
     return Setup(path, settings, description, task)
 
 

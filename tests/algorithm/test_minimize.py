@@ -274,7 +274,7 @@ def test_blas_has_one_thread_while_proposing_only(bowl):
         return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
 
     def cheap(x):
-        proposing.append(threads() if len(proposing) < 2 else 1)
+        proposing.append(threads())
         return -1.0
 
     proposing, simulating = [], []
@@ -282,4 +282,4 @@ def test_blas_has_one_thread_while_proposing_only(bowl):
         outside = threads()
         problem = bowl(spoil=lambda x, f: simulating.append(threads()) or f)
         minimize(problem, SBO(cheap_constraints=cheap), ("n_evals", 1))
-    assert (proposing[1], simulating) == (1, [outside])
+    assert (proposing[-1], simulating) == (1, [outside])

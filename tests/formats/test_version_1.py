@@ -109,6 +109,16 @@ def test_a_killed_solver_study_adopts_its_finished_attempts(tmp_path):
     assert after.mass[4:].tolist() == [6.86574, 2.93966, 13.4617]
 
 
+def test_a_resumed_solver_study_keeps_no_secret_and_still_knows_its_solver(tmp_path):
+    study = shutil.copytree(HERE / "solver-1", tmp_path / "strut") / "strut.toml"
+    text = study.read_text()
+    study.write_text(text.replace("key-7731", "key-7732"))
+    assert "environment variable LICENCE has changed" in CliRunner().invoke(app, ["run", str(study)]).stderr
+    study.write_text(text)
+    assert CliRunner().invoke(app, ["run", str(study)]).exit_code == 0
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and b"key-7731" in path.read_bytes()] == [study]
+
+
 def test_a_study_of_a_python_function_resumes(tmp_path):
     study = shutil.copytree(HERE / "python-1", tmp_path / "wave") / "wave.toml"
     before = sbo.read_results(study)

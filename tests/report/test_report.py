@@ -92,11 +92,12 @@ def test_nothing_feasible(study_of, tmp_path):
 
 def test_failures_are_grouped_by_reason(study_of, tmp_path):
     def simulate(x):
-        return {1: "exit code 1", 2: "exit code 139", 3: (1e30,), 4: (4,)}.get(x, f"diverged at step {x}")
+        return {1: "exit code 1", 2: "exit code 139", 3: (1e30,), 4: (4,)}.get(x, f"diverged at step {5 + x // 7}")
 
     text = text_of(sbo.Report(study_of([X], [COST], simulate, at(1, 2, 3, 4, 5, 6, 7))), tmp_path)
     assert "failed 6" in text
-    assert "3 diverged at step 5 x = 5 5, 6, 7 1 exit code 1 x = 1 1 1 exit code 139 x = 2 2" in text
+    assert "2 diverged at step 5 x = 5 5, 6 1 exit code 1 x = 1 1 1 exit code 139 x = 2 2" in text
+    assert "1 diverged at step 6 x = 7 7" in text
     assert "1 cost is 1e+30, which marks a failure x = 3 3" in text
 
 

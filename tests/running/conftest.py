@@ -20,6 +20,8 @@ from pymoo.optimize import minimize
 from sbo import SBO
 
 class Traced(ElementwiseProblem):
+    fingerprint = "traced"
+
     def _evaluate(self, x, out, *args, **kwargs):
         with open("calls", "a") as file:
             print(repr(float(x[0])), file=file)
@@ -36,6 +38,8 @@ if __name__ == "__main__":
 def _make_traced(folder, job=None, **bounds):
     # Defined here so that it travels to workers by value: they cannot import the tests.
     class Traced(ElementwiseProblem):
+        fingerprint = "traced"
+
         def _evaluate(self, x, out, *args, **kwargs):
             with (folder / "calls").open("a") as file:
                 print(repr(float(x[0])), file=file)

@@ -85,7 +85,7 @@ def test_no_more_than_workers_run_at_once_on_a_larger_executor(traced, batch_siz
 
 def test_designs_are_proposed_ahead_only_for_short_jobs_and_recalled_at_the_end(traced, calls, until):
     simulator, release = simulator_of(traced(lambda x: x[0] and release.wait(120))), threading.Event()
-    ledger = Ledger(simulator.description, None, None)
+    ledger = Ledger(simulator.description, None, simulator)
     with ThreadPoolExecutor(9) as executor:
         scheduler = Scheduler(simulator, ledger, 8, executor)
         scheduler.submit(*ledger.add(np.zeros((1, 2))))

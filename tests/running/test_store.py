@@ -9,10 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pymoo.core.problem import ElementwiseProblem
 from pymoo.optimize import minimize
 from pymoo.problems import get_problem
-from pymoo.problems.functional import FunctionalProblem
 
 from sbo import SBO, read_store
 from sbo.core.description import Description, Output
@@ -23,7 +21,7 @@ from sbo.evaluation.store import StoreError
 WIDTH = Variable("width", lower=1, upper=9)
 SHAPE = Variable("shape", "choice", options=("I", (2, 3), np.sin))
 OUTPUTS = (Output("life", "maximize", unit="h"), Output("stress", upper=50.0, unit="MPa"), Output("cells"))
-BEAM = Description(Space((WIDTH, SHAPE)), OUTPUTS, "beam", {"width": "mm"}, {"solver command": "fea -v1"})
+BEAM = Description(Space((WIDTH, SHAPE)), OUTPUTS, "beam", {"width": "mm"})
 
 
 class Beam(SimulatorProblem):
@@ -110,13 +108,6 @@ def test_it_keeps_responses_of_any_shape_so_that_goals_can_change_without_a_run(
     np.testing.assert_allclose(study.to_frame().miss, np.abs(np.sin(widths / 9) - 0.9))
 
 
-def test_each_run_names_the_solver_that_made_it(run):
-    run(Beam(BEAM), 1)
-    later = replace(BEAM, fingerprint=BEAM.fingerprint | {"argument mesh": "2"})
-    assert [one.version for one in run(Beam(later), 2).study.evaluations] == [BEAM.version, later.version]
-    assert BEAM.version != later.version
-
-
 def test_a_limit_on_iterations_counts_the_stored_ones(traced, calls, tmp_path):
     for limit in (2, 2, 3):
         minimize(traced(), SBO(batch_size=2, initial=9, store=tmp_path / "s.db"), ("n_gen", limit), seed=1)
@@ -145,7 +136,6 @@ def test_an_unfinished_design_outside_new_bounds_is_not_run(run, traced, calls, 
         ({"space": Space((replace(WIDTH, kind="integer"), SHAPE))}, "'width' is real, not integer"),
         ({"space": Space((WIDTH, replace(SHAPE, options=("T", "L"))))}, "has the option 'I'"),
         ({"outputs": OUTPUTS[:2], "responses": {}}, "outputs are life, stress, cells, not life, stress"),
-        ({"fingerprint": {"solver command": "fea -v2"}}, "solver command changed from 'fea -v1' to 'fea -v2'"),
     ],
 )
 def test_a_changed_problem_is_refused_and_the_store_is_left_alone(run, tmp_path, change, cause):
@@ -155,35 +145,6 @@ def test_a_changed_problem_is_refused_and_the_store_is_left_alone(run, tmp_path,
         run(Beam(replace(BEAM, **change)), 2)
     assert (tmp_path / "s.db").read_bytes() == content
     assert run(Beam(BEAM), 2).study.spent == 2
-
-
-class Loaded(ElementwiseProblem):
-    def __init__(self, load, reach=1.0):
-        super().__init__(n_var=2, xl=0, xu=reach)
-        self.load, self.reach, self.count = load, reach, 0
-
-    def _evaluate(self, x, out, *args, **kwargs):
-        self.count += 1
-        out["F"] = self.load * x[0]
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "cause"),
-    [
-        (get_problem("sphere", n_var=2), get_problem("rastrigin", n_var=2), "from 'Sphere' to 'Rastrigin'"),
-        (Loaded(100), Loaded(200), "argument load changed from '100.0' to '200.0'"),
-        (*(FunctionalProblem(2, f, xl=0, xu=1) for f in (lambda x: x[0] + 1, lambda x: x[0] + 2)), "functions changed"),
-    ],
-)
-def test_a_store_from_another_pymoo_problem_is_refused(run, first, second, cause):
-    run(first, 1)
-    with pytest.raises(StoreError, match=cause):
-        run(second, 2)
-
-
-def test_counters_and_bounds_are_no_part_of_a_problems_identity(run):
-    problem = Loaded(100)
-    assert [run(p, budget).study.spent for p, budget in ((problem, 1), (problem, 2), (Loaded(100, 2), 3))] == [1, 2, 3]
 
 
 def test_a_store_of_failures_alone_makes_way_for_the_mended_problem(run):

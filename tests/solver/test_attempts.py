@@ -191,7 +191,7 @@ def test_a_stop_before_the_start_keeps_the_solver_from_starting(solver, tmp_path
     folder.mkdir()
     job.submit(folder, problem.inputs.write({"x": 0.5}, folder))
     stop_attempt(folder)
-    assert job.finish(folder)["state"] == "interrupted"
+    assert job.finish(folder, {})["state"] == "interrupted"
     assert not calls(tmp_path)
 
 

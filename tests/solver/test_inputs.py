@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from sbo.core.space import Space, Variable
-from sbo.evaluation.solver.templates import Template, as_text, shortened
+from sbo.evaluation.solver.printing import as_text
+from sbo.evaluation.solver.rounding import as_printed
+from sbo.evaluation.solver.templates import Template
 
 
 def written(problem, tmp_path, design=None):
@@ -24,7 +26,7 @@ def test_every_design_fits_20_characters_and_is_written_exactly():
             Variable("fixed", "real", upper, upper),
             Variable("choice", "choice", options=(lower, upper)),
         ]
-        space = Space(tuple(map(shortened, variables)))
+        space = as_printed(Space(tuple(variables)), [])
         for design in space.decode(space.from_unit(np.tile([[0], [generator.random()], [1]], 3))):
             assert lower <= design["real"] <= upper
             for value in design.values():
@@ -101,27 +103,51 @@ def test_a_variable_that_the_solver_never_sees_is_pointed_out(solver):
         solver(variables={name: {"min": 0, "max": 1} for name in "xz"})
 
 
-def test_the_fingerprint_follows_what_decides_the_results(solver, tmp_path):
-    def fingerprint(script="pass", deck="{{ x }}", mesh="1", **settings):
-        (tmp_path / "deck").write_text(deck)
-        (tmp_path / "mesh").write_text(mesh)
-        return solver(script, templates={"in": "deck"}, files=["mesh"], **settings).description.fingerprint
-
-    original = fingerprint()
-    assert original == fingerprint(timeout=5, retries=2, variables={"x": {"min": -1, "max": 3}})
-    changes = [
-        {"script": "print(1)"},
-        {"deck": "{{ 2 * x }}"},
-        {"mesh": "2"},
-        {"command": ["other", "{{ x }}"]},
-        {"environment": {"MODEL": "fine"}},
-        {"outputs": {"y": {"take": "max"}}},
-    ]
-    assert [change for change in changes if fingerprint(**change) == original] == []
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{{ "%10s" | format(E) }}', "  1.35e+11"),
+        ('{{ "%-10s|" % E }}', "1.35e+11  |"),
+        ('{{ "%10s" | format(2 * E) }}', "   2.7e+11"),
+        ('{{ "{:10}".format(E) }}', "  1.35e+11"),
+        ('{{ "E=" ~ E }}', "E=1.35e+11"),
+        ("{{ (E / 7) | field(10) }}", "1.9286e+10"),
+        ('{{ "%.1e" | format(E) }}', "1.4e+11"),
+    ],
+)
+def test_a_number_is_padded_as_it_prints(text, expected):
+    assert Template("deck", text, 4).render({"E": 1.35e11}) == expected
 
 
-def test_a_log_that_the_solver_writes_beside_the_study_is_no_change(solver, tmp_path):
-    command = ["solve", "{{ x }}", "--log", "{{ study }}/calls.log"]
-    before = solver(command=command).description.fingerprint
-    (tmp_path / "calls.log").write_text("1")
-    assert solver(command=command).description.fingerprint == before
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{{ x | field(8) }}",
+        '{{ design["x"] | field(5) }}',
+        '{{ "%.2f" | format(x) }}',
+        '{{ "%10.3e" % x }}',
+        '{{ "{:.3g}".format(x) }}',
+        "{{ x | round(1) }}",
+        '{{ "%.0f" | format(x) }} {{ "%.3f" | format(x) }}',
+        '{{ "%.0f" | format(x) }} {{ x }}',
+    ],
+)
+def test_the_stored_design_is_what_a_rounding_template_prints(solver, tmp_path, text):
+    (tmp_path / "deck").write_text(text)
+    variables = {"x": {"min": 0.123, "max": 345.678}}
+    problem = solver(variables=variables, templates={"in": "deck"}, command=["solve"])
+    values = problem.description.space.from_unit(np.linspace(0, 1, 300)[:, None] ** 3).ravel().tolist()
+    assert len(set(values)) > 100 and min(values) >= 0.123 and max(values) <= 345.678
+    assert [
+        float(problem.inputs.templates["in"].render({"x": x, "design": {"x": x}}).split()[-1]) for x in values
+    ] == values
+
+
+def test_a_template_includes_files(solver, tmp_path):
+    (tmp_path / "deck").write_text('{% for i in [1, 2] %}\n{% include "card" %}\n{% endfor %}\n')
+    (tmp_path / "card").write_text("{{ i }} {{ x }}\n")
+    folder, _ = written(solver(templates={"in": "deck"}), tmp_path)
+    assert (folder / "in").read_text() == "1 0.5\n2 0.5\n"
+    (tmp_path / "card").write_text("{{ y }}")
+    with pytest.raises(ValueError, match="'y' is not a variable"):
+        solver(templates={"in": "deck"})

@@ -8,7 +8,10 @@ from sbo.evaluation.solver.outputs import read_outputs
 
 def read(folder, text, file="out.txt", **how):
     (folder / file).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_outputs({"y": OutputTable(file=file, **how)}, folder)["y"]
+    readings = read_outputs({"y": OutputTable(file=file, **how)}, folder)
+    if readings.faults:
+        raise ValueError(readings.faults["y"])
+    return readings["y"]
 
 
 @pytest.mark.parametrize(
@@ -103,4 +106,13 @@ def test_every_printed_form_reads_back(tmp_path):
 def test_an_output_that_is_only_recorded_may_be_missing(tmp_path):
     (tmp_path / "stdout.txt").write_text("y 1")
     outputs = {name: OutputTable(pattern=name) for name in "yz"}
-    assert read_outputs(outputs, tmp_path, optional=["z"]) == {"y": 1}
+    assert read_outputs(outputs, tmp_path) == {"y": 1}
+
+
+def test_utf_16_is_read_given_a_mark_or_an_encoding(tmp_path):
+    def gain(encoding, **how):
+        (tmp_path / "run.log").write_bytes("gain = 12.5\r\n".encode(encoding))
+        return read_outputs({"y": OutputTable(file="run.log", pattern="gain", **how)}, tmp_path)
+
+    assert gain("utf-16") == gain("utf-16-le", encoding="utf-16-le") == {"y": 12.5}
+    assert 'add encoding = "utf-16-le"' in gain("utf-16-le").faults["y"]

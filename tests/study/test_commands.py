@@ -62,7 +62,7 @@ def test_the_starter_runs_and_is_never_overwritten(tmp_path, monkeypatch):
     assert len(result.stderr.splitlines()) == 1 + 3 and "\x1b" not in result.output
     edit(tmp_path / "my bracket/input.template", "3000.0", "4000.0")
     refused = sbo_command("run")
-    assert refused.exit_code == 2 and "template for input.txt changed" in refused.stderr
+    assert refused.exit_code == 2 and "template for input.txt has changed" in refused.stderr
     assert sbo_command("init", ".").exit_code == 2
     assert "4000.0" in (tmp_path / "my bracket/input.template").read_text()
 

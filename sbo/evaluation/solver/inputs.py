@@ -1,24 +1,28 @@
 """What goes into an attempt's folder, and the commands that run there."""
 
-import hashlib
 import json
 import os
 import shlex
 import shutil
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from sbo.core.schema import SolverTable
 from sbo.core.space import Space
-from sbo.evaluation.solver.templates import DIGITS, Template
+from sbo.core.wording import blame
+from sbo.evaluation.fingerprint.entries import TEMPLATE, digest
+from sbo.evaluation.fingerprint.files import CLUTTER, SCRIPTS, Files, without_comments
+from sbo.evaluation.secrets import ENVIRONMENT, sealed
+from sbo.evaluation.solver.printing import DIGITS
+from sbo.evaluation.solver.rounding import as_printed
+from sbo.evaluation.solver.templates import JINJA_COMMENT, Template, read_template
 
 PLACES = ("design", "folder", "study", "python")
-CLUTTER = ("__pycache__", ".git", ".DS_Store")
-SCRIPTS = (".py", ".sh", ".bash", ".m", ".jl", ".R", ".pl", ".tcl", ".lua", ".js", ".bat", ".ps1")
-MAX_TEMPLATE_BYTES = 10**8
 
 
 class Inputs:
@@ -31,13 +35,21 @@ class Inputs:
         self.environment = {
             name: Template(f"solver.environment.{name}", str(text), digits) for name, text in solver.environment.items()
         }
-        self.templates = {
-            target: Template(f"solver.templates: {source}", self._read(source), digits)
-            for target, source in solver.templates.items()
-        }
+        self.templates = {}
+        for target, source in solver.templates.items():
+            key, path = f"solver.templates: {source}", base / source
+            with blame("solver.templates"):
+                self.templates[target] = Template(key, read_template(path), digits, (path.parent, base))
+        self._sample = self._values(space.decode(space.lower[None])[0], runs / "attempt")
+        # Between them, these have every option of every choice.
+        self._samples = [self._sample, *(self._sample | {v.name: o} for v in space.variables for o in v.options)]
         self._check_files(runs)
         self._check_names(space)
-        self._sample = self._values(space.decode(space.lower[None])[0], runs / "attempt")
+        self.space = as_printed(space, (tree for text in self.texts for tree in text.trees(self._samples)))
+
+    @property
+    def texts(self) -> list[Template]:
+        return [*self.templates.values(), *self.environment.values(), *(w for words in self.commands for w in words)]
 
     def write(self, design: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         """Fill the folder, and return the job for its supervisor."""
@@ -61,23 +73,47 @@ class Inputs:
             shutil.copymode(self.base / self.solver.templates[name], target)
         return {
             "commands": [self._command(words, values, folder) for words in self.commands],
-            "environment": {name: template.render(values) for name, template in self.environment.items()},
             **self.solver.model_dump(include={"stdin", "timeout", "exit_codes"}),
         }
 
-    def fingerprint(self) -> dict[str, str]:
+    def environment_of(self, design: Mapping[str, Any], folder: Path) -> dict[str, str]:
+        values = self._values(design, folder)
+        return {name: template.render(values) for name, template in self.environment.items()}
+
+    def fingerprint(self, ignored: Collection[Path]) -> dict[str, str]:
         """All that decides a design's results, as far as it can be seen from here. Time limits and retries do not."""
-        return {
-            "solver command": "; ".join(map(shlex.join, self.solver.command)),
-            "solver stdin": self.solver.stdin or "",
-            **{f"environment variable {name}": template.source for name, template in self.environment.items()},
-            **{
-                f"way to read {name}": output.model_dump_json(exclude={"unit"}, exclude_defaults=True)
-                for name, output in self.solver.outputs.items()
-            },
-            **{f"template for {name}": template.digest for name, template in self.templates.items()},
-            **{f"file {name}": self._digest(self.base / name) for name in self._sources()},
+        solver, base = self.solver, self.base
+        local = [*map(str, self._targets()), *(output.file for output in solver.outputs.values()), "stderr.txt"]
+        files = Files(base, [*ignored, *(base / source for source in solver.templates.values())], local)
+        words = [word for command in solver.command for word in command]
+        entries = {
+            "solver command": digest(*map(shlex.join, solver.command), solver.stdin or ""),
+            "list of files": digest(*sorted([*solver.files, *solver.templates])),
+            "set of environment variables": ", ".join(sorted(self.environment)) or "none",
+            **{ENVIRONMENT + name: sealed(name, text.source) for name, text in self.environment.items()},
         }
+        for name, output in solver.outputs.items():
+            way = output.model_dump_json(exclude={"unit", "count", "encoding", "header"}, exclude_defaults=True)
+            entries[f"way to read {name}"] = way
+        for name, template in self.templates.items():
+            for part, text in {"": template.source, **template.included(self._samples)}.items():
+                text = without_comments(JINJA_COMMENT.sub("", text), name)
+                entries[TEMPLATE + (part or f"for {name}")] = digest(text)
+                files.add_named(text, base / Path(name).name)
+                files.ignored += [folder / part for folder in template.folders if part]
+        for name in self.sources():
+            files.add(base / name, declared=True)
+        # `-m package.module` names a script too, and `{{ material }}.csv` a file for each option.
+        texts = [text for sample in self._samples for text in self._rendered(sample)]
+        modules = [f"import {word}" for flag, word in pairwise(words) if flag == "-m"]
+        files.add_named("\n".join(texts), base / "command")
+        files.add_named("\n".join(modules), base / "command.py")
+        return entries | files.entries
+
+    def _rendered(self, values: Mapping[str, Any]) -> Iterator[str]:
+        for text in (*self.environment.values(), *(word for command in self.commands for word in command)):
+            with suppress(ValueError):
+                yield f'"{text.render(values)}"'
 
     def check_programs(self) -> None:
         """Refuse a program that this machine lacks. Later commands may run what earlier ones build."""
@@ -118,23 +154,6 @@ class Inputs:
         """Look in the attempt's folder, then beside the study; leave the rest to the search path."""
         return next((str(place / word) for place in (folder, self.base) if shutil.which(place / word)), word)
 
-    def _read(self, source: str) -> str:
-        path = self.base / source
-        if not path.is_file():
-            raise ValueError(
-                f"solver.templates: there is no file {path}; write each as "
-                '"the name that the solver reads" = "the template\'s path"'
-            )
-        if path.stat().st_size > MAX_TEMPLATE_BYTES:
-            raise ValueError(f"solver.templates: {source} is over 100 MB; move its fixed part to a file under files")
-        # Bytes that are not UTF-8, as in a Latin-1 comment, pass through unchanged.
-        text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
-        if "\0" in text:
-            raise ValueError(
-                f"solver.templates: {source} is binary or UTF-16; save it as UTF-8, or list it under files"
-            )
-        return text
-
     @staticmethod
     def _target(name: str) -> Path:
         """A file keeps its relative path, unless that would lead out of the attempt's folder."""
@@ -162,14 +181,13 @@ class Inputs:
                 )
 
     def _check_names(self, space: Space) -> None:
-        texts = [*self.templates.values(), *self.environment.values(), *(w for words in self.commands for w in words)]
-        used = set().union(*(text.names([*space.names, *PLACES]) for text in texts))
+        used = set().union(*(text.names([*space.names, *PLACES], self._samples) for text in self.texts))
         unused = [space.names[column] for column in space.free if space.names[column] not in used]
         # A solver that is told of no variable at all reads design.json.
         if unused and used.intersection(space.names) and "design" not in used:
             warnings.warn(f"no template or command uses {', '.join(unused)}", stacklevel=4)
 
-    def _sources(self) -> list[str]:
+    def sources(self) -> list[str]:
         """The files that are copied, the scripts that a command names, and a program that lies beside the study."""
         names = list(self.solver.files)
         for words in self.commands:
@@ -185,13 +203,3 @@ class Inputs:
     def _script(self, word: str) -> bool:
         """Whether the word names a script that stays where it is. Other files may be the solver's to write."""
         return word.endswith(SCRIPTS) and not self._provided(word) and os.path.isfile(self.base / word)  # noqa: PTH113
-
-    @staticmethod
-    def _digest(root: Path) -> str:
-        digest = hashlib.sha256()
-        for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
-            if path.is_file() and not set(CLUTTER).intersection(path.relative_to(root).parts):
-                with path.open("rb") as file:
-                    digest.update(os.fsencode(path.relative_to(root).as_posix()))
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()[:16]

@@ -1,8 +1,11 @@
 """The worker's side of a program's run: start its supervisor, wait for its mark, stop it, or clear what a kill left."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,7 @@ from typing import Any
 import sbo
 from sbo.core.files import decoded
 from sbo.evaluation.folder import CALL, PROGRAM, RECORDS, STOP, locked, read_record, request_stop, write_record
-from sbo.evaluation.solver.supervisor import JOB, POLL_SECONDS, supervise
+from sbo.evaluation.solver.supervisor import ENVIRONMENT_VARIABLE, JOB, POLL_SECONDS, supervise
 
 LOG = f"{RECORDS}/log"
 # Outside the study's session or console group, so that the signal which ends the study does not reach it.
@@ -27,12 +30,12 @@ def submitted(folder: Path) -> bool:
     return (folder / JOB).exists()
 
 
-def finish(folder: Path) -> dict[str, Any]:
+def finish(folder: Path, environment: Mapping[str, str]) -> dict[str, Any]:
     """Return the mark of a submitted job, once it has one. This starts, awaits or adopts the job as need be."""
     # A second supervisor ends the solver of one that was killed.
     for _ in range(2):
         if not (folder / PROGRAM.mark).exists():
-            _supervise(folder)
+            _supervise(folder, environment)
     if (mark := read_record(folder / PROGRAM.mark)) is None:
         cause = decoded((folder / LOG).read_bytes()).strip().rpartition("\n")[2]
         mark = {"state": "unstarted", "program": "the solver's supervisor", "error": cause}
@@ -45,7 +48,13 @@ def stop_attempt(folder: Path) -> None:
     """Ask an attempt to stop. If it runs a program, return once its whole process tree is gone."""
     request_stop(folder)
     if submitted(folder) and not (folder / PROGRAM.mark).exists():
-        _supervise(folder)
+        _supervise(folder, {})
+
+
+def forget_environment(folder: Path) -> None:
+    """Take the solver's environment out of a job that sbo 0.1 recorded."""
+    if (recorded := read_record(folder / JOB)) and recorded.pop("environment", None):
+        write_record(folder / JOB, recorded)
 
 
 def clear(folder: Path) -> None:
@@ -62,11 +71,14 @@ def clear(folder: Path) -> None:
                 path.unlink()
 
 
-def _supervise(folder: Path) -> None:
+def _supervise(folder: Path, environment: Mapping[str, str]) -> None:
     # It starts beside the package, so that it imports this very sbo and no module of the user's.
     command, beside = [sys.executable, "-m", supervise.__module__, str(folder)], Path(sbo.__file__).parents[1]
+    passed = os.environ | {ENVIRONMENT_VARIABLE: json.dumps(environment)}
     with (folder / LOG).open("ab") as log:
-        supervisor = subprocess.Popen(command, cwd=beside, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **APART)
+        supervisor = subprocess.Popen(
+            command, cwd=beside, env=passed, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **APART
+        )
     try:
         # On Windows, Ctrl-C cannot break into a wait that has no limit.
         while supervisor.poll() is None:

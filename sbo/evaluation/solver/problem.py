@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,16 @@ from typing import Any
 from sbo.core.files import decoded
 from sbo.core.mistakes import validate
 from sbo.core.schema import ProblemTables
-from sbo.core.space import Space
+from sbo.core.tallies import Tally
 from sbo.core.wording import did_you_mean, one_line
-from sbo.evaluation.attempt import SimulationError
+from sbo.evaluation.attempt import Readings, SimulationError
+from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.folder import stop_requested
+from sbo.evaluation.secrets import redacted
 from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.solver import job
 from sbo.evaluation.solver.inputs import Inputs
 from sbo.evaluation.solver.outputs import read_outputs
-from sbo.evaluation.solver.templates import shortened
 
 TAIL_BYTES = 4000
 
@@ -89,28 +90,43 @@ class SolverProblem(SimulatorProblem):
         assert tables.solver
         description, self.outputs = tables.description(name), tables.solver.outputs
         _check_outputs(tables, set(self.outputs))
-        space = Space(tuple(map(shortened, description.space.variables)))
         runs = Path(base, folder).resolve()
-        self.inputs = Inputs(tables.solver, space, Path(base).resolve(), runs)
-        super().__init__(replace(description, space=space, fingerprint=self.inputs.fingerprint()), runs)
+        self.inputs = Inputs(tables.solver, description.space, Path(base).resolve(), runs)
+        super().__init__(replace(description, space=self.inputs.space), runs)
 
-    def simulate(self, design: Mapping[str, Any], folder: Path | None) -> dict[str, float]:
+    def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
+        assert self.folder
+        return self.inputs.fingerprint([*ignored, self.folder])
+
+    def fingerprint_1(self) -> dict[str, str]:
+        return version_1.of_solver(self.inputs)
+
+    def simulate(self, design: Mapping[str, Any], folder: Path | None) -> Readings:
         """Run the solver in `folder` and read its outputs; or adopt a run that a killed study began there."""
         assert folder
-        folder = folder.resolve()
-        mark = job.finish(folder) if job.submitted(folder) else None
+        folder, environment = folder.resolve(), {}
         try:
+            environment = self.inputs.environment_of(design, folder)
+            mark = job.finish(folder, environment) if job.submitted(folder) else None
             if mark is None or (mark["state"] == "interrupted" and not stop_requested(folder)):
                 job.clear(folder)
                 job.submit(folder, self.inputs.write(design, folder))
-                mark = job.finish(folder)
-            if mark["state"] == "finished":
-                return read_outputs(self.outputs, folder, self.description.optional)
+                mark = job.finish(folder, environment)
         except ValueError as error:
-            raise SimulationError(f"{error}{_complaint(folder, only_errors=True)}") from None
-        raise SimulationError(self._reason(mark, folder))
+            raise SimulationError(redacted(str(error), environment)) from None
+        if mark["state"] != "finished":
+            raise SimulationError(self._reason(mark, folder, environment))
+        readings = read_outputs(self.outputs, folder)
+        for name, fault in readings.faults.items():
+            readings.faults[name] = redacted(fault, environment) + _complaint(folder, environment, only_errors=True)
+        return readings
 
-    def _reason(self, mark: dict[str, Any], folder: Path) -> str:
+    def recount(self, folder: Path) -> dict[str, Tally]:
+        """Bring the folder of a run by sbo 0.1 up to date, and return the tallies that it did not keep."""
+        job.forget_environment(folder)
+        return read_outputs(self.outputs, folder).tallies
+
+    def _reason(self, mark: dict[str, Any], folder: Path, environment: Mapping[str, str]) -> str:
         if mark["state"] == "interrupted":
             return "the solver was ended from outside"
         if mark["state"] == "timeout":
@@ -121,7 +137,7 @@ class SolverProblem(SimulatorProblem):
         code = mark["code"]
         ending = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
         forgotten = "".join(f"; add {name} to solver.files?" for name in self.inputs.forgotten(folder))
-        return f"{program} {ending}{_complaint(folder, only_errors=False)}{forgotten}"
+        return f"{program} {ending}{_complaint(folder, environment, only_errors=False)}{forgotten}"
 
 
 def _check_outputs(tables: ProblemTables, read: set[str]) -> None:
@@ -132,13 +148,13 @@ def _check_outputs(tables: ProblemTables, read: set[str]) -> None:
             raise ValueError(f"solver.outputs: does not say where to read {name!r}; {fix}")
 
 
-def _complaint(folder: Path, only_errors: bool) -> str:
+def _complaint(folder: Path, environment: Mapping[str, str], only_errors: bool) -> str:
     """The line near the end of the solver's messages that most likely says what went wrong."""
     lines: list[str] = []
     for path in filter(Path.is_file, (folder / "stdout.txt", folder / "stderr.txt")):
         with path.open("rb") as file:
             file.seek(max(path.stat().st_size - TAIL_BYTES, 0))
-            lines += filter(str.strip, decoded(file.read()).splitlines())
+            lines += filter(str.strip, redacted(decoded(file.read()), environment).splitlines())
     lines = [line for line in lines if "error" in line.lower()] or ([] if only_errors else lines)
     return f'; it said "{one_line(lines[-1])[:200]}"' if lines else ""
 

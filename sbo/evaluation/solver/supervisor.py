@@ -7,6 +7,7 @@ It imports little, since every attempt pays for its start.
 
 import contextlib
 import ctypes
+import json
 import os
 import signal
 import socket
@@ -24,6 +25,8 @@ from sbo.evaluation.folder import PROGRAM, RECORDS, locked, read_record, stop_re
 
 # What to run, and which process runs it.
 JOB, STARTED = f"{RECORDS}/job.json", f"{RECORDS}/started.json"
+# The variable that brings the solver's environment, which may hold secrets and so is in no file.
+ENVIRONMENT_VARIABLE = "SBO_SOLVER_ENVIRONMENT"
 POLL_SECONDS = 0.2
 # A solver gets this long to return its licence before it is killed.
 GRACE_SECONDS = 3.0
@@ -63,12 +66,13 @@ def _run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
         return None
 
     tree: set[psutil.Process] = set()
+    environment = json.loads(os.environ.pop(ENVIRONMENT_VARIABLE))
     try:
         for command in job["commands"]:
             if ending := cut_short():
                 return ending
             try:
-                solver = _start(command, folder, job["environment"], job["stdin"])
+                solver = _start(command, folder, environment, job["stdin"])
             except OSError as error:
                 return {"state": "unstarted", "program": command[0], "error": error.strerror}
             if ending := _watch(solver, folder, tree, cut_short):

@@ -1,100 +1,129 @@
-"""Designs written into a solver's input as text, in numbers short enough for any reader."""
+"""Designs written into a solver's input as text."""
 
-import hashlib
 import math
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import jinja2
 import jinja2.meta
-import numpy as np
 
-from sbo.core.space import Variable
 from sbo.core.wording import nearest
+from sbo.evaluation.solver.printing import DIGITS, as_text, formatted, in_field, printable
 
-# CalculiX reads 20 characters of a number. The longest with 12 digits, -1.23456789012e-100, has 19.
-DIGITS = 12
+MAX_TEMPLATE_BYTES = 10**8
 MATHS = {
     name: getattr(math, name)
     for name in ("pi", "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "atan2", "radians", "floor", "ceil")
 } | {"abs": abs, "min": min, "max": max}
 # A line that holds only a {% tag %} or a {# comment #}.
 TAG_LINE = re.compile(r"^[ \t]*(\{%(?:(?!%\}).)*?|\{#(?:(?!#\}).)*?)([-+]?[%#]\})[ \t]*\n", re.MULTILINE)
+JINJA_COMMENT = re.compile(r"^[ \t]*\{#.*?#\}[ \t]*\n|\{#(?s:.*?)#\}", re.MULTILINE)
 
 
-def shortened(variable: Variable) -> Variable:
-    """The variable with only values that its digits write exactly, so that the solver sees the stored design."""
-    digits = variable.digits or DIGITS
-    if variable.kind == "choice":
-        options = (float(f"{o:.{digits}g}") if isinstance(o, float) else o for o in variable.options)
-        return replace(variable, options=tuple(options))
-    if variable.kind != "real":
-        return variable
-    lower, upper = (
-        float(Context(digits, inward).plus(Decimal(repr(float(bound)))))
-        for bound, inward in ((variable.lower, ROUND_CEILING), (variable.upper, ROUND_FLOOR))
-    )
-    if variable.lower == variable.upper:
-        lower = upper = float(f"{variable.lower:.{digits}g}")
-    if lower > upper:
-        raise ValueError(f"variables.{variable.name}: no number of {digits} digits lies in its bounds; raise digits")
-    return replace(variable, lower=lower, upper=upper, digits=digits)
-
-
-def as_text(value: Any, digits: int = DIGITS) -> Any:
-    """Write a real number in its shorter form, always with a point; write true and false as 1 and 0."""
-    if isinstance(value, bool):
-        return int(value)
-    if not isinstance(value, float):
-        return value
-    value = float(f"{value:.{digits}g}")
-    return min(np.format_float_positional(value, trim="0"), np.format_float_scientific(value, trim="0"), key=len)
+def read_template(path: Path) -> str:
+    if not path.is_file():
+        raise ValueError(
+            f'there is no file {path}; write each as "the name that the solver reads" = "the template\'s path"'
+        )
+    if path.stat().st_size > MAX_TEMPLATE_BYTES:
+        raise ValueError(f"{path.name} is over 100 MB; move its fixed part to a file under files")
+    # Bytes that are not UTF-8, as in a Latin-1 comment, pass through unchanged.
+    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    if "\0" in text:
+        raise ValueError(f"{path.name} is binary or UTF-16; save it as UTF-8, or list it under files")
+    return text
 
 
 @dataclass(frozen=True)
 class Template:
-    """Jinja text. `key` says where the user wrote it."""
+    """Jinja text. `key` says where the user wrote it, and `folders` hold the files that it may include."""
 
     key: str
     source: str
     digits: int = DIGITS
+    folders: tuple[Path, ...] = ()
 
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.source.encode(errors="surrogateescape")).hexdigest()[:16]
+    def included(self, samples: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+        """The text of each file that it includes. One whose name is computed is found by filling in the samples."""
+        texts: dict[str, str] = {}
+        sources = [self.source]
+        for source in sources:
+            for name in jinja2.meta.find_referenced_templates(self._parsed(source)):
+                if name is None:
+                    for values in samples:
+                        with suppress(jinja2.TemplateError, ArithmeticError, TypeError, ValueError):
+                            self._environment(texts).from_string(self.source).render(values)
+                elif name not in texts:
+                    with suppress(jinja2.TemplateNotFound):
+                        sources.append(self._load(name, texts))
+        return texts
 
-    def names(self, known: Collection[str]) -> set[str]:
+    def trees(self, samples: Sequence[Mapping[str, Any]]) -> list[jinja2.nodes.Template]:
+        return [self._parsed(source) for source in (self.source, *self.included(samples).values())]
+
+    def names(self, known: Collection[str], samples: Sequence[Mapping[str, Any]]) -> set[str]:
         """Return the names that the text uses, after checking its syntax and that they are all known."""
+        trees = self.trees(samples)
+        with self._blamed():
+            used = set().union(*map(jinja2.meta.find_undeclared_variables, trees))
+        # An included file sees the loops and settings of the one that includes it.
+        given = {n.name for tree in trees for n in tree.find_all(jinja2.nodes.Name) if n.ctx != "load"} | {"loop"}
+        if unknown := used - set(known) - set(MATHS) - (given if len(trees) > 1 else set()):
+            raise ValueError(f"{self.key}: {min(unknown)!r} is not a variable; {nearest(min(unknown), known)}")
+        return used
+
+    def render(self, values: Mapping[str, Any]) -> str:
+        with self._blamed():
+            return _compiled(self).render(printable(values, self.digits))
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
         try:
-            used = jinja2.meta.find_undeclared_variables(_environment(self.digits).parse(self.source))
+            yield
         except jinja2.TemplateSyntaxError as error:
             raise ValueError(
                 f"{self.key}: line {error.lineno}: {error.message}; "
                 "put the solver's own braces between {% raw %} and {% endraw %}"
             ) from None
-        if unknown := used - set(known) - set(MATHS):
-            raise ValueError(f"{self.key}: {min(unknown)!r} is not a variable; {nearest(min(unknown), known)}")
-        return used
-
-    def render(self, values: Mapping[str, Any]) -> str:
-        try:
-            return _compiled(self.source, self.digits).render(MATHS | dict(values))
+        except jinja2.TemplateNotFound as error:
+            raise ValueError(f"{self.key}: there is no {error.name} to include, beside it or the study") from None
         except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
             raise ValueError(f"{self.key}: {error}") from None
 
+    def _parsed(self, source: str) -> jinja2.nodes.Template:
+        with self._blamed():
+            return self._environment({}).parse(source)
 
-def _environment(digits: int) -> jinja2.Environment:
-    return jinja2.Environment(
-        undefined=jinja2.StrictUndefined, keep_trailing_newline=True, finalize=partial(as_text, digits=digits)
-    )
+    def _load(self, name: str, texts: dict[str, str]) -> str:
+        if not (paths := [folder / name for folder in self.folders if (folder / name).is_file()]):
+            raise jinja2.TemplateNotFound(name)
+        texts[name] = read_template(paths[0])
+        return _without_tag_lines(texts[name])
+
+    def _environment(self, loaded: dict[str, str]) -> jinja2.Environment:
+        environment = jinja2.Environment(
+            loader=jinja2.FunctionLoader(partial(self._load, texts=loaded)),
+            cache_size=0,
+            undefined=jinja2.StrictUndefined,
+            keep_trailing_newline=True,
+            finalize=partial(as_text, digits=self.digits),
+        )
+        environment.filters |= {"format": partial(formatted, self.digits), "field": in_field}
+        environment.globals |= MATHS
+        return environment
 
 
 @lru_cache(maxsize=256)
-def _compiled(source: str, digits: int) -> jinja2.Template:
+def _compiled(template: Template) -> jinja2.Template:
+    return template._environment({}).from_string(_without_tag_lines(template.source))
+
+
+def _without_tag_lines(source: str) -> str:
     # Blank lines break many input decks, so a tag's own line vanishes. Jinja's trim_blocks would also join a line that
     # merely ends in a tag to the next one.
-    return _environment(digits).from_string(TAG_LINE.sub(r"\1\n\2", source))
+    return TAG_LINE.sub(r"\1\n\2", source)

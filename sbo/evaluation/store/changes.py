@@ -1,14 +1,17 @@
 """Which changes to a problem make its stored results stale."""
 
+from collections.abc import Callable
+
 from sbo.core.description import Description
+from sbo.evaluation.fingerprint import entries
 from sbo.evaluation.store.sql import option_key
 
-# Starts the entries of a fingerprint that may come and go, as when a problem's class gains an argument.
-ARGUMENT = "argument "
 
+def change(old: Description, new: Description, fingerprint_1: Callable[[], dict[str, str]] | None) -> str:
+    """The first difference that makes old results wrong for the new problem, if there is one.
 
-def change(old: Description, new: Description) -> str:
-    """The first difference that makes old results wrong for the new problem, if there is one."""
+    `fingerprint_1` gives the new problem's as version 1 has it, for a store of that version.
+    """
     for kind, before, after in (
         ("variables", old.space.names, new.space.names),
         ("outputs", _responses(old), _responses(new)),
@@ -23,11 +26,11 @@ def change(old: Description, new: Description) -> str:
         kept = {option_key(option) for option in now.options}
         if lost := [option for option in was.options if option_key(option) not in kept]:
             return f"its variable {was.name!r} has the option {lost[0]!r}"
-    for key in {**old.fingerprint, **new.fingerprint}:
-        stored, given = old.fingerprint.get(key), new.fingerprint.get(key)
-        if stored != given and not (key.startswith(ARGUMENT) and None in (stored, given)):
-            return f"its {key} changed from {stored!r:.80} to {given!r:.80}"
-    return ""
+    if fingerprint_1:
+        from sbo.evaluation.fingerprint import version_1
+
+        return version_1.difference(old.fingerprint, fingerprint_1())
+    return entries.difference(old.fingerprint, new.fingerprint)
 
 
 def _responses(description: Description) -> list[str]:

@@ -8,7 +8,7 @@ import gc
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import Any
 from sbo.core.description import Description
 from sbo.core.runs import Evaluation, Runs
 from sbo.core.study import Study
+from sbo.evaluation.fingerprint.entries import VOLATILE
 from sbo.evaluation.store import sql
 from sbo.evaluation.store.changes import change
 from sbo.evaluation.store.sql import StoreError
@@ -63,15 +64,16 @@ class Store:
             self._lock.release()
             raise
 
-    def resume(self) -> Study:
+    def resume(self, fingerprint_1: Callable[[], dict[str, str]]) -> Study:
         """Return the stored study under the present description, or refuse if its results would be stale."""
-        description = self._description
         with self._transaction("open") as db:
+            older = sql.version_of(db, self.path) == 1
+            db.execute("PRAGMA secure_delete = ON")
             sql.migrate(db, self.path)
             with sql.reading(self.path):
                 stored = sql.load(db)
-            if stored and (changed := change(stored.description, description)):
-                if any(evaluation.state != "failed" for evaluation in stored.evaluations):
+            if stored and (changed := change(stored.description, self._description, fingerprint_1 if older else None)):
+                if any(evaluation.state in ("done", "stale") for evaluation in stored.evaluations):
                     raise StoreError(
                         f"the store {self.path} belongs to another problem: {changed}. Its results would be stale, so "
                         "undo the change, or move that file away to start afresh."
@@ -80,19 +82,30 @@ class Store:
                 db.execute("DELETE FROM evaluations")
                 db.execute("DELETE FROM arrays")
                 stored = None
-            study = Study(Runs.of(description))
-            if stored:
-                with sql.reading(self.path):
-                    study = Study(Runs.of(description, self._with_options(stored.evaluations)), **stored.state)
-                if description.derive:
-                    self._put(db, stored.evaluations)
-            sql.put_description(db, description)
+            study = self._continued(db, stored) if stored else Study(Runs.of(self._description))
+            sql.put_description(db, study.description)
             sql.put_state(db, study)
+        if older:
+            # Pages that version 1 left free may still hold the solver's environment.
+            with _reporting(self.path, "open"):
+                self._db.execute("VACUUM")
         return study
 
-    def write(self, evaluations: Sequence[Evaluation]) -> None:
-        """Add or replace evaluations, all or none."""
+    def _continued(self, db: sqlite3.Connection, stored: sql.Contents) -> Study:
+        volatile = {key: text for key, text in stored.description.fingerprint.items() if text == VOLATILE}
+        fingerprint, version = self._description.fingerprint | volatile, stored.description.version
+        self._description = replace(self._description, fingerprint=fingerprint, version=version)
+        with sql.reading(self.path):
+            study = Study(Runs.of(self._description, self._with_options(stored.evaluations)), **stored.state)
+        if self._description.derive:
+            self._put(db, stored.evaluations)
+        return study
+
+    def write(self, evaluations: Sequence[Evaluation], description: Description | None = None) -> None:
+        """Add or replace evaluations, and with them the description: all or none."""
         with self._transaction() as db:
+            if description:
+                sql.put_description(db, description)
             self._put(db, evaluations)
 
     def delete(self, evaluation: Evaluation) -> None:

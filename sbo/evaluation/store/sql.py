@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +16,12 @@ from sbo.core.description import Description, Output
 from sbo.core.runs import Evaluation, Status
 from sbo.core.space import Space, Variable
 from sbo.core.study import Study
+from sbo.core.tallies import Tally, tallies_from
+from sbo.evaluation.secrets import ENVIRONMENT, SHORTEST_SECRET
 
 VERSION = 2
 APPLICATION_ID = int.from_bytes(b"sbo1")
-STATE = ("seed", "budget", "workers", "best_ids", "stop", "message")
+STATE = ("seed", "budget", "workers", "best_ids", "stop", "message", "remark")
 
 # A new store is made at version 1 and migrated, so that it cannot differ from an old one.
 _VERSION_1 = (
@@ -28,9 +31,11 @@ _VERSION_1 = (
     f"PRAGMA application_id = {APPLICATION_ID}",
 )
 _TO_VERSION_2 = (
-    "ALTER TABLE evaluations ADD COLUMN version TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE evaluations ADD COLUMN version INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE evaluations ADD COLUMN tallies TEXT NOT NULL DEFAULT 'null'",
     "CREATE TABLE arrays (id INTEGER, name TEXT, data BLOB NOT NULL, PRIMARY KEY (id, name))",
     "UPDATE evaluations SET state = 'lost' WHERE state = 'failed' AND reason GLOB 'its batch raised *'",
+    "UPDATE evaluations SET version = 1 WHERE state != 'pending' AND NOT earlier",
     "PRAGMA user_version = 2",
 )
 _FLOATS = "<f8"
@@ -65,10 +70,15 @@ def migrate(db: sqlite3.Connection, path: Path) -> None:
     version = version_of(db, path)
     for statement in (*_VERSION_1 * (version < 1), *_TO_VERSION_2 * (version < 2)):
         db.execute(statement)
-    if version == 1:
+    if version == 1 and (entries := _entries(db)):
         with reading(path):
-            solver = _described(_entries(db)["description"]).version
-        db.execute("UPDATE evaluations SET version = ? WHERE state != 'pending' AND NOT earlier", (solver,))
+            description = _described(entries["description"])
+        # Version 1 held the solver's environment in clear, and failures may have quoted it.
+        for key, secret in description.fingerprint.items():
+            if key.startswith(ENVIRONMENT) and len(secret) >= SHORTEST_SECRET:
+                names = (secret, f"${key.removeprefix(ENVIRONMENT)}")
+                db.execute("UPDATE evaluations SET reason = replace(reason, ?, ?)", names)
+                _put(db, {"message": _entries(db)["message"].replace(*names)})
 
 
 @contextmanager
@@ -84,24 +94,23 @@ def load(db: sqlite3.Connection) -> Contents | None:
         return None
     description, evaluations = _described(entries["description"]), {}
     rows = db.execute("SELECT * FROM evaluations ORDER BY id").fetchall()
-    for number, name, design, state, values, reason, started, ended, earlier, version in rows:
+    for number, name, design, state, values, reason, started, ended, earlier, version, counted in rows:
         # A name becomes a folder that is written to and removed, so it must not lead elsewhere.
         if not re.fullmatch(r"\d+-[0-9a-f]+", name):
             raise ValueError("an evaluation has an invalid name")
-        status, rest = Status[state.upper()], (reason, started, ended, bool(earlier), version)
+        status, rest = Status[state.upper()], (reason, started, ended, bool(earlier), version, _tallies(counted))
         evaluations[number] = Evaluation(number, name, json.loads(design), status, json.loads(values), *rest)
     for number, name, data in db.execute("SELECT * FROM arrays"):
         evaluations[number].values[name] = np.frombuffer(data, _FLOATS).reshape(description.responses[name])
-    return Contents(description, list(evaluations.values()), {key: entries[key] for key in STATE})
+    return Contents(description, list(evaluations.values()), {key: entries[key] for key in STATE if key in entries})
 
 
 def put_evaluation(db: sqlite3.Connection, one: Evaluation) -> None:
     design = _json({name: _label(value) for name, value in one.design.items()})
     numbers = _json({name: value for name, value in one.values.items() if not np.ndim(value)})
     row = (one.id, one.name, design, one.status.name.lower(), numbers, one.reason, one.started, one.ended)
-    db.execute(
-        "INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, one.earlier, one.version)
-    )
+    rest = (one.earlier, one.version, _json(one.tallies))
+    db.execute("INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *rest))
     arrays = [(one.id, name, np.asarray(v, _FLOATS).tobytes()) for name, v in one.values.items() if np.ndim(v)]
     db.executemany("INSERT OR REPLACE INTO arrays VALUES (?, ?, ?)", arrays)
 
@@ -119,7 +128,7 @@ def put_description(db: sqlite3.Connection, description: Description) -> None:
             raise StoreError(f"a store cannot tell the options of {variable['name']!r} apart: {variable['options']}")
     rest = {
         key: getattr(description, key)
-        for key in ("name", "units", "fingerprint", "retries", "failed_values", "responses")
+        for key in ("name", "units", "fingerprint", "retries", "failed_values", "responses", "counts", "version")
     }
     _put(db, {"description": {"variables": variables, "outputs": list(map(asdict, description.outputs)), **rest}})
 
@@ -134,6 +143,12 @@ def _described(entries: dict[str, Any]) -> Description:
     outputs = tuple(Output(**fields) for fields in entries.pop("outputs"))
     responses = {name: tuple(shape) for name, shape in entries.pop("responses", {}).items()}
     return Description(Space(tuple(variables)), outputs, responses=responses, **entries)
+
+
+# Most runs have the same ones.
+@lru_cache(maxsize=1024)
+def _tallies(text: str) -> dict[str, Tally] | None:
+    return tallies_from(json.loads(text))
 
 
 def _entries(db: sqlite3.Connection) -> dict[str, Any]:

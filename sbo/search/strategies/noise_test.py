@@ -4,29 +4,49 @@ import numpy as np
 
 from sbo.search import settings
 from sbo.search.landscape import Landscape
+from sbo.search.ranking import Ranking
 from sbo.search.regions import home_region
 from sbo.search.situation import Situation, Turn
 
 
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
-    ranking = situation.ranking
-    leaders = ranking.front if len(ranking.front) else np.array([ranking.best])
-    row, gaining = int(leaders[len(leaders) // 2]), ranking.rows[-1] in leaders
-    if gaining or situation.exact or not _is_open(situation.landscape, row):
+    """Strong signs are followed up at once, since a run may end on any turn. Faint ones wait for a lull."""
+    landscape, ranking = situation.landscape, situation.ranking
+    row, gaining = _leader(ranking), ranking.rows[-1] in _leaders(ranking)
+    count, d = landscape.usable.sum(), landscape.d
+    lull = is_noise_turn(turn.number, d) and not gaining and count >= settings.FIRST_RUNS + 2 * d
+    if not (lull or count < settings.FIRST_RUNS + 2 * d + settings.NOISE_TEST_PERIOD):
         return turn.nothing
-    twin = _twin(situation.landscape, row)
-    if not len(twin) or (turn.batch == twin).all(axis=1).any():
+    if suspicion(situation) <= (settings.SUSPECT_NOISE if lull else settings.PLAIN_NOISE):
         return turn.nothing
-    return twin if situation.models(home_region(ranking)).noise > settings.SUSPECT_NOISE else turn.nothing
+    twin = _twin(landscape, row)
+    return turn.nothing if not len(twin) or (turn.batch == twin).all(axis=1).any() else twin
 
 
-def _is_open(landscape: Landscape, row: int) -> bool:
-    """Whether the question is neither answered nor moot."""
+def is_noise_turn(turn: int, d: int) -> bool:
+    period = settings.NOISE_TEST_PERIOD if turn < settings.NOISE_TEST_TURNS + 4 * d else settings.LATE_NOISE_TEST_PERIOD
+    return turn % period == settings.NOISE_TEST_PHASE
+
+
+def suspicion(situation: Situation) -> float:
+    """The share of a goal's variance that looks like noise; 0 if the question is answered or moot."""
+    landscape = situation.landscape
     usable, Y = np.flatnonzero(landscape.usable), landscape.Y
+    early, small = len(usable) < landscape.d + settings.NOISE_SURPLUS, landscape.space.size < settings.SMALL_SPACE
+    if early or small or landscape.has_twins or situation.exact:
+        return 0.0
+    row = _leader(situation.ranking)
     nearest = usable[np.argsort(landscape.reach(row, usable), kind="stable")[1]]
     agrees = (np.abs(Y[nearest] - Y[row]) <= settings.LEAST_NOISE * landscape.goals.scales).all()
-    early, small = len(usable) < settings.FIRST_RUNS + 2 * landscape.d, landscape.space.size < settings.SMALL_SPACE
-    return bool(landscape.admissible[row]) and not (early or agrees or small or landscape.has_twins)
+    return 0.0 if agrees or not landscape.admissible[row] else situation.models(home_region(situation.ranking)).noise
+
+
+def _leaders(ranking: Ranking) -> np.ndarray:
+    return ranking.front if len(ranking.front) else np.array([ranking.best])
+
+
+def _leader(ranking: Ranking) -> int:
+    return int(_leaders(ranking)[len(_leaders(ranking)) // 2])
 
 
 def _twin(landscape: Landscape, row: int) -> np.ndarray:

@@ -1,0 +1,62 @@
+"""Earlier results in a study. The store follows their source, and each keeps the number of its folder."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sbo.core.runs import Evaluation, Runs, Status
+from sbo.evaluation.attempt import attempt_name, attempt_number, marked_outcome
+from sbo.evaluation.folder import read_record
+
+WITHDRAWN = "it is no longer among the earlier results"
+
+
+def compared(stored: Runs, given: Runs, exclusive: bool) -> tuple[list[Evaluation], list[Evaluation]]:
+    """The stored runs that have been corrected or, with `exclusive`, deleted since; and the given ones that are new."""
+    rows_at, matched = defaultdict(list), np.zeros(len(stored), bool)
+    for row in np.argsort(~stored.earlier, kind="stable").tolist() if len(given) else ():
+        rows_at[(stored.X[row] + 0.0).tobytes()].append(row)
+    changed, new = [], []
+    for x, run in zip(given.X + 0.0, map(given.recorded, range(len(given))), strict=True):
+        if not (twins := [(row, stored.recorded(row)) for row in rows_at[x.tobytes()] if not matched[row]]):
+            new.append(replace(run, earlier=True, ended=None, version=0))
+            continue
+        row, old = next((twin for twin in twins if _same_results(twin[1], run)), twins[0])
+        matched[row] = True
+        if old.earlier and (old.reason == WITHDRAWN or not _same_results(old, run)):
+            changed.append(replace(old, status=run.status, values=run.values, reason=run.reason))
+    gone = np.flatnonzero(stored.earlier & stored.informative & ~matched & exclusive).tolist()
+    return changed + [replace(stored.recorded(row), status=Status.STALE, reason=WITHDRAWN) for row in gone], new
+
+
+def numbered(new: list[Evaluation], stored: Runs, folders: Sequence[Path], first_free: int) -> list[Evaluation]:
+    """A run whose folder is still there, from a store that was moved away, takes that folder's number."""
+    taken, kept = set(stored.ids.tolist()), defaultdict(list)
+    for folder in folders:
+        if (design := read_record(folder / "design.json")) and (outcome := marked_outcome(folder)):
+            kept[_text(design)].append((folder, outcome.values))
+    runs, free = [], count(first_free)
+    for run in new:
+        own = {folder: values for folder, values in kept[_text(run.design)] if attempt_number(folder) not in taken}
+        # A design that ran twice has two folders.
+        home = min(own, key=lambda folder: own[folder] != run.values, default=None)
+        taken.add(number := attempt_number(home) if home else next(free))
+        runs.append(replace(run, id=number, name=home.name if home else attempt_name(number)))
+    return runs
+
+
+def _text(design: dict[str, Any]) -> str:
+    return json.dumps(design, sort_keys=True, default=str)
+
+
+def _same_results(stored: Evaluation, given: Evaluation) -> bool:
+    """A table holds no values for a failure, and none of a run's curves."""
+    if given.status != Status.DONE or stored.state == "failed":
+        return stored.state == given.state
+    return all(np.array_equal(stored.values.get(name, np.nan), value) for name, value in given.values.items())

@@ -1,0 +1,38 @@
+"""A fingerprint is a text for each thing that decides the results, under the name by which its user knows it."""
+
+import hashlib
+from collections.abc import Mapping
+
+# Starts an entry that is a digest, and so not worth showing.
+DIGEST = "#"
+# The entry of something that changes as the problem runs, such as a counter or a log. It is never compared.
+VOLATILE = "*"
+# Starts the entry of a file that is merely named somewhere, and so may be one that the problem writes.
+FILE = "file "
+# Start the entries that only their user changes.
+SOURCES = SCRIPT, INPUT, TEMPLATE = "script ", "input ", "template "
+
+
+def digest(*parts: str | bytes) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(hashlib.sha256(part.encode(errors="replace") if isinstance(part, str) else part).digest())
+    return DIGEST + hashed.hexdigest()[:16]
+
+
+def settled(before: Mapping[str, str], after: Mapping[str, str], files: bool) -> dict[str, str]:
+    """Mark what changed while the problem ran. Ask for `files` only while the user has had no time to edit them."""
+    changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+    own = [key for key in changed if (files if key.startswith(FILE) else not key.startswith(SOURCES))]
+    return {**before, **dict.fromkeys(own, VOLATILE)}
+
+
+def difference(old: Mapping[str, str], new: Mapping[str, str]) -> str:
+    """Say which entries have changed. One that comes or goes does so with a change to whatever names it."""
+    changes = []
+    for key, was in old.items():
+        now = new.get(key, was)
+        if now != was and VOLATILE not in (was, now):
+            opaque = DIGEST in (was[:1], now[:1])
+            changes.append(f"its {key} " + ("has changed" if opaque else f"changed from {was:.80} to {now:.80}"))
+    return "; ".join(changes[:5]) + "; and more" * (len(changes) > 5)
