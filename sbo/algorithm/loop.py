@@ -102,6 +102,7 @@ class Loop:
                 if folder:
                     stop_attempt(folder)
                 ledger.withdraw(evaluation)
+        ledger.recount()
         self._backlog = [evaluation for evaluation in ledger.pending if evaluation.name not in handed_out]
         earlier, self._resumed = self.initial[~self.initial.pending], True
         ledger.follow(earlier, self.exclusive)

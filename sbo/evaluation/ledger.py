@@ -51,7 +51,6 @@ class Ledger:
             self._has_run = False
             try:
                 self.study = self._store.resume(self.simulator.fingerprint_1)
-                self._recount()
             except BaseException:
                 self.close()
                 raise
@@ -93,6 +92,14 @@ class Ledger:
         """Record the results from before this study. With `exclusive`, any others that are stored are set aside."""
         changed, new = compared(self.runs, earlier, exclusive)
         self.amend(changed + (numbered(new, self.runs, self._kept_folders(), self._next_number) if new else []))
+
+    def recount(self) -> None:
+        """Runs that version 1 stored have no tallies, but their folders may still give them."""
+        runs = self.runs
+        rows = np.flatnonzero(np.array([tallies is None for tallies in runs.log["tallies"]], bool))
+        if self.folder:
+            stored = map(runs.recorded, rows.tolist())
+            self.amend([replace(run, tallies=self.simulator.recount(self.folder / run.name)) for run in stored])
 
     def restart(self, evaluation: Evaluation) -> Evaluation:
         """Record that a pending design starts again."""
@@ -187,14 +194,6 @@ class Ledger:
         with suppress(RuntimeError, OSError):
             if (fingerprint := settled(description.fingerprint, self._fingerprint(), files)) != description.fingerprint:
                 self.amend([], replace(description, fingerprint=fingerprint))
-
-    def _recount(self) -> None:
-        """Runs that version 1 stored have no tallies, but their folders may still give them."""
-        runs = self.runs
-        rows = np.flatnonzero(np.array([tallies is None for tallies in runs.log["tallies"]], bool) & ~runs.pending)
-        if self.folder:
-            stored = map(runs.recorded, rows.tolist())
-            self.amend([replace(run, tallies=self.simulator.recount(self.folder / run.name)) for run in stored])
 
     def _persist(self, evaluations: list[Evaluation]) -> None:
         if self._store is not None and evaluations:

@@ -6,9 +6,10 @@ When one worker of an ordinary process pool dies, the pool fails every job. Here
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from queue import SimpleQueue
 from typing import Any
 
@@ -53,7 +54,8 @@ class LocalPool(Executor):
             process = loky.ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=self._environment)
             self._processes.add(process)
             # loky starts its process on the first job.
-            process.submit(int)
+            with _deaf_to_ctrl_c():
+                process.submit(int)
         return process
 
     def _run(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -72,6 +74,21 @@ class LocalPool(Executor):
             self._idle.put(process)
 
 
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A process that starts in this block hears of it only in `_prepare`, and so prints no traceback as it loads."""
+    if os.name != "posix":
+        yield
+        return
+    # loky would start this helper itself, which lifts the block.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _work(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     with _busy:
         return function(*args, **kwargs)
@@ -79,6 +96,8 @@ def _work(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str,
 
 def _prepare(driver: int) -> None:
     signal.signal(signal.SIGINT, _interrupt_job)
+    if os.name == "posix":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     threading.Thread(target=_exit_after, args=(driver,), daemon=True).start()
 
 

@@ -110,8 +110,8 @@ def test_an_output_that_is_only_recorded_may_be_missing(tmp_path):
 
 
 def test_utf_16_is_read_given_a_mark_or_an_encoding(tmp_path):
-    def gain(encoding, **how):
-        (tmp_path / "run.log").write_bytes("gain = 12.5\r\n".encode(encoding))
+    def gain(codec, **how):
+        (tmp_path / "run.log").write_bytes("gain = 12.5\r\n".encode(codec))
         return read_outputs({"y": OutputTable(file="run.log", pattern="gain", **how)}, tmp_path)
 
     assert gain("utf-16") == gain("utf-16-le", encoding="utf-16-le") == {"y": 12.5}
