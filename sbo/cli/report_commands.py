@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from sbo.cli.table_commands import Force
 from sbo.core.files import check_output
 from sbo.study.places import store_of, study_file
 
@@ -18,6 +19,7 @@ def report(
         list[str] | None, typer.Option(help="An output to plot; repeat for more. Default: up to six.", metavar="NAME")
     ] = None,
     title: Annotated[str, typer.Option(help="The heading of the page.", show_default=False)] = "",
+    force: Force = False,
 ) -> None:
     """Write one HTML page, which works offline, on a study or a fitted model."""
     source, store = study_file(source), store_of(source)
@@ -31,7 +33,10 @@ def report(
     check_output(output, [source, store])
 
     from sbo.study.reporting import report_on
+    from sbo.study.results import check_own_output
 
+    if not force:
+        check_own_output(output, b"<!DOCTYPE html>", "web page")
     report_on(source, show, title).write(output)
     typer.echo(f"Wrote {output}")
 
@@ -39,11 +44,15 @@ def report(
 def export(
     model: Annotated[Path, typer.Argument(help="A model file from `sbo fit`.")],
     output: Annotated[Path, typer.Argument(help="The file to write: NAME.c or NAME.onnx.")],
+    force: Force = False,
 ) -> None:
     """Write a fitted model as C99 source or as ONNX."""
     check_output(output, [model])
 
     from sbo.exchange import formats, model_file
+    from sbo.study.results import check_own_output
 
+    if not force and output.suffix.lower() in (".c", ".onnx"):
+        check_own_output(output, b"sbo", "model that sbo exported")
     formats.export(model_file.load(model), output)
     typer.echo(f"Wrote {output}")

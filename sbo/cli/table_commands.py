@@ -15,8 +15,11 @@ StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study.toml, 
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv, .tsv or .xlsx; standard output if absent.")
 ]
-Sheet = Annotated[str | None, typer.Option(help="The sheet of a spreadsheet; that with most numbers if absent.")]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a spreadsheet; the fullest visible one if absent.")]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, . or , where 1,234 could be read both ways.")]
+HeaderLine = Annotated[int | None, typer.Option(metavar="LINE", help="The line of a table's names; 0 if it has none.")]
+Encoding = Annotated[str | None, typer.Option(help="Of a table that is not in UTF-8 or Windows-1252, such as cp932.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace the output file even if its data would be lost.")]
 FailedValue = Annotated[
     list[str] | None,
     typer.Option(help="A number that marks a failed run, or 'none'. If absent, 1e30 and the like are recognized."),
@@ -33,15 +36,20 @@ def design(
     output: Output = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    header: HeaderLine = None,
+    encoding: Encoding = None,
+    force: Force = False,
 ) -> None:
     """Plan a set of runs that covers the study's variables."""
     from sbo.study.planning import plan_design
+    from sbo.study.results import check_plan_output
     from sbo.study.setup import load_setup
     from sbo.tables.writer import check_table_output, write_table
 
     setup = load_setup(study)
     check_table_output(output, [setup.path, *(existing or [])])
-    table = _load(existing, sheet, decimal) if existing else None
+    check_plan_output(None if force else output, setup.space.names)
+    table = _load(existing, setup.space.names, sheet, decimal, header, encoding) if existing else None
     frame, notes = plan_design(setup, count, method, _levels(levels, setup.space.names), None, table, seed)
     _tell(notes)
     write_table(frame.reindex(columns=[*frame.columns, *setup.description.output_names]), output)
@@ -56,18 +64,24 @@ def suggest(
     failed_value: FailedValue = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    header: HeaderLine = None,
+    encoding: Encoding = None,
+    force: Force = False,
 ) -> None:
     """Suggest the next designs to run, with predictions.
 
     A row with empty outputs is pending. Write 'failed' in an output to mark a run that failed.
     """
+    from sbo.study.results import check_plan_output
     from sbo.study.setup import load_setup
     from sbo.study.suggesting import plan_next
     from sbo.tables.writer import check_table_output, write_table
 
     setup = load_setup(study)
     check_table_output(output, [setup.path, *(tables or [])])
-    runs = _load(tables, sheet, decimal) if tables else ()
+    check_plan_output(None if force else output, setup.space.names)
+    wanted = [*setup.space.names, *setup.description.output_names]
+    runs = _load(tables, wanted, sheet, decimal, header, encoding) if tables else ()
     frame, notes = plan_next(setup, runs, count, _failed_values(failed_value))
     _tell([*notes, frame.attrs["summary"]])
     write_table(frame, output)
@@ -90,18 +104,25 @@ def fit(
     failed_value: FailedValue = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    header: HeaderLine = None,
+    encoding: Encoding = None,
+    force: Force = False,
 ) -> None:
     """Fit a model to one table or several, and report its cross-validated error."""
     from sbo.cli.fit_summary import fit_lines, summarize_fit
     from sbo.core.files import check_output
     from sbo.study.fitting import fit_model
+    from sbo.study.results import check_own_output
     from sbo.study.setup import load_setup
-    from sbo.tables.training import training_runs
+    from sbo.tables.training import training_runs, wanted_columns
 
     output = output or tables[0].with_suffix(".sbo")
     setup = load_setup(study) if study else None
     check_output(output, [*tables, *([setup.path] if setup else [])])
-    table, description = _load(tables, sheet, decimal), setup.description if setup else None
+    if not force:
+        check_own_output(output, b"model.json", "model file")
+    description = setup.description if setup else None
+    table = _load(tables, wanted_columns(outputs, inputs, description), sheet, decimal, header, encoding)
     runs = training_runs(table, outputs, inputs, categorical, _failed_values(failed_value), description)
     _tell(table.report)
 
@@ -120,23 +141,38 @@ def predict(
     level: Annotated[float, typer.Option(help="The share of true values that an interval should hold.")] = 0.95,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    header: HeaderLine = None,
+    encoding: Encoding = None,
+    force: Force = False,
 ) -> None:
     """Add predictions to a table, with intervals and a flag on rows outside the model's data."""
     from sbo.exchange.model_file import load
     from sbo.study.predicting import predict_rows
+    from sbo.study.results import check_prediction_output
+    from sbo.surrogate.outline import input_names
     from sbo.tables.writer import check_table_output, write_table
 
     check_table_output(output, [model, table])
-    frame, notes = predict_rows(load(model), _load([table], sheet, decimal), level)
+    fitted = load(model)
+    rows = _load([table], input_names(fitted), sheet, decimal, header, encoding)
+    check_prediction_output(None if force else output, input_names(fitted), rows)
+    frame, notes = predict_rows(fitted, rows, level)
     _tell(notes)
     write_table(frame, output)
     _tell([f"wrote {len(frame):,} rows to {output}"] if output else [])
 
 
-def _load(paths: list[Path], sheet: str | None, decimal: str | None) -> "Table":
+def _load(
+    paths: list[Path],
+    wanted: list[str],
+    sheet: str | None,
+    decimal: str | None,
+    header: int | None,
+    encoding: str | None,
+) -> "Table":
     from sbo.tables.reader import load_tables
 
-    return load_tables(paths, sheet=sheet, decimal=decimal)
+    return load_tables(paths, wanted=wanted, sheet=sheet, decimal=decimal, header=header, encoding=encoding)
 
 
 def _tell(notes: list[str]) -> None:

@@ -18,6 +18,8 @@ from sbo.search.repair import repair
 # Exchanges and greedy choices cost the square of the size. Past it, the evenness of a Sobol sequence serves instead.
 OPTIMIZED_ROWS = 2000
 MAX_DESIGNS = 5_000_000
+# Designs times variables. Making and writing that many takes less than 4 GB.
+MAX_CELLS = 20_000_000
 LISTED_DESIGNS = 20_000
 EXCHANGE_PARTNERS = 24
 SAMPLING_ROUNDS = 8
@@ -70,12 +72,21 @@ def factorial(space: Space, levels: Sequence[int], cheap: CheapConstraints | Non
         raise ValueError(
             f"the factorial has {size:,} designs, more than the limit of {MAX_DESIGNS:,}; use fewer levels"
         )
+    check_size(size, space)
     X = _grid(axes)
     if cheap and not len(X := X[cheap.hold(X)]):
         raise ValueError(
             "no design of the factorial satisfies the cheap constraints; use more levels or another method"
         )
     return _unseen(X, existing)
+
+
+def check_size(count: int, space: Space) -> None:
+    if count * (width := len(space.variables)) > MAX_CELLS:
+        raise ValueError(
+            f"{count:,} designs of {width} variables are more than the limit of {MAX_CELLS:,} cells in a plan; "
+            f"ask for at most {MAX_CELLS // width:,} designs"
+        )
 
 
 def levels_within(space: Space, count: int) -> int:

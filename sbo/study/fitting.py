@@ -9,7 +9,7 @@ from sbo.core.runs import Runs
 from sbo.study.setup import load_setup
 from sbo.tables.reader import Tables, load_tables
 from sbo.tables.table import warn
-from sbo.tables.training import Names, training_runs
+from sbo.tables.training import Names, training_runs, wanted_columns
 
 if TYPE_CHECKING:
     from sbo.surrogate.regressor import DictionaryRegressor
@@ -34,7 +34,8 @@ def fit_table(
     categorical : inputs whose numbers are only labels
     failed_values : numbers that mark a failed run; by default they are recognized, and `()` takes all as results
     """
-    loaded, description = load_tables(table), load_setup(study).description if study else None
+    description = load_setup(study).description if study else None
+    loaded = load_tables(table, wanted=wanted_columns(outputs, inputs, description))
     runs = training_runs(loaded, outputs, inputs, categorical, declared(failed_values), description)
     warn(loaded.report)
     return fit_model(runs, effort, verbose=False)

@@ -70,6 +70,7 @@ def plan_design(
         X = designs.factorial(space, _level_counts(space, levels, count), cheap, taken)
         return space.to_frame(X), notes
     wanted = count or 10 * max(len(space.free), 1)
+    designs.check_size(wanted, space)
     X = (designs.sobol if method == "sobol" else designs.space_filling)(space, wanted, random, cheap, taken)
     return space.to_frame(X), notes + shortfall(len(X), count or 0)
 
@@ -115,7 +116,7 @@ def _existing(existing: Any, space: Space, units: Mapping[str, str]) -> tuple[np
         if existing.ndim != 2 or existing.shape[1] != len(space.names):
             raise ValueError(f"existing needs a column for each of {space.names}, but its shape is {existing.shape}")
         existing = pd.DataFrame(existing, columns=space.names)
-    table = load_tables(existing)
+    table = load_tables(existing, wanted=space.names)
     return read_designs(table, space, units)[0], table.report
 
 

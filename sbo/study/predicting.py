@@ -23,9 +23,8 @@ def predict_table(model: Any, table: TableLike, *, level: float = 0.95) -> pd.Da
     """
     from sbo.exchange.model_file import load
 
-    frame, notes = predict_rows(
-        load(model) if isinstance(model, str | os.PathLike) else model, load_table(table), level
-    )
+    model = load(model) if isinstance(model, str | os.PathLike) else model
+    frame, notes = predict_rows(model, load_table(table, wanted=input_names(model)), level)
     warn(notes)
     return frame.set_axis(table.index) if isinstance(table, pd.DataFrame) else frame
 

@@ -49,7 +49,9 @@ def plan_next(
     setup: Setup, tables: Tables, count: int, failed_values: Sequence[float] | None
 ) -> tuple[pd.DataFrame, list[str]]:
     check_count(count, MAX_SUGGESTIONS)
-    description, space = replace(setup.description, failed_values=declared(failed_values)), setup.space
+    description, space = setup.description, setup.space
+    if failed_values is not None:
+        description = replace(description, failed_values=declared(failed_values))
     if not description.n_obj:
         raise ValueError(f"{setup.path} has no [objectives], so no design is better than another; add one")
     none = isinstance(tables, list | tuple) and not tables

@@ -19,7 +19,9 @@ _DIGITS = r"(?:\d{1,3}(?:[,.'’ \u00a0\u202f]\d{3})+(?:[.,]\d*)?|\d{1,400}+(?:\
 _UNSIGNED = real_pattern(_DIGITS)
 _REAL = rf"[-+−–]?{_UNSIGNED}"
 _SUFFIX = rf"(?:\s?%|\s\[[^]]*\]|(?:\s|(?=[a-zA-Zµμ]{{2}}|[°VWNs])){_UNIT})"
-NUMBER = re.compile(rf"{_REAL}(?:{_SUFFIX}|[ij]|[-+]{_UNSIGNED}[ij])?|(?i:[-+]?(?:nan|inf|infinity))")
+# What a program or a spreadsheet writes for a number that it could not compute. It makes a row as a number does.
+_ERROR = r"(?i:[-+]?(?:[qs]?nan(?:\(\w*\))?|inf|infinity|1\.#[a-z]+\d*)|#[\w/]+[!?]|#n[v/]a?|err:\d+)"
+NUMBER = re.compile(rf"{_REAL}(?:{_SUFFIX}|[ij]|[-+]{_UNSIGNED}[ij])?|{_ERROR}")
 QUANTITY = re.compile(rf"({_REAL})({_SUFFIX})")
 COMPLEX = re.compile(r"\(?[-+]?[\d.][-+\d.eE]*[ij]\)?")
 _PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:[-+]?inf(?:inity)?)")
@@ -27,8 +29,8 @@ _PARTS = re.compile(rf"(?={_REAL}$)([-+−–]?)({_DIGITS})((?:[-+eEdD].*)?)")
 # 1,234 is a little over one in Paris and over a thousand in Boston.
 AMBIGUOUS = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
 
-GAP = re.compile(r"(?i)|[-–—?.]+|\*|n/?a|n\.a\.|#n/a|null|none|pending|running|queued|todo|tbd")
-NOT_A_NUMBER = re.compile(r"(?i)[-+]?(?:[qs]?nan(?:\(\w*\))?|1\.#[a-z]+\d*)|#[\w/]+[!?]|#n[v/]a?|\*{2,}|#{2,}|err:\d+")
+GAP = re.compile(r"(?i)|[-–—?.]+|\*|n/?a|n\.a\.|null|none|pending|running|queued|todo|tbd")
+NOT_A_NUMBER = re.compile(rf"{_ERROR}|\*{{2,}}|#{{2,}}")
 FAILURE = re.compile(r"(?i)fail|error|crash|diverg|abort|time[d ]*out|killed|(?:no[nt]?|un)[ -]?converg")
 # A spreadsheet runs text that starts as a formula does, and the reader skips a line that starts as a comment does.
 NEEDS_APOSTROPHE = re.compile(r"'*\s*(?:[=+\-@#%!]|//)")

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from sbo.tables.cells import UNIT, clean_text, is_number, is_word
+from sbo.tables.columns import matching_columns
 from sbo.tables.splitting import SPACE, WIDE_SPACE, extent, is_spaced, split
 
 # A mark that starts a cell such as #N/A or #DIV/0! starts no comment.
@@ -17,6 +18,8 @@ QUOTED_LIST = re.compile(r'(?m)^[ (]*\w+(?![,\t]) *[=:]?((?:[\s,\\]*+"[^"\n]*")+
 PROSE = re.compile(r"of|for|by|the|and|with|from|on|at|is|are|was|were|=")
 SETTING = re.compile(r"((?:\w+ )?\w+) ?=")
 RULE = re.compile(r"\s*[-=]+(?: +[-=]+)+\s*")
+# A lone letter is more often a name than a unit, but for these.
+UNIT_LETTERS = set("msgNVAKWJC-%1")
 HEADER_LINES = 8
 
 
@@ -49,45 +52,92 @@ class Shape:
         """The numeric columns in which the cells hold a word."""
         return [index for index in self.numeric if index < len(cells) and is_word(cells[index])]
 
-    def admits(self, cells: Sequence[str]) -> bool:
-        """Whether cells without a number are a row nonetheless, as `steel,round,` is until its result comes."""
-        labels = [cell for index, cell in enumerate(cells) if index not in self.numeric and cell.strip("-")]
-        return len(cells) == self.cells and not self.words(cells) and bool(labels) and labels[0][0] not in "(["
-
 
 @dataclass(frozen=True)
 class Header:
-    """`lines` are those that gave the names and units. An inexact header has more or fewer cells than the rows."""
+    """`lines` are those that gave the names and units. An inexact header has more or fewer cells than the rows.
+
+    `fitting` holds each line above the rows that has a cell for each column, and `rivals` those that may be the names.
+    """
 
     names: tuple[str, ...]
     units: tuple[str, ...]
     lines: tuple[int, ...]
     exact: bool = True
+    fitting: dict[int, list[str]] = field(default_factory=dict)
+    rivals: tuple[int, ...] = ()
+
+    @classmethod
+    def at(cls, line: int, fitting: dict[int, list[str]]) -> "Header":
+        """Units lie below the names, and groups above, which tell repeated names apart."""
+        names = fitting[line]
+        if _distinct(names) < sum(map(bool, names)) and line - 1 in fitting:
+            group, groups = "", [*fitting[line - 1], *[""] * len(names)]
+            names = [f"{(group := above or group)} {name}".strip() for above, name in zip(groups, names, strict=False)]
+        below = [index for index in fitting if index > line and is_units(fitting[index])][:1]
+        units = tuple(unit.strip("()[] ") for index in below for unit in fitting[index])
+        return cls(tuple(names), units, (line, *below), fitting=fitting)
+
+    def settled(self, lines: Sequence[str], wanted: Sequence[str | int]) -> "Header":
+        """The one line that has the most of the wanted names gives them. Columns wanted by number need no names."""
+        found = {line: count_wanted(cells, wanted) for line, cells in self.fitting.items()}
+        best = [line for line, count in found.items() if count == max(found.values()) > 0]
+        if len(best) == 1 and best[0] != self.lines[0]:
+            return Header.at(best[0], self.fitting)
+        if len(best) != 1 and len(self.rivals) > 1 and not any(isinstance(column, int) for column in wanted):
+            shown = "".join(f"\n  line {index + 1}: {lines[index].strip()[:100]}" for index in self.rivals)
+            raise ValueError(f"several lines could be the names; give the right one's number (--header, header){shown}")
+        return self
+
+
+def count_wanted(names: Sequence[str], wanted: Sequence[str | int]) -> int:
+    return sum(bool(matching_columns(names, name)) for name in wanted if isinstance(name, str))
 
 
 def find_header(lines: Sequence[str], above: Sequence[int], shape: Shape, separator: str) -> Header | None:
-    """Choose among the lines `above` the rows: names of the right count win, then plain lines over comments."""
+    """The names among the lines `above` the rows. Of several rivals, the last stands in until they are settled."""
     if listed := _listed(lines, above[-shape.width - HEADER_LINES :], shape):
         return listed
     above = above[-HEADER_LINES:]
-    fitting = {i: cells for i in above if (cells := _ruled(lines, i, shape) or _fitting(lines[i], shape, separator))}
-    plain = [index for index in above if not COMMENT.match(lines[index])]
-    preferred = [i for i in plain if i in fitting and not is_units(fitting[i])]
-    preferred = [i for i in preferred if separator in lines[i]] or preferred
-    if preferred:
-        fitting = {index: cells for index, cells in fitting.items() if index in preferred or is_units(cells)}
-    # A title fills one cell, whereas names fill most, though perhaps not the first.
-    full = [i for i, cells in fitting.items() if any(cells) and 2 * sum(map(bool, cells[1:])) + 2 > len(shape.numeric)]
-    if full:
-        # A sentence has as many cells as names have only by chance, which is likely with spaces or two columns.
-        upper_wins = bool(preferred) and not is_spaced(separator) and shape.width > 2
-        return _choose(fitting, full, upper_wins)
-    return next(filter(None, (_inexact(lines, index, shape, separator) for index in reversed(plain))), None)
+    fitting = {i: cells for i in above if (cells := _ruled(lines, i, shape) or as_names(lines[i], shape, separator))}
+    named = [
+        i for i, cells in fitting.items() if _could_name(cells, shape, separator in lines[i].strip(" "), separator)
+    ]
+    if rivals := _rivals(lines, named, fitting, separator):
+        return replace(Header.at(rivals[-1], fitting), rivals=tuple(rivals))
+    plain = [index for index in reversed(above) if not COMMENT.match(lines[index])]
+    return next(filter(None, (_inexact(lines, index, shape, separator) for index in plain)), None)
+
+
+def _rivals(lines: Sequence[str], named: list[int], fitting: dict[int, list[str]], separator: str) -> list[int]:
+    """Strike out the lines that are plainly not the names."""
+    named = [i for i in named if not is_units(fitting[i]) or i == named[0] or _is_letters(lines, i, fitting[i])]
+    named = [i for i in named if separator in lines[i]] or named
+    named = [i for i in named if 2 * _distinct(fitting[i]) > extent(fitting[i])] or named
+
+    def yields(upper: int, lower: int) -> bool:
+        comment, set_off = COMMENT.match(lines[upper]), not all(line.strip(" \t,;") for line in lines[upper:lower])
+        title = comment or (set_off and not COMMENT.match(lines[lower]))
+        groups = _distinct(fitting[upper]) < max(_distinct(fitting[lower]), sum(map(bool, fitting[upper])))
+        return fitting[upper] == fitting[lower] or bool((title or groups) and not is_units(fitting[lower]))
+
+    return [upper for upper in named if not any(yields(upper, lower) for lower in named if lower > upper)]
+
+
+def _distinct(cells: Sequence[str]) -> int:
+    return len(set(cells) - {""})
 
 
 def is_units(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells if cell]
     return 2 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) > len(filled)
+
+
+def _is_letters(lines: Sequence[str], index: int, cells: Sequence[str]) -> bool:
+    """Whether units may as well be names, as `L,t,F` may, or `V,A,W` below a line that is spaced as a sentence."""
+    letters = [cell for cell in cells if len(cell) == 1]
+    sentence = ", " in lines[index - 1] and ", " not in lines[index]
+    return 2 * len(letters) >= sum(map(bool, cells)) and (sentence or not UNIT_LETTERS.issuperset(letters))
 
 
 def numbered_header(lines: Sequence[str], rows: Sequence[int], separator: str) -> Header | None:
@@ -117,16 +167,20 @@ def _ruled(lines: Sequence[str], index: int, shape: Shape) -> list[str] | None:
     return names + names[-1:] * spare if 0 < 4 * spare < shape.width else None
 
 
-def _fitting(line: str, shape: Shape, separator: str) -> list[str] | None:
+def as_names(line: str, shape: Shape, separator: str) -> list[str] | None:
     """The line as one name for each column, if it can be read so."""
     for cells in _readings(line, shape, separator):
         if len(cells) == shape.cells or extent(cells) == shape.width:
-            is_row = bool(shape.numeric) and sum(map(is_number, cells)) >= len(shape.numeric) and not is_units(cells)
             # Brackets may gather several names, as in `(Fx Fy Fz)`.
-            cells = [cell if cell.count("(") == cell.count(")") else cell.strip("()") for cell in cells]
-            is_remark = (is_spaced(separator) or separator not in line) and _is_remark(cells)
-            return None if is_row or is_remark else [clean_text(cell) for cell in cells]
+            return [clean_text(cell if cell.count("(") == cell.count(")") else cell.strip("()")) for cell in cells]
     return None
+
+
+def _could_name(cells: Sequence[str], shape: Shape, separated: bool, separator: str) -> bool:
+    """A title fills one cell, whereas names fill most, though perhaps not the first."""
+    full = any(cells) and 2 * sum(map(bool, cells[1:])) + 2 > len(shape.numeric)
+    is_row = bool(shape.numeric) and sum(map(is_number, cells)) >= len(shape.numeric) and not is_units(cells)
+    return full and not is_row and not ((is_spaced(separator) or not separated) and _is_remark(cells))
 
 
 def _is_remark(cells: Sequence[str]) -> bool:
@@ -167,30 +221,6 @@ def _by_position(line: str, row: str) -> list[str]:
         distances = [abs(centre - sum(word.span())) for centre in centres]
         names[distances.index(min(distances))].append(word[0])
     return [" ".join(words) for words in names] if all(0 < len(words) < 3 for words in names) else []
-
-
-def _choose(fitting: dict[int, list[str]], full: list[int], upper_wins: bool) -> Header:
-    """Of adjacent lines, the one with the most distinct cells holds the names; units lie below it and groups above."""
-    block = [full[-1]]
-    while block[0] - 1 in full:
-        block.insert(0, block[0] - 1)
-    # Units may stand apart from their names, below a rule or an empty line.
-    if len(full) > 1 and len(block) == 1 and is_units(fitting[block[0]]):
-        block.insert(0, full[-2])
-    rivals = [index for index in block if index == block[0] or not is_units(fitting[index])]
-
-    def distinct(index: int) -> int:
-        return len({cell for cell in fitting[index] if cell and not is_number(cell)})
-
-    line = max(rivals if upper_wins else rivals[::-1], key=distinct)
-    names = fitting[line]
-    filled = [name for name in names if name]
-    if len(set(filled)) < len(filled) and line - 1 in fitting:
-        group, groups = "", [*fitting[line - 1], *[""] * len(names)]
-        names = [f"{(group := above or group)} {name}".strip() for above, name in zip(groups, names, strict=False)]
-    below = [index for index in fitting if index > line and is_units(fitting[index])][:1]
-    units = tuple(unit.strip("()[] ") for index in below for unit in fitting[index])
-    return Header(tuple(names), units, (line, *below))
 
 
 def _inexact(lines: Sequence[str], index: int, shape: Shape, separator: str) -> Header | None:

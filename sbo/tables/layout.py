@@ -7,26 +7,19 @@ under a header of its own or continues one. The largest section is the table, an
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
 from itertools import groupby
 
 import numpy as np
 
-from sbo.tables.cells import is_number
-from sbo.tables.header import COMMENT, Header, Shape, find_header, is_units, numbered_header
-from sbo.tables.splitting import SEPARATORS, extent, extents, has_number, is_spaced, split
+from sbo.tables.cells import FAILURE, GAP, clean_text, is_number
+from sbo.tables.header import COMMENT, RULE, Header, Shape, count_wanted, find_header, is_units, numbered_header
+from sbo.tables.splitting import SEPARATORS, SPACE, extent, extents, has_number, is_spaced, split
 
 SAMPLE_LINES = 300
 SHAPE_ROWS = 20
-_EMPTY = re.compile(r'[\s,;|"]*$|[\s|:+,;]*[-=_*~#]{3}[-=_*~#\s|:+,;]*$|```')
-
-
-class Stray(Enum):
-    """Why a line is no row of the table."""
-
-    COMMENT = "commented out"
-    ROW = "under another header, or with other columns"
-    TEXT = "text without numbers"
+# Nothing, a rule, a fence, or the second line of Abaqus's names.
+EMPTY = re.compile(r'[\s,;|"]*$|[\s|:+,;]*[-=_*~#]{3}[-=_*~#\s|:+,;]*$|```|[^@\d]*+@Loc \d')
+TEXT = "text without numbers"
 
 
 @dataclass
@@ -55,7 +48,7 @@ def choose_separator(lines: Sequence[str]) -> str:
     present = [mark for mark in SEPARATORS if mark in text or mark == ";" or (is_spaced(mark) and "\t" in text)]
     found = {mark: section for mark in present if (section := find_table(sample, mark))}
     if not found:
-        first = next(iter(_content(sample)), 0)
+        first = next(iter(content(sample)), 0)
         return max(SEPARATORS[:4], key=sample[first].count)
     digits = {mark: _digits(sample, section, mark) for mark, section in found.items()}
 
@@ -74,43 +67,69 @@ def choose_separator(lines: Sequence[str]) -> str:
     return max(found, key=merit)
 
 
-def find_table(lines: Sequence[str], separator: str) -> Section | None:
+def find_table(lines: Sequence[str], separator: str, header: int | None = None) -> Section | None:
+    """The largest section or, given the index of its header, the first that is more than settings."""
     sections: list[Section] = []
     for above, rows in _runs(lines, separator):
         if rows:
             _place(lines, above, rows, separator, sections)
         elif sections and not is_spaced(separator):
             sections[-1].rows += _wordy_rows(lines, above, sections[-1], separator)
+    if header is not None and (tabular := [each for each in sections if 2 * len(each.shape.numeric) > each.width]):
+        under = [each for each in sections if each.header and header in each.header.fitting]
+        return min(under or tabular, key=lambda section: section.rows[0])
     return max(reversed(sections), key=lambda section: section.weight, default=None)
 
 
 def table_without_numbers(lines: Sequence[str], separator: str) -> Section:
     """A bare header, or choices whose results are all still to come."""
-    content = _content(lines)
-    rows = [split(lines[index], separator) for index in content[:SAMPLE_LINES]]
+    filled = content(lines)
+    rows = [split(lines[index], separator) for index in filled[:SAMPLE_LINES]]
     if not rows or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
         raise ValueError("it holds no table: no line has numbers between commas, semicolons, tabs or spaces")
-    shape = Shape(lines[content[0]], len(rows[0]), len(rows[0]), ())
-    return Section(find_header(lines, content[:1], shape, separator), shape, content[1:], content[:1])
+    shape, top = Shape(lines[filled[0]], len(rows[0]), len(rows[0]), ()), 1 + (len(rows) > 1 and is_units(rows[1]))
+    return Section(find_header(lines, filled[:top], shape, separator), shape, filled[top:], filled[:top])
 
 
-def other_lines(lines: Sequence[str], table: Section, separator: str) -> dict[Stray, list[int]]:
+def bare_header(lines: Sequence[str], section: Section | None, wanted: Sequence[str | int]) -> list[str]:
+    """The names that close a file, if they are its table's: all else is at most settings, or lacks the wanted names."""
+    first = max(section.rows[-1] + 1 if section else 0, len(lines) - SHAPE_ROWS)
+    tail = {i: _bare_names(lines[i]) for i in range(first, len(lines)) if not EMPTY.match(lines[i])}
+    named = [
+        index for index, cells in tail.items() if not is_units(cells) or len(tail) == 1 or count_wanted(cells, wanted)
+    ]
+    if not named or (section and section.header and count_wanted(section.header.names, wanted)):
+        return []
+    names, below = tail[named[-1]], "".join(lines[named[-1] + 1 : named[-1] + 2])
+    ruled = RULE.fullmatch(below) and (not section or 2 * len(section.shape.numeric) <= section.shape.width)
+    alone = not section and content(lines)[:1] in ([], named[-1:])
+    return names if count_wanted(names, wanted) or ruled or alone else []
+
+
+def _bare_names(line: str) -> list[str]:
+    line = line[comment.end() :] if (comment := COMMENT.match(line)) else line
+    return [clean_text(name) for name in split(line, next((s for s in SEPARATORS if s in line.strip()), SPACE))]
+
+
+def other_lines(lines: Sequence[str], table: Section, separator: str) -> dict[str, list[int]]:
     """The lines outside the table that someone may have meant as rows, by the reason for which they are not."""
     outside = np.ones(len(lines), bool)
     outside[table.rows + table.header_lines] = False
     start = min(table.rows[:1] + table.header_lines)
-    reasons: dict[Stray, list[int]] = {}
-    for index in np.flatnonzero(outside).tolist():
+    reasons: dict[str, list[int]] = {}
+    for index in (index for index in np.flatnonzero(outside).tolist() if not EMPTY.match(lines[index])):
         comment = COMMENT.match(lines[index])
         cells = [cell for cell in split(lines[index][comment.end() if comment else 0 :], separator) if cell]
         count = sum(map(is_number, cells))
         is_row = count > 1 and 2 * count > len(cells)
         if comment:
-            reason = Stray.COMMENT if is_row and index > start and len(cells) == table.shape.width else None
+            reason = (
+                "commented out" if is_row and index > start and table.shape.width <= len(cells) <= table.width else None
+            )
         elif is_row or (count and index > start):
-            reason = Stray.ROW
+            reason = "under another header, or with other columns"
         else:
-            reason = Stray.TEXT if index > start and not _EMPTY.match(lines[index]) else None
+            reason = TEXT if index > start else None
         if reason:
             reasons.setdefault(reason, []).append(index)
     return reasons
@@ -128,14 +147,14 @@ def sort_rows(lines: Sequence[str], table: Section, separator: str) -> tuple[np.
     return rows[keep], widths[keep]
 
 
-def _content(lines: Sequence[str]) -> list[int]:
-    return [index for index, line in enumerate(lines) if not (_EMPTY.match(line) or COMMENT.match(line))]
+def content(lines: Sequence[str]) -> list[int]:
+    return [index for index, line in enumerate(lines) if not (EMPTY.match(line) or COMMENT.match(line))]
 
 
 def _runs(lines: Sequence[str], separator: str) -> Iterator[tuple[list[int], list[int]]]:
     """Yield each run of lines with numbers, after the lines that lead up to it."""
     above: list[int] = []
-    filled = (index for index, line in enumerate(lines) if not _EMPTY.match(line))
+    filled = (index for index, line in enumerate(lines) if not EMPTY.match(line))
     for numeric, run in groupby(filled, lambda i: not COMMENT.match(lines[i]) and has_number(lines[i], separator)):
         if numeric:
             yield above, list(run)
@@ -223,12 +242,17 @@ def _replaces(header: Header, earlier: Header, lines: Sequence[str]) -> bool:
 
 def _wordy_rows(lines: Sequence[str], indices: list[int], section: Section, separator: str) -> list[int]:
     names = list(section.header.names) if section.header else None
-    rows = [index for index in indices if _is_wordy_row(lines[index], section.shape, separator)]
+    rows = [index for index in indices if _is_wordy_row(lines[index], section.shape, separator, amid=True)]
     return [index for index in rows if split(lines[index], separator) != names]
 
 
-def _is_wordy_row(line: str, shape: Shape, separator: str) -> bool:
-    return not COMMENT.match(line) and shape.admits(split(line, separator))
+def _is_wordy_row(line: str, shape: Shape, separator: str, amid: bool = False) -> bool:
+    """Whether a line without a number is a row nonetheless: `steel,round,` until its result comes, or `failed`."""
+    cells = split(line, separator)
+    labels = [cell for index, cell in enumerate(cells) if index not in shape.numeric and cell.strip("-")]
+    marks = amid and all(FAILURE.match(cell) or GAP.fullmatch(cell) for cell in cells) and line.strip("-–.,; \t")
+    fits = len(cells) == shape.cells and not shape.words(cells) and not COMMENT.match(line)
+    return fits and bool(marks or (labels and labels[0][0] not in "(["))
 
 
 def _digits(lines: Sequence[str], section: Section, separator: str) -> float:

@@ -13,20 +13,16 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from sbo.core.failures import marked
 from sbo.core.files import PathLike
-from sbo.tables import layout
+from sbo.tables import layout, summaries
 from sbo.tables.cells import AMBIGUOUS, GAP, NOT_A_NUMBER, is_number, usual_mark
-from sbo.tables.columns import texts, typed_column, unit_in_name
+from sbo.tables.columns import typed_column, unit_in_name
+from sbo.tables.header import Header, as_names
 from sbo.tables.source import MAX_COLUMNS, SHEET_ENDINGS, read_lines
 from sbo.tables.splitting import SPACE, column_spans, extent, is_spaced, plain, split
 from sbo.tables.table import Table, joined, warn
 
 SAMPLE_CELLS = 10_000
-SUMMARY = re.compile(
-    r"(?i)(?:(?:grand )?totals?|sum|mean|average|avg|median|(?:min|max)(?:imum)?|range|count|variance|cv|s\.?d|std"
-    r"|st(?:d|andard)?\.? ?dev(?:iation)?|summe|gesamt|mittelwert|somme|moyenne|promedio)[.:]?"
-)
 DESIGN_NAME = re.compile(r"(?i)(?:scenario|design(?: point)?|dp|run|case|sample|trial|experiment)[ _#]*\d+")
 # Before 3.1, pandas may miss the last bit of a number unless told otherwise.
 EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
@@ -35,7 +31,14 @@ TableLike: TypeAlias = PathLike | pd.DataFrame | Table
 Tables: TypeAlias = TableLike | Sequence[TableLike]
 
 
-def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None = None) -> pd.DataFrame:
+def read_table(
+    path: PathLike,
+    *,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
     """Read a CSV, TSV, whitespace or spreadsheet table of results.
 
     Empty cells and spreadsheet errors become NaN; other words among numbers, such as `failed`, stay. A `TableWarning`
@@ -43,20 +46,29 @@ def read_table(path: PathLike, *, sheet: str | None = None, decimal: str | None 
 
     Parameters
     ----------
-    sheet : the name of a spreadsheet's sheet; by default that with the most numbers
+    sheet : the name of a spreadsheet's sheet; by default the visible one with the most numbers
     decimal : "." or ",", for a file whose numbers all read both ways, as 1,234 does
+    header : the number of the line that holds the names, from 1; 0 if none does
+    encoding : that of a text file which is not in UTF-8 or Windows-1252, and has no byte-order mark
     """
-    table = load_table(path, sheet=sheet, decimal=decimal)
+    table = load_table(path, sheet=sheet, decimal=decimal, header=header, encoding=encoding)
     _blank_gaps(table)
-    _note_markers(table)
     warn(table.report)
     frame = table.frame.reset_index(drop=True)
     frame.attrs = {"left_out": table.left_out, "notes": table.notes, "units": table.units}
     return frame
 
 
-def load_table(source: TableLike, *, sheet: str | None = None, decimal: str | None = None) -> Table:
-    """Return a file or a DataFrame as a `Table`, in which every word is as written."""
+def load_table(
+    source: TableLike,
+    *,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    encoding: str | None = None,
+    wanted: Sequence[str | int] = (),
+) -> Table:
+    """Return a file or a DataFrame as a `Table`, with every word as written. `wanted` columns show where names are."""
     if isinstance(source, Table):
         return replace(source, notes=list(source.notes), lost=list(source.lost))
     if isinstance(source, pd.DataFrame):
@@ -67,21 +79,65 @@ def load_table(source: TableLike, *, sheet: str | None = None, decimal: str | No
     path = Path(source)
     table = Table(pd.DataFrame(), str(path), "row" if path.suffix.lower() in SHEET_ENDINGS else "line")
     try:
-        lines, separator = read_lines(path, sheet, table.notes)
-        _fill(table, lines, separator or layout.choose_separator(lines), decimal)
+        lines, separator = read_lines(path, sheet, encoding, table.notes)
+        if header is not None and not 0 <= header <= len(lines):
+            raise ValueError(f"it has no {table.place} {header} to take the names from")
+        lines, section, separator = _locate(table, lines, separator, header)
+        if names := layout.bare_header(lines, section, wanted):
+            table.frame = pd.DataFrame(columns=_distinct(names), dtype=float)
+        else:
+            section = section or layout.table_without_numbers(lines, separator)
+            _name(section, lines, separator, header, wanted)
+            _fill(table, lines, section, separator, decimal)
     except (ValueError, csv.Error) as error:
         raise ValueError(f"cannot read {path}: {error}") from error
     return table
 
 
-def load_tables(sources: Tables, *, sheet: str | None = None, decimal: str | None = None) -> Table:
-    """Load one table, or stack several."""
+def load_tables(sources: Tables, **options: Any) -> Table:
+    """Load one table, or stack several. The options are those of `load_table`."""
     listed: Any = sources if isinstance(sources, list | tuple) else [sources]
-    return joined([load_table(source, sheet=sheet, decimal=decimal) for source in listed])
+    return joined([load_table(source, **options) for source in listed])
 
 
-def _fill(table: Table, lines: list[str], separator: str, decimal: str | None) -> None:
-    section = layout.find_table(lines, separator) or layout.table_without_numbers(lines, separator)
+def _locate(
+    table: Table, lines: list[str], separator: str | None, header: int | None
+) -> tuple[list[str], layout.Section | None, str]:
+    """Find the table with its summaries blanked, since in a short table they would outvote the rows."""
+    top = header - 1 if header else None
+
+    def without(indices: list[int]) -> tuple[list[str], layout.Section | None, str]:
+        blank = {*indices, *range(top or 0)}
+        rest = ["" if index in blank else line for index, line in enumerate(lines)]
+        mark = separator or layout.choose_separator(rest)
+        return rest, layout.find_table(rest, mark, top), mark
+
+    labelled = summaries.labelled_lines(lines)
+    rest, section, mark = without(labelled)
+    found = summaries.summary_lines(lines, labelled, section, mark) if section else []
+    table.leave_out(np.array(found) + 1, summaries.REASON, numeric=False)
+    return (rest, section, mark) if found == labelled else without(found)
+
+
+def _name(
+    section: layout.Section, lines: list[str], separator: str, line: int | None, wanted: Sequence[str | int]
+) -> None:
+    """Settle the section's header, by the number of its line or else by the wanted names."""
+    found = section.header
+    if line is None:
+        section.header = found and found.settled(lines, wanted)
+    elif not line:
+        section.header = None
+    elif not (found and line - 1 == found.lines[0]):
+        if not (names := as_names(lines[line - 1], section.shape, separator)):
+            raise ValueError(f"line {line} has no name for each of the {section.shape.width} columns below it")
+        section.header = Header.at(line - 1, (found.fitting if found else {}) | {line - 1: names})
+        section.rows = [row for row in section.rows if row >= line]
+    stale = found.lines if found else ()
+    section.header_lines = [*set(section.header_lines) - set(stale), *(section.header.lines if section.header else ())]
+
+
+def _fill(table: Table, lines: list[str], section: layout.Section, separator: str, decimal: str | None) -> None:
     if section.width > MAX_COLUMNS:
         raise ValueError(f"it has {section.width:,} columns, more than the limit of {MAX_COLUMNS:,}")
     header = section.header
@@ -94,7 +150,7 @@ def _fill(table: Table, lines: list[str], separator: str, decimal: str | None) -
         section.rows = sorted({*section.rows, *(i for i in span if extent(split(lines[i], separator)) >= len(names))})
     rows, body, body_separator = _body(table, lines, section, separator, strict=not across)
     for reason, indices in layout.other_lines(lines, section, separator).items():
-        table.leave_out(np.array(indices) + 1, reason.value, numeric=reason is not layout.Stray.TEXT)
+        table.leave_out(np.array(indices) + 1, reason, numeric=reason != layout.TEXT)
     if across:
         names, body = _transposed(names, body, body_separator)
         table.notes.append(f"the {len(body)} designs are in columns, so each line is a variable or an output")
@@ -103,7 +159,9 @@ def _fill(table: Table, lines: list[str], separator: str, decimal: str | None) -
         table.notes.append(f"no line names the {len(names)} columns, so they are column_1, column_2, …")
     mark = decimal or _decimal_mark(table, body, body_separator)
     _set_columns(table, _parse(body, body_separator, len(names), mark).set_axis(rows + 1), names, units, mark)
-    _drop_summaries(table)
+    if (summary := summaries.summary_rows(table.frame)).any():
+        table.leave_out(table.frame.index[summary], summaries.REASON, numeric=False)
+        table.frame = table.frame[~summary].apply(lambda c: typed_column(c, ".")[0] if c.dtype == object else c)
 
 
 def _set_columns(table: Table, parsed: pd.DataFrame, names: list[str], units: Sequence[str], mark: str) -> None:
@@ -160,16 +218,13 @@ def _decimal_mark(table: Table, body: list[str], separator: str) -> str:
     cells = [cell for line in body[::step] for cell in split(line, separator)]
     mark = usual_mark(re.sub(r"\s?%$|\s[^\d\s].*", "", cell) for cell in cells if is_number(cell))
     doubtful = [] if mark else [cell for cell in cells if AMBIGUOUS.fullmatch(cell)]
-    commas = [cell for cell in doubtful if "," in cell]
-    if commas and (separator != ";" or len(commas) < len(doubtful)):
-        raise ValueError(
-            f"the comma in {commas[0]!r} may mark decimals or thousands; give the decimal mark (--decimal)"
-        )
+    # Semicolons stand between cells where the comma marks decimals, and there the point may mark thousands.
+    usual = "," if separator == ";" else "."
+    if odd := [cell for cell in doubtful if usual not in cell]:
+        raise ValueError(f"{odd[0]!r} may mark decimals or thousands; give the decimal mark (--decimal)")
     if mark == "," and len(split(body[0], separator)) == 1:
         table.notes.append(f"{cells[0]!r} was read as one number with a decimal comma, since there is one name")
-    if doubtful and separator == ";":
-        table.notes.append(f"{doubtful[0]!r} was read as having decimals, not thousands; --decimal overrules that")
-    return mark or ("," if commas else ".")
+    return mark or (usual if doubtful else ".")
 
 
 def _parse(body: list[str], separator: str, width: int, mark: str) -> pd.DataFrame:
@@ -204,21 +259,6 @@ def _distinct(names: list[str]) -> list[str]:
     return [name if counts[name] == 1 else f"{name} (column {index + 1})" for index, name in enumerate(names)]
 
 
-def _drop_summaries(table: Table) -> None:
-    """Leave out closing rows labelled Total, Mean and the like, unless earlier rows use those labels too."""
-    frame = table.frame
-    if frame.empty or (name := frame.iloc[-1].first_valid_index()) is None or frame[name].dtype.kind in "bifc":
-        return
-    labels = texts(frame[name])
-    end = len(labels)
-    while end and SUMMARY.fullmatch(labels[end - 1]):
-        end -= 1
-    if 0 < end < len(labels) and not any(SUMMARY.fullmatch(label) for label in set(labels[:end])):
-        table.leave_out(frame.index[end:], "a summary of the rows above")
-        table.frame = frame.iloc[:end].copy()
-        table.frame[name] = typed_column(table.frame[name], ".")[0]
-
-
 def _blank_gaps(table: Table) -> None:
     """In columns of numbers, turn errors and dashes into NaN, and note the words that remain."""
     frame = table.frame
@@ -234,13 +274,3 @@ def _blank_gaps(table: Table) -> None:
             wordy |= text & ~blank
             labels.append(label)
     table.note_rows(frame.index[wordy], "kept", f"words stand among the numbers of {labels}")
-
-
-def _note_markers(table: Table) -> None:
-    """Which columns are outputs is not known here, so the last two stand for them."""
-    frame = table.frame
-    varying = [column for _, column in frame.select_dtypes("number", "complex").items() if column.nunique() > 1]
-    if len(varying) > 2:
-        values = np.column_stack(varying)
-        rows = marked(values[:, -2:], values[:, :-2], None).any(axis=1)
-        table.note_rows(frame.index[rows], "kept", "the last columns hold a marker, as if those runs had failed")

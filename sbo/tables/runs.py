@@ -17,14 +17,23 @@ from sbo.tables.reader import Tables, load_tables
 from sbo.tables.table import Table
 
 TRUTHS = {"true": 1, "yes": 1, "y": 1, "on": 1, "x": 1, "1": 1, "false": 0, "no": 0, "n": 0, "off": 0, "0": 0}
-STATUS_COLUMNS = ("status", "state")
 MOST_NOTED = 5
-WAITING = re.compile(r"(?i)pending|running|queued|waiting|interrupted|todo")
+# Names and words, as `loose` spells them.
+STATUS = re.compile(r".*status|(?:trial|run|job)?state|outcome")
+FLAGS = {"failed": 1, "success": 0, "succeeded": 0, "converged": 0}
+FINISHED = re.compile(
+    r"(?:\w+\.)?(?:ok(?:ay)?|done|complete(?:d|dsuccessfully)?|finished|succe(?:ss(?:ful)?|eded)|converged|solved"
+    r"|pass(?:ed)?|good|valid|normal|calculated|evaluated|terminated|up-?to-?date|(?:in)?feasible|optimal)"
+)
+WAITING = re.compile(r"(?:\w+\.)?(?:pending|running|queued|waiting|interrupted|todo|new|staged|candidate|submitted)")
+STOPPED = re.compile(
+    r"prun|cancel|stop|abandon|skip|pause|suspend|preempt|partial|invalid|(?:in|un|not)(?:compl|finish)"
+)
 
 
 def read_runs(source: Tables, description: Description) -> tuple[Runs, list[str]]:
     """Take a study's variables and outputs from a table by name, in the study's units. Return the remarks too."""
-    table = load_tables(source)
+    table = load_tables(source, wanted=[*description.space.names, *description.output_names])
     X, inputs = read_designs(table, description.space, description.units)
     outputs = [table.column(output.name, output.unit) for output in description.outputs]
     return runs_in(table, description, X, inputs, outputs, "taken as"), table.report
@@ -47,9 +56,10 @@ def runs_in(
     table: Table, description: Description, X: np.ndarray, inputs: Sequence[Any], outputs: Sequence[Any], verdict: str
 ) -> Runs:
     """The runs whose designs are X and whose outputs are under these labels. Each kind without results is noted."""
-    frame, required = table.frame, description.required
-    others = frame.drop(columns=[label for label in (*inputs, *outputs) if label is not None])
-    Y, (failed, waiting) = np.empty((len(frame), len(outputs))), _statuses(others)
+    others = table.frame.drop(columns=[label for label in (*inputs, *outputs) if label is not None])
+    failed, waiting, unfinished = _statuses(table, others)
+    table.frame, X, others, failed, waiting = (each[~unfinished] for each in (table.frame, X, others, failed, waiting))
+    frame, required, Y = table.frame, description.required, np.empty((len(X), len(outputs)))
     for index, label in enumerate(outputs):
         Y[:, index], worded = _output(table, label)
         failed |= worded & required[index]
@@ -58,7 +68,7 @@ def runs_in(
     results = np.where((failed | waiting)[:, None], np.nan, Y[:, required])
     markers = marked(results, witnesses, description.failed_values)
     for value in np.unique(results[markers])[:MOST_NOTED].tolist():
-        doubt = "; if it is a true result, use --failed-value none" * (description.failed_values is None)
+        doubt = f"; if it is a true result, {_remedy(None)}" * (description.failed_values is None)
         rows = (markers & (results == value)).any(axis=1)
         table.note_rows(frame.index[rows], f"{verdict} failed", f"{value:g} stands in for a result{doubt}")
     failed |= markers.any(axis=1)
@@ -69,9 +79,16 @@ def runs_in(
         for value, rows in suspects(X[done], results[done], witnesses[done]).items():
             raise ValueError(
                 f"{table.source}, {table.where(frame.index[done][rows])}: {value:g} may mark a failed run, or be a "
-                f"true result; say which, with --failed-value {value:g} or --failed-value none (or failed_values)"
+                f"true result; for a failure, {_remedy(value)}; for a result, {_remedy(None)}"
             )
-    return Runs.from_outputs(description, X, np.where(done[:, None], Y, np.nan), pending)
+    runs = Runs.from_outputs(description, X, np.where(done[:, None], Y, np.nan), pending)
+    runs.log["name"] = [table.place_of(row) for row in frame.index]
+    return runs
+
+
+def _remedy(value: float | None) -> str:
+    option, key = ("none", "") if value is None else (f"{value:g}",) * 2
+    return f"give --failed-value {option}, or failed_values = [{key}] in the study file or the call"
 
 
 def input_numbers(table: Table, label: Any, advice: str = "") -> np.ndarray:
@@ -143,17 +160,27 @@ def _among(rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return mask
 
 
-def _statuses(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Return which rows a `status`, `state` or `failed` column marks as failed, and which as waiting."""
-    failed, waiting = np.zeros((2, len(frame)), bool)
-    for label in frame.columns:
-        if loose(label) in STATUS_COLUMNS:
-            cells = texts(frame[label])
-            failed |= np.array([bool(FAILURE.search(cell)) for cell in cells], bool)
-            waiting |= np.array([bool(WAITING.fullmatch(cell)) for cell in cells], bool)
-        elif loose(label) == "failed":
-            failed |= np.array([TRUTHS.get(cell.lower()) == 1 for cell in texts(frame[label])], bool)
-    return failed, waiting
+def _statuses(table: Table, others: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the rows that a status or a flag marks as failed, as waiting, and as unfinished, which are left out."""
+    failed, waiting, unfinished = np.zeros((3, len(others)), bool)
+    for label in others.columns:
+        if loose(label) in FLAGS:
+            failed |= np.array([TRUTHS.get(cell.lower()) == FLAGS[loose(label)] for cell in texts(others[label])], bool)
+        elif STATUS.fullmatch(loose(label)):
+            codes, words = pd.factorize(texts(others[label]))
+            finished = [bool(FINISHED.fullmatch(loose(word))) for word in words]
+            for code, word in enumerate(words):
+                rows = codes == code
+                if FAILURE.search(word):
+                    failed |= rows
+                elif WAITING.fullmatch(loose(word)):
+                    waiting |= rows
+                elif word and not finished[code] and (any(finished) or STOPPED.search(loose(word))):
+                    table.leave_out(others.index[rows & ~unfinished], f"{label} {word!r} is not known to mean finished")
+                    unfinished |= rows
+                elif word and not finished[code] and 1 < len(words) <= MOST_NOTED:
+                    table.note_rows(others.index[rows], "kept", f"{label} {word!r} is no word for failed or finished")
+    return failed, waiting, unfinished
 
 
 def _value_or_text(text: str) -> float | str:

@@ -22,7 +22,7 @@ MAX_SHEET_CELLS = 100_000_000
 SHEET_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_lines(path: Path, sheet: str | None, notes: list[str]) -> tuple[list[str], str | None]:
+def read_lines(path: Path, sheet: str | None, encoding: str | None, notes: list[str]) -> tuple[list[str], str | None]:
     """Return the lines, and their separator if the file settles it."""
     if path.is_dir() or path.is_char_device():
         raise ValueError("it is a folder or a device, not a table")
@@ -32,20 +32,20 @@ def read_lines(path: Path, sheet: str | None, notes: list[str]) -> tuple[list[st
         return _sheet_lines(path, sheet, notes), "\t"
     if sheet is not None:
         raise ValueError(f"it is a text file, so it has no sheet {sheet!r}")
-    return _text_lines(path), None
+    return _text_lines(path, encoding), None
 
 
-def _text_lines(path: Path) -> list[str]:
+def _text_lines(path: Path, encoding: str | None) -> list[str]:
     data = _unzipped(path) if path.suffix.lower() == ".gz" else path.read_bytes()
     if not data.strip():
         raise ValueError("the file is empty")
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
         raise ValueError(f"it has more lines than the limit of {MAX_ROWS:,}; split it")
-    text = decoded(data).rstrip("\0\x1a")
+    text = decoded(data, encoding).rstrip("\0\x1a")
     if "\0" in text:
         raise ValueError(
             "it is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark; "
-            "save it as UTF-8 CSV or name it .xlsx"
+            "give its encoding (--encoding, encoding), save it as UTF-8 CSV, or name it .xlsx"
         )
     lines = text.split("\n")
     if max(map(len, lines)) > MAX_LINE:
@@ -71,32 +71,34 @@ def _unzipped(path: Path) -> bytes:
 
 
 def _sheet_lines(path: Path, name: str | None, notes: list[str]) -> list[str]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         _check_unpacked_size(path)
         with CalamineWorkbook.from_path(path) as book:
             if name is not None and name not in book.sheet_names:
                 raise ValueError(f"it has no sheet {name!r}; its sheets are {book.sheet_names}")
-            wanted = book.sheet_names if name is None else [name]
+            names = book.sheet_names
+            visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+            wanted = visible if name is None else [name]
             sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in wanted]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"it is damaged, locked by a password, or not a spreadsheet ({error})") from error
     filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
-        raise ValueError("the spreadsheet is empty")
+        raise ValueError(f"the sheets {wanted} are empty; it has {names}, and a hidden one is read only by --sheet")
     sheet = max(filled, key=_numbers_in)
-    if len(filled) > 1:
-        notes.append(f"of the sheets {[each.name for each in filled]}, read {sheet.name!r}, which has the most numbers")
+    if name is None and (len(filled) > 1 or visible != names):
+        notes.append(f"of the sheets {names}, read {sheet.name!r}, the visible one with the most numbers")
     text = io.StringIO()
-    rows = sheet.to_python(skip_empty_area=False)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_row_text, rows))
     return text.getvalue().split("\n")
 
 
 def _numbers_in(sheet: Any) -> float:
     """An estimate from the first rows."""
-    rows = sheet.to_python(nrows=200)
+    rows = sheet.to_python(nrows=200, preserve_errors=True)
     return sum(isinstance(value, float) for row in rows for value in row) * sheet.height / len(rows)
 
 
@@ -110,7 +112,8 @@ def _row_text(row: list[Any]) -> list[str]:
 
 def _cell_text(value: Any) -> str:
     if not isinstance(value, float):
-        return str(value).replace("\r", "").replace("\n", " ")
+        # An error cell has its text, such as #NUM!, as its value.
+        return str(getattr(value, "value", value)).replace("\r", "").replace("\n", " ")
     text = repr(value).removesuffix(".0")
     # A fourth decimal keeps a true 1.234 from being read as a thousand among cells typed with decimal commas.
     return text + "0" if len(text) < 9 and AMBIGUOUS.fullmatch(text) else text

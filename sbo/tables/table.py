@@ -62,6 +62,9 @@ class Table:
         listed = ", ".join(map(str, places[:5])) + (", …" if len(places) > 5 else "")
         return f"{self.place}{'s' * (len(places) > 1)} {listed}"
 
+    def place_of(self, row: int | str) -> str:
+        return ", line ".join(row.rsplit(":", 1)) if isinstance(row, str) else f"{self.source}, {self.place} {row}"
+
     def note_rows(self, places: Sequence[int] | np.ndarray | pd.Index, verdict: str, reason: str) -> None:
         if len(places):
             rows = f"{len(places):,} row{'s' * (len(places) > 1)}"

@@ -13,23 +13,26 @@ from sbo.core.runs import Runs
 from sbo.core.space import MOST_CATEGORIES, Space, Variable
 from sbo.tables.cells import is_number
 from sbo.tables.columns import loose, matching_columns, numbers, texts
-from sbo.tables.runs import input_numbers, runs_in
+from sbo.tables.runs import FLAGS, STATUS, input_numbers, runs_in
 from sbo.tables.table import Table
 
 Names = str | Sequence[str] | None
 
+# Names, as `loose` spells them: those that number the runs, those that may, and what tools add to a table.
+SERIAL = re.compile(r"(?:eval|run|design|sample|trial|job|sim|point|row|)id|variation|eval(?:uation)?")
 COUNTER = re.compile(
-    r"<?(?:eval|run|case|design|sample|trial|row|std|exp(?:eriment)?|test|)(?:id|no|nr|number|index|order|#|)>?"
-    r"|column1|dp|name|\*"
+    r"<?(?:eval|run|case|design(?:point)?|sample|trial|row|std|exp(?:eriment)?|test|iter(?:ation)?|job|point|scenario|)"
+    r"(?:id|no|nr|num|number|index|order|#|)>?|column1|dp|unnamed:0|name|\*"
 )
-# Common remarks, and the columns that sbo and other planning tools add to a table.
 BOOKKEEPING = re.compile(
-    r"status|state|failed|reason|notes?|comments?|remarks?|feasible|best|seconds|outside|predicted.+"
+    rf"{STATUS.pattern}|{'|'.join(FLAGS)}|reason|notes?|comments?|remarks?|feasible|best|seconds|outside|predicted.+"
     r"|pareto|centerpt|pttype"
 )
+RESULT = re.compile(r"stress|mises|deflection|displacement|drag|efficiency|safety|residual|objective|^c[dl]$")
 # A column is taken for a result when those before it leave less than this share of its variance unexplained.
 UNEXPLAINED = 0.03
 SAMPLE_ROWS = 1000
+LEAST_ROWS = 4
 
 
 def training_runs(
@@ -49,6 +52,7 @@ def training_runs(
         outputs, inputs = outputs or study.output_names, inputs or [v.name for v in variables]
         choices = [v.name for v in variables if not v.is_numeric and matching_columns(table.frame.columns, v.name)]
         categorical = categorical or choices
+        failed_values = study.failed_values if failed_values is None else failed_values
     if not outputs:
         raise ValueError(f"name the columns to predict (--outputs); {table.source} has {list(table.frame.columns)}")
     output_labels = _select(table, outputs)
@@ -79,6 +83,13 @@ def training_runs(
     return runs
 
 
+def wanted_columns(outputs: Names, inputs: Names, study: Description | None) -> list[str]:
+    """The names that `training_runs` will look for."""
+    entries = [entry for names in (outputs, inputs) for entry in ([names] if isinstance(names, str) else names or [])]
+    named = [name.strip() for entry in entries for name in {entry, *entry.split(",")}]
+    return [*named, *study.space.names, *study.output_names] if study else named
+
+
 def _variable(name: str, column: pd.Series) -> tuple[Variable, np.ndarray]:
     if column.dtype.kind == "f":
         return Variable(name, "real", column.min(), column.max()), column.to_numpy()
@@ -99,43 +110,58 @@ def _select(table: Table, names: str | Sequence[str]) -> dict[str, str]:
 
 
 def _other_columns(table: Table, outputs: dict[str, str]) -> dict[str, str]:
-    """The columns that are neither outputs nor labels, provided that they all stand on one side of the outputs."""
-    labels = list(table.frame.columns)
+    """The columns that are neither outputs nor labels. Where one may be a result or a counter, the user must choose."""
+    frame, labels = table.frame, list(table.frame.columns)
+    # Counters start afresh in each of several stacked tables.
+    parts = np.array([str(row).rpartition(":")[0] for row in frame.index])
     rest = [label for label in labels if label not in outputs.values()]
-    inputs = [label for label in rest if not _is_label(label, table.frame[label])]
+    inputs = [label for label in rest if not _is_label(label, frame[label], parts)]
     if not inputs:
-        raise ValueError(f"{table.source}: none of the columns {rest} looks like an input; name them (--inputs)")
+        raise ValueError(f"{table.source}: none of the columns {rest} looks like an input; name them (--inputs, -x)")
     first = min(labels.index(label) for label in outputs.values())
     before = [label for label in inputs if labels.index(label) < first]
+    varying = [label for label in (before or inputs[::-1]) if frame[label].nunique() > 1]
+    counters = [label for label in varying if _counts(label, numbers(frame[label]), parts)]
+    doubt = ""
     if 0 < len(before) < len(inputs):
-        raise ValueError(
-            f"{table.source}: {before} stand before the outputs and {inputs[len(before) :]} after; "
-            "some may be results too, so name the inputs (--inputs)"
-        )
-    if len(before) > 1 and _is_result(table.frame[before], labels[first]):
-        raise ValueError(
-            f"{table.source}: {before[-1]!r} looks like another result, not an input; "
-            f"name the inputs (--inputs) among {before}, or add it to the outputs"
-        )
+        doubt = f"{before} stand before the outputs and {inputs[len(before) :]} after; some may be results too"
+    elif len(varying) > 1 and counters:
+        doubt = f"{counters[0]!r} looks like a counter, not an input"
+    elif len(varying) > 1 and (result := _result_among(frame[varying], frame[labels[first]])):
+        doubt = f"{result!r} looks like another result, not an input"
+    if doubt:
+        raise ValueError(f"{table.source}: {doubt}; name the inputs (--inputs, -x) among {inputs}")
     if ignored := [label for label in rest if label not in inputs and not label.startswith("predicted_")]:
         table.notes.append(f"not taken as inputs, being labels, counters or empty: {', '.join(ignored)}")
     return {label: label for label in inputs}
 
 
-def _is_result(columns: pd.DataFrame, output: str) -> bool:
-    """Whether the last column is numbered as the output is, or follows from the others, as no chosen input does."""
-    stems = [label.rstrip("0123456789") for label in columns]
-    if stems[-1] == output.rstrip("0123456789") != stems[0]:
-        return True
-    sample = columns.iloc[:: 1 + len(columns) // SAMPLE_ROWS]
-    values = np.column_stack([numbers(column) for _, column in sample.items()])
-    X, y = values[:, :-1], values[:, -1]
-    X = X[:, np.isfinite(X).any(axis=0)]
-    whole = np.isfinite(X).all(axis=1) & np.isfinite(y)
-    X, y = X[whole], y[whole]
-    if len(set(y)) < 8:
-        return False
-    return _follows(X, y) or bool((y > 0).all() and _follows(np.log(X[:, (X > 0).all(axis=0)]), np.log(y)))
+def _result_among(columns: pd.DataFrame, output: pd.Series) -> str | None:
+    """A column that decides the output alone; or the last, if it is named as a result or follows from the others."""
+    stems = [loose(label).rstrip("0123456789") for label in (*columns, output.name)]
+    step = 1 + len(columns) // SAMPLE_ROWS
+    values = np.column_stack([numbers(column[::step]) for _, column in (*columns.items(), (None, output))])
+    whole = np.isfinite(values[:, np.isfinite(values).any(axis=0)]).all(axis=1)
+    X, last, y = values[whole, :-2], values[whole, -2], values[whole, -1]
+    # In a short table, one of several true inputs may well put the output in order.
+    for index in range(1, X.shape[1]) if len(y) > 3 * LEAST_ROWS else ():
+        if _decides(X[:, index], y):
+            return str(columns.columns[index])
+    X, levels = X[:, np.isfinite(X).all(axis=0)], len(set(last[np.isfinite(last)]))
+    # A chosen input often has a few levels, each used many times.
+    named = (RESULT.search(stems[-2]) and 2 * levels > len(y)) or stems[-2] == stems[-1] != stems[0]
+    follows = levels >= 2 * LEAST_ROWS and (
+        _follows(X, last) or ((last > 0).all() and _follows(np.log(X[:, (X > 0).all(axis=0)]), np.log(last)))
+    )
+    return str(columns.columns[-1]) if named or follows or _decides(last, y) else None
+
+
+def _decides(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether y, in the order of x, turns far less often than the two times in three that chance gives."""
+    signs = np.sign(np.diff(y[np.argsort(x, kind="stable")]))
+    signs = signs[signs != 0]
+    distinct = len(set(x[np.isfinite(x)])) >= max(LEAST_ROWS, 0.8 * len(x))
+    return bool(distinct and len(signs) >= LEAST_ROWS - 1 and np.count_nonzero(np.diff(signs)) <= len(signs) // 7)
 
 
 def _follows(X: np.ndarray, y: np.ndarray) -> bool:
@@ -149,19 +175,27 @@ def _follows(X: np.ndarray, y: np.ndarray) -> bool:
     return bool(spare > 4 and np.square(y - terms @ weights).sum() < UNEXPLAINED * spare * y.var())
 
 
-def _is_label(label: str, column: pd.Series) -> bool:
+def _is_label(label: str, column: pd.Series, parts: np.ndarray) -> bool:
     values = numbers(column)
     if BOOKKEEPING.fullmatch(loose(label)) or column.isna().all():
         return True
     if np.isnan(values).all() and column.dtype.kind != "c":
         return column.nunique() == 1 or column.nunique() > max(3, len(column) / 2)
-    values = values[np.isfinite(values)]
+    values, parts = values[np.isfinite(values)], parts[np.isfinite(values)]
+    whole = (values == values.round()).all()
     # Designs may be numbered by generation, as 0.1, 0.2, …, 1.1.
-    if loose(label) == "design" and 2 * len(set(values)) > len(values):
-        return True
-    counts = (values == values.round()).all() and len(set(values)) == len(values)
+    named = COUNTER.fullmatch(loose(label)) and (whole or loose(label) == "design")
+    unique = named and len(set(zip(parts, values, strict=True))) == len(values)
     # A nameless first column is a counter only if it counts up by one.
-    return bool(counts and COUNTER.fullmatch(loose(label)) and (label != "column_1" or (np.diff(values) == 1).all()))
+    counts = label != "column_1" or (np.diff(values)[parts[1:] == parts[:-1]] == 1).all()
+    return bool((whole and SERIAL.fullmatch(loose(label))) or (unique and counts))
+
+
+def _counts(label: str, values: np.ndarray, parts: np.ndarray) -> bool:
+    """Whether whole numbers mostly go up by one. Under a counter's name they may start afresh, as in pasted tables."""
+    steps = np.diff(values)[parts[1:] == parts[:-1]]
+    rising = (steps > 0).all() or (COUNTER.fullmatch(loose(label)) and label != "column_1")
+    return bool(len(steps) >= LEAST_ROWS - 1 and rising and (steps == 1).mean() > 0.7 and values[0] % 1 == 0)
 
 
 def _input(table: Table, label: str, categorical: bool) -> pd.Series:

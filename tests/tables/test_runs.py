@@ -8,7 +8,7 @@ import pytest
 
 from sbo.core.description import Description, Output
 from sbo.core.space import Space, Variable
-from sbo.tables import TableWarning, read_table
+from sbo.tables import read_table
 from sbo.tables.runs import read_runs
 
 SPACE = Space(
@@ -139,8 +139,7 @@ DAKOTA = Path(__file__).parents[3] / "shared" / "data" / "tables" / "dakota_fail
 
 @pytest.mark.skipif(not DAKOTA.exists(), reason="needs the folder of real tables, ../shared/data/tables")
 def test_failed_runs_of_a_real_study_are_found_from_any_output():
-    with pytest.warns(TableWarning, match="290 rows"):
-        frame = read_table(DAKOTA)
+    frame = read_table(DAKOTA)
     space = Space(tuple(Variable(f"x{index}") for index in range(1, 7)))
     for name in frame.columns[8:]:
         assert read(frame, space, [name])[0].failed.sum() == 290, name
