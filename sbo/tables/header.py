@@ -111,7 +111,7 @@ def find_header(lines: Sequence[str], above: Sequence[int], shape: Shape, separa
 
 def _rivals(lines: Sequence[str], named: list[int], fitting: dict[int, list[str]], separator: str) -> list[int]:
     """Strike out the lines that are plainly not the names."""
-    named = [i for i in named if not is_units(fitting[i]) or i == named[0] or _is_letters(lines, i, fitting[i])]
+    named = [i for i in named if not is_units(fitting[i]) or i == named[0] or _may_be_names(lines, i, fitting[i])]
     named = [i for i in named if separator in lines[i]] or named
     named = [i for i in named if 2 * _distinct(fitting[i]) > extent(fitting[i])] or named
 
@@ -133,11 +133,11 @@ def is_units(cells: Sequence[str]) -> bool:
     return 2 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) > len(filled)
 
 
-def _is_letters(lines: Sequence[str], index: int, cells: Sequence[str]) -> bool:
-    """Whether units may as well be names, as `L,t,F` may, or `V,A,W` below a line that is spaced as a sentence."""
+def _may_be_names(lines: Sequence[str], index: int, cells: Sequence[str]) -> bool:
+    """Whether units may as well be names, as `L,t,F` may, or any below a line that is spaced as a sentence."""
     letters = [cell for cell in cells if len(cell) == 1]
-    sentence = ", " in lines[index - 1] and ", " not in lines[index]
-    return 2 * len(letters) >= sum(map(bool, cells)) and (sentence or not UNIT_LETTERS.issuperset(letters))
+    sentence = ", " in lines[index - 1] and ", " not in lines[index] and not re.search(r"[(\[]", lines[index])
+    return sentence or (2 * len(letters) >= sum(map(bool, cells)) and not UNIT_LETTERS.issuperset(letters))
 
 
 def numbered_header(lines: Sequence[str], rows: Sequence[int], separator: str) -> Header | None:

@@ -116,7 +116,9 @@ def other_lines(lines: Sequence[str], table: Section, separator: str) -> dict[st
     outside = np.ones(len(lines), bool)
     outside[table.rows + table.header_lines] = False
     start = min(table.rows[:1] + table.header_lines)
-    reasons: dict[str, list[int]] = {}
+    # Fortran fills a field with stars when a number does not fit, and in a single column that looks like a rule.
+    below = [row + 1 for row in table.rows if row + 1 < len(lines)] if table.width == 1 else []
+    reasons = {"a number that overflowed": [i for i in below if lines[i] == "*" * len(lines[i - 1])]}
     for index in (index for index in np.flatnonzero(outside).tolist() if not EMPTY.match(lines[index])):
         comment = COMMENT.match(lines[index])
         cells = [cell for cell in split(lines[index][comment.end() if comment else 0 :], separator) if cell]

@@ -12,21 +12,30 @@ from sbo.tables.columns import numbers, texts
 from sbo.tables.layout import Section, content
 from sbo.tables.splitting import is_spaced, split
 
-TOTAL = r"(?:grand |sub[ -]?)?totals?|overall|summe|gesamt|somme|(?:at|int|sec)\.? (?:node|element|pt)"
+CERTAIN = r"(?:grand |sub[ -]?)totals?|(?:at|int|sec)\.? (?:node|element|pt)"
 LABEL = re.compile(
-    rf"(?i)(?:(?P<total>{TOTAL})|(?P<min>min(?:imum)?)|(?P<max>max(?:imum)?)|(?P<mean>mean|average|avg|mittelwert"
-    r"|moyenne|promedio)|sum|median|range|count|rms|variance|cv|s\.?d|std|st(?:d|andard)?\.? ?dev(?:iation)?)"
-    r"(?: values?)?[.:]?"
+    rf"(?i)(?:(?P<certain>{CERTAIN})|(?P<min>min(?:imum)?)|(?P<max>max(?:imum)?)"
+    r"|(?P<sum>totals?|sum|summe|gesamt|somme)|(?P<mean>mean|average|avg|mittelwert|moyenne|promedio)"
+    r"|median|range|count|rms|variance|cv|s\.?d|std|st(?:d|andard)?\.? ?dev(?:iation)?)(?: values?)?[.:]?"
 )
-# A label and perhaps a word more, then nothing but numbers.
-LINE = re.compile(rf"""{LABEL.pattern}(?: [a-z()]+:?)?[\s,;|"=]+[-+−.]*\d[-+−\d\s.,;|"%ed]*""")
+_NUMBERS = r"""[\s,;|"=]+[-+−.]*\d[-+−\d\s.,;|"%ed]*"""
+LINE = re.compile(rf"{LABEL.pattern}(?: [a-z()]+:?)?{_NUMBERS}")
+HEADING = re.compile(r"(?i)\W*(?:summary|statistics|(?:total|minimum|maximum)(?: absolute)? values)\W*")
+UNDER_HEADING = re.compile(rf"(?i)\s*(?:node|elem|value){_NUMBERS}")
 MOST_CHECKED = 200
 REASON = "a summary of other rows"
 STATISTICS: dict[str, Any] = {"min": np.nanmin, "max": np.nanmax, "mean": np.nanmean, "sum": np.nansum}
+STATISTICS["adds up"] = np.nansum
 
 
 def labelled_lines(lines: Sequence[str]) -> list[int]:
-    return [index for index, line in enumerate(lines) if LINE.fullmatch(line.lstrip(' \t,;|"'))]
+    """The lines of a summary's label and then numbers. ANSYS writes the label above them."""
+    return [
+        index
+        for index, line in enumerate(lines)
+        if LINE.fullmatch(line.lstrip(' \t,;|"'))
+        or (UNDER_HEADING.fullmatch(line) and any(map(HEADING.fullmatch, lines[max(index - 2, 0) : index])))
+    ]
 
 
 def summary_lines(lines: Sequence[str], labelled: list[int], section: Section, separator: str) -> list[int]:
@@ -39,10 +48,10 @@ def summary_lines(lines: Sequence[str], labelled: list[int], section: Section, s
             cells = split(lines[index], separator)
             column = next(place for place, cell in enumerate(cells) if cell)
             shifted = is_spaced(separator) and (
-                len(cells) != section.width or re.match(TOTAL, lines[index].strip().lower())
+                len(cells) != section.width or re.match(CERTAIN, lines[index].strip().lower())
             )
             found += [index] if column in section.shape.numeric or shifted else []
-        elif before in inside and re.fullmatch(r"(?i)\W*(?:summary|statistics)\W*", lines[index]):
+        elif before in inside and HEADING.fullmatch(lines[index]):
             inside.add(index)
     return found
 
@@ -60,17 +69,17 @@ def summary_rows(frame: pd.DataFrame) -> np.ndarray:
         values = np.column_stack([numbers(cells) for _, cells in frame.items()])
         for row in np.flatnonzero(labelled)[::-1][:MOST_CHECKED]:
             kind, parts = kinds[row], (~labelled, _group_above(labelled, row))
-            closing = kind in ("mean", "other") and found[row + 1 :].all() and (codes == codes[row]).sum() == 1
+            closing = kind in ("sum", "mean", "other") and found[row + 1 :].all() and (codes == codes[row]).sum() == 1
             checked = kind in STATISTICS and any(_is(kind, values[rows], values[row]) for rows in parts)
-            found[row] |= kind == "total" or closing or checked
+            found[row] |= kind == "certain" or closing or checked
     return found
 
 
 def _kind(label: str, first: bool) -> str:
-    """`Total mass` may be a quantity like any other, and so may a row without a label, unless they are the sum."""
+    """`Total mass`, `Net` and no label at all may stand before data, so they count only if the numbers add up."""
     if match := LABEL.fullmatch(label):
         return match.lastgroup or "other"
-    return "sum" if label.lower().startswith("total ") or (first and not label) else ""
+    return "adds up" if re.match(r"(?i)total |net$|overall$", label) or (first and not label) else ""
 
 
 def _group_above(labelled: np.ndarray, row: int) -> slice:

@@ -27,6 +27,7 @@ def file(tmp_path):
     ("top", "names", "line"),
     [
         ("Bracket, rev B, March\nL,t,F", ["L", "t", "F"], 2),
+        ("Pump, rev B, March\nrpm,hp,bar", ["rpm", "hp", "bar"], 2),
         ("Motor, rev B, March\nV,A,W", ["V", "A", "W"], 2),
         ("Bracket,rev B,March\nspan,load,sag", ["span", "load", "sag"], 2),
         ("Wing sweep study\n# alpha cl cd", ["alpha", "cl", "cd"], 2),
@@ -99,6 +100,8 @@ def test_a_field_report_of_any_length_gives_its_nodes_alone(file, nodes, columns
         "x,y,note\n1,2,\n3,5,\n4,7,Total\n",
         "part,x,y\nrib,1,2\nweb,3,5\nTotal mass,,7\n",
         "part,x,y\nrib,1,2\nweb,3,5\n,4,7\n",
+        "part x y\nrib 1 2\nweb 3 5\n--- --- ---\nNet 4 7\n",
+        "x y\n1 2\n3 5\n\nMAXIMUM VALUES\nNODE 3\nVALUE 5\n\nTOTAL VALUES\nVALUE 7\n",
     ],
 )
 def test_summaries_are_neither_data_nor_lost(file, text):
@@ -114,6 +117,7 @@ def test_summaries_are_neither_data_nor_lost(file, text):
         ["min", "max"],
         ["slow", "fast", "max"],
         ["max"],
+        ["total", "updated", "total"],
         ["typ", "min", "mean", "max"],
         ["attention", "max", "mean", "mean"],
     ],
@@ -162,6 +166,10 @@ def test_an_error_cell_is_a_row_that_failed(tmp_path, file, error):
         assert load_table(path).frame.y.tolist() == [1.5, error]
     runs, _ = read_runs(workbook(tmp_path / "runs.xlsx", [["x", "y"], [1, 2], [2, error], [3]]), LINE)
     assert runs.failed.tolist() == [False, True, False] and runs.pending.tolist() == [False, False, True]
+
+
+def test_an_overflow_in_a_single_column_is_a_lost_row(file):
+    assert "(line 4): a number that overflowed" in load_table(file("y\n  1.50\n  2.50\n******\n")).lost[0]
 
 
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
