@@ -32,8 +32,8 @@ def report(
     output = output or source.with_name(f"{source.stem}-report.html")
     check_output(output, [source, store])
 
+    from sbo.study.replacing import check_own_output
     from sbo.study.reporting import report_on
-    from sbo.study.results import check_own_output
 
     if not force:
         check_own_output(output, b"<!DOCTYPE html>", "web page")
@@ -50,7 +50,7 @@ def export(
     check_output(output, [model])
 
     from sbo.exchange import formats, model_file
-    from sbo.study.results import check_own_output
+    from sbo.study.replacing import check_own_output
 
     if not force and output.suffix.lower() in (".c", ".onnx"):
         check_own_output(output, b"sbo", "model that sbo exported")

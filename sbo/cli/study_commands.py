@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sbo.cli.errors import Exit
+from sbo.cli.table_commands import Force
 from sbo.study.places import results_of, runs_of, store_of, study_file
 from sbo.study.starting import STARTER_FILES, write_starter
 
@@ -41,7 +42,7 @@ def run(
     from sbo.cli.progress import progress
     from sbo.core.files import check_output
     from sbo.study import running
-    from sbo.study.results import read_study, write_results
+    from sbo.study.results import keep_results, read_study, write_results
     from sbo.study.setup import load_setup
 
     setup = load_setup(path)
@@ -53,6 +54,8 @@ def run(
     if not (budget := budget or setup.settings.budget):
         raise ValueError(f"{setup.path}: budget: is missing; add a line such as budget = 100 at the top of the file")
     check_output(results_of(path))
+    if kept := keep_results(path):
+        typer.echo(f"note: the store lacks runs that {results_of(path).name} holds, so that is now {kept}", err=True)
     workers, interrupted = running.workers_for(setup, budget, workers), False
     if not quiet:
         # The first result may be hours away.
@@ -67,7 +70,7 @@ def run(
         interrupted = True
     record = read_study(path)
     summary = _show(record, as_json)
-    write_results(record, results_of(path), running.inputs_of(setup))
+    write_results(record, results_of(path), running.inputs_of(setup), force=True)
     if not as_json:
         attempts = f", and each attempt's files are in {runs_of(path)}" if setup.settings.solver else ""
         typer.echo(f"\nEvery evaluation is in {results_of(path)}{attempts}.")
@@ -80,6 +83,7 @@ def run(
 def status(
     path: StudyPath = Path("study.toml"),
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every evaluation to this table.")] = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Show how a study stands, also while it runs."""
@@ -87,7 +91,7 @@ def status(
 
     record = read_study(path)
     if output:
-        write_results(record, output, [study_file(path), store_of(path)])
+        write_results(record, output, [study_file(path), store_of(path)], force)
     _show(record, as_json)
 
 

@@ -42,7 +42,7 @@ def design(
 ) -> None:
     """Plan a set of runs that covers the study's variables."""
     from sbo.study.planning import plan_design
-    from sbo.study.results import check_plan_output
+    from sbo.study.replacing import check_plan_output
     from sbo.study.setup import load_setup
     from sbo.tables.writer import check_table_output, write_table
 
@@ -72,7 +72,7 @@ def suggest(
 
     A row with empty outputs is pending. Write 'failed' in an output to mark a run that failed.
     """
-    from sbo.study.results import check_plan_output
+    from sbo.study.replacing import check_plan_output
     from sbo.study.setup import load_setup
     from sbo.study.suggesting import plan_next
     from sbo.tables.writer import check_table_output, write_table
@@ -112,7 +112,7 @@ def fit(
     from sbo.cli.fit_summary import fit_lines, summarize_fit
     from sbo.core.files import check_output
     from sbo.study.fitting import fit_model
-    from sbo.study.results import check_own_output
+    from sbo.study.replacing import check_own_output
     from sbo.study.setup import load_setup
     from sbo.tables.training import training_runs, wanted_columns
 
@@ -148,7 +148,7 @@ def predict(
     """Add predictions to a table, with intervals and a flag on rows outside the model's data."""
     from sbo.exchange.model_file import load
     from sbo.study.predicting import predict_rows
-    from sbo.study.results import check_prediction_output
+    from sbo.study.replacing import check_prediction_output
     from sbo.surrogate.outline import input_names
     from sbo.tables.writer import check_table_output, write_table
 

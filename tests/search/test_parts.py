@@ -71,7 +71,7 @@ def test_a_typed_run_may_miss_a_cheap_equality_by_its_rounding_only():
     cheap = CheapConstraints(lambda X: X.sum(axis=1, keepdims=True), limit, limit)
     space = Space(tuple(Variable(name) for name in "abc"))
     X = np.array([[1e-5] * 3, [3.33e-4] * 3, [5e-4, 2.5e-4, 2.5e-4]])
-    assert best_rows(Task(cheap=cheap), runs_of(space, X, np.array([[0], [1], [9]]))).tolist() == [1]
+    assert best_rows(Task(cheap=cheap.scaled(space)), runs_of(space, X, np.array([[0], [1], [9]]))).tolist() == [1]
 
 
 def test_options_may_be_arrays():

@@ -131,5 +131,5 @@ def test_descents_thin_out_as_progress_slows(progress, descents, surveys):
 def test_the_schedule_follows_the_kind_of_problem(rows, goals, kind):
     X = np.random.default_rng(0).random((rows, 2))
     situation = Situation(Task(), runs_of(SQUARE, X, goals(X), n_obj=2))
-    first, second, *_, last = steps(situation, situation.turn(X[:0]))
+    first, second, *_, last = (s for s in steps(situation, situation.turn(X[:0])) if s is not Step.NOISE_TEST)
     assert (first, second, last) == (Step.RETRY, kind, Step.GAP)

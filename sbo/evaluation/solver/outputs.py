@@ -98,7 +98,7 @@ def _json(path: Path, output: OutputTable, name: str) -> Any:
 def _table(path: Path, output: OutputTable, name: str) -> Any:
     from sbo.tables.reader import load_table
 
-    table = load_table(path)
+    table = load_table(path, wanted=[output.column or name], header=output.header, encoding=output.encoding)
     # A row that is cut short may be the last, and the one before it is no result.
     if table.lost:
         raise ValueError(f"{table.lost[0]}; if that is as it should be, read this file with a pattern")
