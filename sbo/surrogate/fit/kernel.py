@@ -16,8 +16,9 @@ from sbo.surrogate.fit.families import FactorFamily, RadialFamily
 from sbo.surrogate.fit.likelihood import Gaussian, Likelihood
 from sbo.surrogate.fit.recipe import Fit, View
 from sbo.surrogate.fit.update import JITTER
-from sbo.surrogate.model.atoms import BowlAtoms, QuadraticAtoms
+from sbo.surrogate.model.atoms import BowlAtoms, CentredAtoms, QuadraticAtoms
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Term
+from sbo.surrogate.model.modes import SharedExpansion
 from sbo.surrogate.model.warps import WarpedOutputs
 
 Family = Literal["isotropic", "radial", "rotated", "factor"]
@@ -27,6 +28,8 @@ TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, 0.0]), np.array([4.0,
 TRENDS = len(TREND_DEVIATION)
 CONSTANT_AMPLITUDE = 10.0
 LONGEST_STEP, LONGEST_TREND_STEP = 1.0, 4.0
+# Shared atoms are tuned on the first few modes. Those are far from independent, so they count for fewer. Heuristic.
+TUNED_MODES, MOST_INDEPENDENT_MODES = 8, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +42,19 @@ class _Point:
 
 
 class _Evidence:
+    """T (warps, k, n) holds k outputs that share K and σ². Together they weigh as much as `count` independent ones."""
+
     def __init__(
-        self, family: RadialFamily | FactorFamily, outputs: WarpedOutputs, bowl: bool, likelihood: Likelihood
+        self,
+        family: RadialFamily | FactorFamily,
+        T: np.ndarray,
+        log_jacobians: np.ndarray,
+        bowl: bool,
+        likelihood: Likelihood,
+        count: float = 1.0,
     ) -> None:
-        self.family, self.outputs, self.floor, Z = family, outputs, likelihood.floor, family.Z
+        self.family, self.T, self.log_jacobians, self.count = family, T, log_jacobians, count
+        self.floor, Z = likelihood.floor, family.Z
         n, d = Z.shape
         self.units = np.array([1 / d, 1 / d, 1 / d**2, bowl / d, 1])
         inner, squares = Z @ Z.T, Z * Z
@@ -63,22 +75,27 @@ class _Evidence:
         if failed:
             return None
         whitener = lapack.dtrtri(factor, lower=True)[0].T
-        variances = np.square(self.outputs.T @ whitener).mean(axis=1) + 1e-300
-        costs = n / 2 * np.log(variances) - self.outputs.log_jacobians
+        variances = (
+            np.square(self.T.reshape(-1, n) @ whitener).mean(axis=1).reshape(len(self.T), -1).sum(axis=1) + 1e-300
+        )
+        costs = n / 2 * np.log(variances) - self.log_jacobians
         warp, offset = int(costs.argmin()), theta - self.start
-        cost = costs[warp] + np.log(factor.diagonal()).sum() + offset @ self.precision @ offset / 2
+        cost = self.count * (costs[warp] + np.log(factor.diagonal()).sum()) + offset @ self.precision @ offset / 2
         return _Point(theta, cost, whitener, warp, variances[warp])
 
     def slope(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and the information matrix, at the point that was evaluated last."""
         inverse, amplitudes = point.whitener @ point.whitener.T, np.exp(point.theta[-TRENDS:])
-        alpha = point.whitener @ (self.outputs.T[point.warp] @ point.whitener)
-        moves, traces = self.family.derivatives(alpha, inverse)
-        moves = np.hstack([moves, (self.parts @ alpha).T * amplitudes])
-        traces = np.concatenate([traces, self.parts.reshape(TRENDS, -1) @ inverse.ravel() * amplitudes])
-        pulls, whitened = alpha @ moves / point.variance, point.whitener.T @ moves
-        information = (whitened.T @ whitened / point.variance - np.outer(pulls, pulls) / len(alpha)) / 2
-        return (traces - pulls) / 2 + self.precision @ (point.theta - self.start), information + self.precision
+        trend_traces, pulls, products = self.parts.reshape(TRENDS, -1) @ inverse.ravel() * amplitudes, 0, 0
+        for t in self.T[point.warp]:
+            alpha = point.whitener @ (t @ point.whitener)
+            moves, traces = self.family.derivatives(alpha, inverse)
+            moves = np.hstack([moves, (self.parts @ alpha).T * amplitudes])
+            whitened = point.whitener.T @ moves
+            pulls, products = pulls + alpha @ moves / point.variance, products + whitened.T @ whitened
+        information = self.count * (products / point.variance - np.outer(pulls, pulls) / len(inverse)) / 2
+        gradient = self.count * (np.concatenate([traces, trend_traces]) - pulls) / 2
+        return gradient + self.precision @ (point.theta - self.start), information + self.precision
 
     def minimize(self, length: float, steps: int, tolerance: float) -> tuple[_Point, np.ndarray]:
         theta = self.start.copy()
@@ -123,22 +140,13 @@ class Centred:
     axes: np.ndarray | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Fit:
-        Z = self.view.inputs.forward(X)
-        factor = self.family == "factor"
-        atoms = FactorFamily(Z, self.shape) if factor else RadialFamily(Z, self.shape, self.family, self.axes)
         outputs = WarpedOutputs.of(y, self.view.warps)
-        evidence = _Evidence(atoms, outputs, self.bowl, self.likelihood)
+        evidence = _Evidence(self._family(X), outputs.T[:, None], outputs.log_jacobians, self.bowl, self.likelihood)
         point, information = evidence.minimize(self.length, self.steps if np.ptp(y) else 0, self.tolerance)
-
-        *trend, curvature, noise = np.exp(point.theta[-TRENDS:]) * evidence.units
-        amplitudes = np.array([CONSTANT_AMPLITUDE, *trend])
-        kernel = (
-            atoms.atoms(point.theta[:-TRENDS]),
-            BowlAtoms(Z, amplitudes, curvature) if self.bowl else QuadraticAtoms(Z, amplitudes),
-        )
+        kernel, noise = self._kernel(evidence, point)
         t, warp, scale = outputs.T[point.warp], outputs.warps[point.warp], float(point.variance)
         alpha = point.whitener @ (t @ point.whitener)
-        posterior = KernelPosterior(kernel, point.whitener, scale, float(scale * (noise + evidence.floor)))
+        posterior = KernelPosterior(kernel, point.whitener, scale, scale * noise)
         expansion = Expansion(self.view.inputs, tuple(Term(part, alpha) for part in kernel), warp, posterior)
         left_out = t - alpha / np.square(point.whitener).sum(axis=1)
         # Laplace's approximation charges for each parameter that the rows pinned down.
@@ -146,6 +154,31 @@ class Centred:
         fit = Fit(expansion, y - warp.inverse(left_out)[0], float(-point.cost - occam))
         revised = self.likelihood.revised(fit)
         return replace(self, likelihood=revised).fit(X, y) if revised else fit
+
+    def fit_shared(self, X: np.ndarray, C: np.ndarray) -> tuple[SharedExpansion, np.ndarray]:
+        """Fit the coefficients C (n, k) of modes, largest first, in one set of atoms. Return those left out too."""
+        T = C[:, :TUNED_MODES].T / (np.abs(C).max() or 1)
+        shares = np.square(T).sum(axis=1)
+        count = min(np.sqrt(shares).sum() ** 2 / shares.sum(), MOST_INDEPENDENT_MODES) if T.any() else 1
+        evidence = _Evidence(self._family(X), T[None], np.zeros(1), self.bowl, self.likelihood, count)
+        point = evidence.minimize(self.length, self.steps if T.any() else 0, self.tolerance)[0]
+        kernel, noise = self._kernel(evidence, point)
+        whitened = point.whitener.T @ C
+        weights, posterior = point.whitener @ whitened, KernelPosterior(kernel, point.whitener, 1.0, noise)
+        left_out = C - weights / np.square(point.whitener).sum(axis=1, keepdims=True)
+        return SharedExpansion(self.view.inputs, weights, posterior, whitened / np.sqrt(len(C))), left_out
+
+    def _family(self, X: np.ndarray) -> RadialFamily | FactorFamily:
+        Z = self.view.inputs.forward(X)
+        factor = self.family == "factor"
+        return FactorFamily(Z, self.shape) if factor else RadialFamily(Z, self.shape, self.family, self.axes)
+
+    def _kernel(self, evidence: _Evidence, point: _Point) -> tuple[tuple[CentredAtoms, ...], float]:
+        """The tuned atoms, and the noise as a share of σ²."""
+        *trend, curvature, noise = np.exp(point.theta[-TRENDS:]) * evidence.units
+        Z, amplitudes = evidence.family.Z, np.array([CONSTANT_AMPLITUDE, *trend])
+        polynomial = BowlAtoms(Z, amplitudes, curvature) if self.bowl else QuadraticAtoms(Z, amplitudes)
+        return (evidence.family.atoms(point.theta[:-TRENDS]), polynomial), float(noise + evidence.floor)
 
     @property
     def n_parameters(self) -> int:
