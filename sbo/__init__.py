@@ -16,6 +16,7 @@ _HOMES = {
     "fit_table": "sbo.study.fitting",
     "predict_table": "sbo.study.predicting",
     "read_store": "sbo.evaluation.store",
+    "ResponseProblem": "sbo.evaluation.response_problem",
     "SolverProblem": "sbo.evaluation.solver.problem",
     "read_results": "sbo.study.results",
     "read_table": "sbo.tables",

@@ -14,7 +14,7 @@ from sbo.core.description import Description
 from sbo.core.runs import Runs
 from sbo.core.study import Study
 from sbo.core.wording import blame
-from sbo.evaluation.variables import encode
+from sbo.evaluation.variables import encode, outputs_behind
 
 
 def read_initial(initial: Any, description: Description) -> tuple[int | None, Runs]:
@@ -65,20 +65,6 @@ def _is_results(initial: Any) -> bool:
     return getattr(initial[0], "ndim", 0) == 2 or (isinstance(initial, tuple) and not np.isscalar(initial[0]))
 
 
-def outputs_behind(description: Description, rows: int, F: Any, G: Any = None, H: Any = None) -> np.ndarray:
-    """The outputs behind pymoo's F, G and H, whose shapes are checked: a blind reshape would scramble them."""
-    blocks = []
-    for name, given, columns in zip("FGH", (F, G, H), map(len, description.goals), strict=True):
-        block = np.asarray([] if given is None else given, float)
-        unambiguous = block.ndim < 2 and block.size == rows * columns and min(rows, columns) <= 1
-        if block.shape != (rows, columns) and not unambiguous:
-            raise ValueError(
-                f"{name} must have the shape {(rows, columns)}, one row for each design, not {block.shape}"
-            )
-        blocks.append(block.reshape(rows, columns))
-    return description.outputs_behind(np.hstack(blocks))
-
-
 def _designs(given: Any, description: Description) -> np.ndarray:
     if hasattr(given, "columns"):
         named = set(description.space.names) <= set(given.columns)
@@ -97,7 +83,12 @@ def _redescribed(runs: Runs, description: Description) -> Runs:
     if extra := set(space.names) - set(description.space.names):
         raise ValueError(f"the earlier run varied {sorted(extra)}, which this problem does not have")
     X = encode(description.space, space.decode(runs.X))
-    return Runs(description, X, {name: runs.responses[name] for name in description.responses}, runs.log)
+    return Runs(
+        description,
+        X,
+        {name: runs.numbers.get(name, np.full(len(X), np.nan)) for name in description.numbers},
+        runs.log,
+    )
 
 
 def _from_frame(frame: Any, description: Description) -> Runs:

@@ -18,7 +18,8 @@ from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.space import Space
 from sbo.core.study import Stop
 from sbo.core.threads import one_thread
-from sbo.evaluation.attempt import Simulator, marked_outcome
+from sbo.evaluation.attempt import Simulator
+from sbo.evaluation.cases import case_folders, ended
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.scheduler import Finished, Scheduler, run_here
 from sbo.evaluation.simulators import PymooSimulator
@@ -36,7 +37,7 @@ FEWEST_FAILURES, MOST_FAILURES = 10, 20
 class Loop:
     """`initial` holds earlier results and, as pending runs, the designs to evaluate first.
 
-    `workers` is how many designs run at once; None for a run in this process. With `keeps_seed`, a stored seed takes
+    `workers` is how many simulations run at once, or None in this process. With `keeps_seed`, a stored seed takes
     the place of the task's. With `exclusive`, stored earlier results that `initial` lacks are set aside.
     """
 
@@ -96,11 +97,11 @@ class Loop:
             self.task = replace(self.task, seed=ledger.study.seed)
         for evaluation in ledger.pending:
             folder = ledger.folder_of(evaluation)
-            if folder and (outcome := marked_outcome(folder)):
+            if folder and (outcome := ended(ledger.runs.description, folder)):
                 ledger.enter(ledger.finish(evaluation, outcome))
             elif not self._admits(self.space.encode([evaluation.design]))[0]:
-                if folder:
-                    stop_attempt(folder)
+                for own in case_folders(ledger.runs.description, folder):
+                    stop_attempt(own)
                 ledger.withdraw(evaluation)
         ledger.recount()
         self._backlog = [evaluation for evaluation in ledger.pending if evaluation.name not in handed_out]
@@ -162,8 +163,9 @@ class Loop:
         if self.workers is None:
             return self.enter(run_here(self.simulator, self.ledger, self.hand_out(batch_size)))
         scheduler = self.scheduler = self.scheduler or Scheduler(self.simulator, self.ledger, self.workers, executor)
-        needed = min(batch_size, self.workers)
-        slots = self.workers + (scheduler.spares(self._proposal_seconds) if batch_size == 1 else 0)
+        width = math.ceil(self.workers / len(self.ledger.runs.description.case_names))
+        needed = min(batch_size, width)
+        slots = width + (scheduler.spares(self._proposal_seconds) if batch_size == 1 else 0)
         while (free := slots - len(scheduler.running)) >= needed:
             # Workers that came free together share one fit.
             if not (batch := self.hand_out(max(1, free // batch_size) * batch_size)):
@@ -171,7 +173,7 @@ class Loop:
             for evaluation in batch:
                 scheduler.submit(evaluation)
         finished = self.enter(scheduler.collect())
-        while needed > 1 and self.workers - len(scheduler.running) < needed:
+        while needed > 1 and width - len(scheduler.running) < needed:
             finished += self.enter(scheduler.collect())
         return finished
 

@@ -31,16 +31,17 @@ class SBOResult(Result):
 
     @cached_property
     def models(self) -> dict[str, Any]:
-        """A regressor for each output, by name, in the user's units. They are fitted when first asked for."""
-        from sbo.surrogate.of_runs import fit_runs, model_inputs
+        """A regressor for each output and response, by name, in the user's units. Fitted when first asked for."""
+        from sbo.surrogate.of_runs import fit_responses, fit_runs, model_inputs
 
         runs, description = self.study.runs, self.study.description
         if not runs.succeeded.any():
             raise ValueError(f"there are no results to fit a model to. {self.message}")
         inputs = model_inputs(description.space.variables, runs.X, self._text) if takes_dicts(self.problem) else runs.X
         known = np.isfinite(runs.outputs[runs.succeeded]).any(axis=0)
-        return {
-            name: fit_runs(runs, name, inputs, self._surrogate) for name in compress(description.output_names, known)
+        names = compress(description.output_names, known)
+        return fit_responses(runs, inputs, self._surrogate) | {
+            name: fit_runs(runs, name, inputs, self._surrogate) for name in names
         }
 
     def surrogate_problem(self) -> SurrogateProblem:

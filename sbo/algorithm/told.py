@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from pymoo.core.individual import Individual
 
-from sbo.algorithm.initial import outputs_behind
 from sbo.core.description import Description
 from sbo.core.runs import Evaluation, Runs, Status
 from sbo.evaluation.attempt import Outcome, judge
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.scheduler import Finished
-from sbo.evaluation.variables import encode
+from sbo.evaluation.variables import encode, outputs_behind
 
 # How far, as a share of each variable's range, a told design may lie from the pending one that it answers.
 ROUNDING = 1e-3
@@ -37,7 +36,16 @@ def _outcome(description: Description, one: Individual) -> Outcome:
     if not np.isfinite(np.asarray(one.F, float)).all():
         return Outcome(Status.FAILED, reason=f"F is {np.ravel(one.F).tolist()}")
     outputs = outputs_behind(description, 1, one.F, one.G, one.H)[0]
-    return judge(description, dict(zip(description.output_names, outputs, strict=True)))
+    told = judge(
+        Description(description.space, description.outputs), dict(zip(description.output_names, outputs, strict=True))
+    )
+    # An individual that the problem itself evaluated brings its responses along.
+    run = one.get("run")
+    return (
+        replace(told, values=run.values, tallies=run.tallies, arrays=run.arrays)
+        if isinstance(run, Evaluation) and run.design == description.space.decode(encode(description.space, [one.X]))[0]
+        else told
+    )
 
 
 def _match(runs: Runs, name: Any, x: np.ndarray, outcome: Outcome) -> Evaluation | None:

@@ -110,8 +110,8 @@ def _dry_run(setup: "Setup", problem: Any, as_json: bool) -> Exit:
     from sbo.study.running import dry_run
 
     design, outcome, folder = dry_run(setup, problem)
-    run = Evaluation(0, "", design, outcome.status, outcome.values, outcome.reason, tallies=outcome.tallies)
-    outcome = replace(outcome, reason=Runs.of(problem.description, [run]).reason(0))
+    runs = Runs.of(problem.description, [outcome.of(Evaluation(0, "", design))])
+    outcome = replace(outcome, values=runs.recorded(0).values, reason=runs.reason(0))
     counts = {name: tally.found for name, tally in (outcome.tallies or {}).items()}
     seconds = (outcome.ended or 0) - (outcome.started or 0)
     if as_json:
@@ -126,9 +126,9 @@ def _dry_run(setup: "Setup", problem: Any, as_json: bool) -> Exit:
     else:
         typer.echo(f"One design ran for {duration(seconds)}{f' in {folder}' if folder else ''}. Nothing was stored.")
         typer.echo("\n".join(value_lines(setup.description, design | outcome.values)))
-        for name, output in setup.settings.solver.outputs.items() if setup.settings.solver else ():
-            if counts.get(name, 0) > 1:
-                typer.echo(f"{name} is the {output.take} of {counts[name]:,} values.")
+        for name, count in counts.items():
+            if count > 1:
+                typer.echo(f"{name} {'comes from' if name in outcome.values else 'has'} {count:,} values.")
         if outcome.reason:
             typer.echo(f"It failed: {outcome.reason}")
     return Exit.STOPPED if outcome.reason else Exit.DONE

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sbo.core.cases import limiting_cases
 from sbo.core.description import Description, Output
 from sbo.core.runs import Evaluation
 from sbo.core.study import Study
@@ -28,10 +29,20 @@ def summarize(study: Study) -> dict[str, Any]:
         **_counts(study),
         "seconds_left": seconds_left(study),
         "feasible": bool(study.best) and not broken(study.description, study.best[0]),
-        "best": [{"id": best.id, "variables": best.design, "outputs": best.values} for best in study.best],
+        "best": [
+            {"id": best.id, "variables": best.design, "outputs": best.values}
+            | ({"limiting_cases": cases} if cases else {})
+            for best, cases in zip(study.best, _limiting(study), strict=True)
+        ],
         "failures": [{"id": e.id, "folder": e.name, "reason": e.reason} for e in study.failures],
         "units": study.description.all_units,
     }
+
+
+def _limiting(study: Study) -> list[dict[str, str]]:
+    """For each of the best runs, the case that decides each goal."""
+    cases = limiting_cases(study.runs[study.is_best])
+    return [{name: own[row] for name, own in cases.items() if own[row]} for row in range(len(study.best))]
 
 
 def _counts(study: Study) -> dict[str, int]:
@@ -106,7 +117,11 @@ def report_lines(study: Study) -> list[str]:
     if len(best) == 1:
         infeasible = broken(study.description, best[0])
         title = "Nothing is feasible so far. The least violating design" if infeasible else "The best design"
-        lines += ["", f"{title} is #{best[0].id}:", *value_lines(study.description, best[0].design | best[0].values)]
+        lines += [
+            "",
+            f"{title} is #{best[0].id}:",
+            *value_lines(study.description, best[0].design | best[0].values, _limiting(study)[0]),
+        ]
     elif best:
         first = next(output.name for output in study.description.outputs if output.sense)
         best = sorted(best, key=lambda evaluation: evaluation.values[first])
@@ -134,13 +149,18 @@ def running_line(study: Study) -> str:
     return jobs and f"Running: {jobs}{', ...' * (len(ages) > LISTED)}"
 
 
-def value_lines(description: Description, values: Mapping[str, Any]) -> list[str]:
+def value_lines(description: Description, values: Mapping[str, Any], limiting: Mapping[str, str] = {}) -> list[str]:
     """A line for each variable and output: its value, its unit, and what is wanted of it."""
     units = description.all_units
-    rows = [(name, quantity(values[name], units.get(name, "")), "") for name in description.space.names]
+    rows = [
+        (name, quantity(values[name], units.get(name, "")), "")
+        for name in description.space.names
+        if name not in description.derived_variables
+    ]
     for output in description.outputs:
         value = values.get(output.name)
         wanted = [output.sense, _limit(output), "BROKEN" * (value is not None and not output.holds(value))]
+        wanted += [f"limited by case {limiting[output.name]}"] if output.name in limiting else []
         shown = "not read" if value is None else quantity(value, output.unit)
         rows.append((output.name, shown, ", ".join(filter(None, wanted))))
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]

@@ -7,10 +7,11 @@ goals      pymoo's F, G and H, which follow from the outputs' senses and limits
 For a plain pymoo problem all three are the same numbers.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import compress
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,34 @@ from sbo.core.tallies import Count
 # pymoo's own tolerance on |H|.
 EQUALITY_TOLERANCE = 1e-4
 
+# End the names of two arrays that may go with a response: the values that it is reduced from, and a curve's axis.
+VALUES, AXIS = " (values)", " (axis)"
+
 Responses = Mapping[str, np.ndarray]
+
+
+class RunFault(Exception):
+    """Raised by `derive` for responses that give no outputs. The run has failed, and the study goes on."""
+
+
+class Measurement(NamedTuple):
+    """Data that a response is fitted to: at points `x` of its axis or, without those, value by value."""
+
+    name: str
+    response: str
+    y: list[float]
+    x: list[float] | None = None
+    weights: list[float] | None = None
+    axis_name: str = ""
+
+
+def settings_of(cases: Mapping[str, dict[str, Any]], case: str) -> dict[str, Any]:
+    """What a simulation is given in this case, beside the design."""
+    return {"case": case} | cases[case] if case else {}
+
+
+def in_case(name: str, case: str) -> str:
+    return f"{name}.{case}" if case else name
 
 
 @dataclass(frozen=True)
@@ -72,7 +100,13 @@ class Description:
     fingerprint    whatever else decides the responses, by name; a store is refused once an entry differs
     retries        how often a failed design is run again, or None to learn whether that helps
     failed_values  the numbers that are declared to mark a failure, as `sbo.core.failures` takes them
-    responses      the shape of each; by default the outputs themselves
+    responses      the names of those that are single numbers; by default the outputs themselves
+    arrays         the names of the others
+    open           whether a run keeps whatever else it returns too. All runs must then agree in their shapes.
+    needed         the responses that the goals rest on, if that is not plain from the outputs
+    reductions     for a response that is the "max", "min" or "absmax" of values that are kept too, which of them
+    cases          the settings of each, by name. Every response is then there once for each, as `in_case` names it.
+    measurements   the data that the objective compares responses with
     counts         for a response that is reduced from several values, how many there must be, if the user has said
     derive         gives the outputs that are no responses, from X and the responses of n runs
     version        counts the solvers that the study has had: it rises when one is found to have changed
@@ -85,17 +119,43 @@ class Description:
     fingerprint: dict[str, str] = field(default_factory=dict)
     retries: int | None = None
     failed_values: tuple[float, ...] | None = None
-    responses: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    responses: tuple[str, ...] = ()
+    arrays: tuple[str, ...] = ()
+    open: bool = False
+    needed: tuple[str, ...] | None = None
+    reductions: dict[str, str] = field(default_factory=dict)
+    cases: dict[str, dict[str, Any]] = field(default_factory=dict)
+    measurements: tuple[Measurement, ...] = ()
     derive: Callable[[np.ndarray, Responses], Responses] | None = None
     counts: dict[str, Count] = field(default_factory=dict)
     version: int = 1
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "responses", self.responses or dict.fromkeys(self.output_names, ()))
+        if not (self.responses or self.arrays or self.open or self.derive):
+            object.__setattr__(self, "responses", tuple(self.output_names))
+
+    def in_cases(self, names: Iterable[str]) -> dict[str, str]:
+        """The names under which runs hold these responses, each with the response's own."""
+        return {in_case(name, case): name for name in names for case in self.case_names}
+
+    @cached_property
+    def case_names(self) -> list[str]:
+        """Without cases, a design has one that has no name."""
+        return list(self.cases) or [""]
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        """The names of a run's `values`."""
+        return list(dict.fromkeys([*self.in_cases(self.responses), *self.output_names]))
 
     @cached_property
     def output_names(self) -> list[str]:
         return [output.name for output in self.outputs]
+
+    @cached_property
+    def derived_variables(self) -> set[str]:
+        """The outputs that are just a variable."""
+        return set(self.output_names).intersection(self.space.names) if self.needed is not None else set()
 
     @cached_property
     def all_units(self) -> dict[str, str]:
@@ -110,7 +170,10 @@ class Description:
 
     @cached_property
     def optional(self) -> set[str]:
-        return {name for name, required in zip(self.output_names, self.required, strict=True) if not required}
+        """The responses that a run may lack, under their own names and those in each case."""
+        needed = compress(self.output_names, self.required) if self.needed is None else self.needed
+        spare = {*self.responses, *self.arrays}.difference(needed)
+        return spare | set(self.in_cases(spare))
 
     @cached_property
     def goals(self) -> tuple[list[Goal], list[Goal], list[Goal]]:
@@ -138,11 +201,6 @@ class Description:
     @cached_property
     def n_eq(self) -> int:
         return len(self.goals[2])
-
-    def outputs_of(self, X: np.ndarray, responses: Responses) -> np.ndarray:
-        """The outputs side by side, (n, outputs)."""
-        named = {**responses, **self.derive(X, responses)} if self.derive and len(X) else responses
-        return np.column_stack([X[:, :0], *(named[name] if len(X) else [] for name in self.output_names)])
 
     def goals_of(self, outputs: np.ndarray) -> np.ndarray:
         """Turn rows of outputs into Y: F, G and H side by side."""

@@ -1,16 +1,18 @@
 """Runs of a solver, as the store, tables, the search and reports all hold them."""
 
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from sbo.core.description import Description
+from sbo.core.description import AXIS, Description, RunFault
 from sbo.core.failures import marked
 from sbo.core.tallies import Tally, shortfalls
 
@@ -30,7 +32,8 @@ class Evaluation:
     """One run: a solver call, or a row of earlier data.
 
     name     unique, and the name of the attempt's folder
-    values   the responses and outputs that it has, by name
+    values   the outputs that it has, and the responses that are declared as numbers, by name
+    arrays   its other responses
     version  that of the solver which made it (`Description.version`); 0 if unknown
     tallies  what each reduced response was made from; None in a run from before they were kept
     """
@@ -46,6 +49,7 @@ class Evaluation:
     earlier: bool = False
     version: int = 0
     tallies: dict[str, Tally] | None = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def state(self) -> str:
@@ -58,8 +62,11 @@ class Evaluation:
 
 
 _LOGGED: dict[str, type] = {"id": int, "name": object, "status": np.int8, "reason": object}
-_LOGGED |= {"started": float, "ended": float, "earlier": bool, "version": int, "tallies": object}
-_LOG = np.dtype(list(_LOGGED.items()))
+_LOGGED |= {"started": float, "ended": float, "earlier": bool, "version": int, "tallies": object, "arrays": object}
+# Each run's `derived` is a dict that all views of it share, so that its goals are computed once.
+_LOG = np.dtype([*_LOGGED.items(), ("derived", object)])
+# Runs are derived in batches of about this many values.
+BATCH_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +74,7 @@ class Runs:
     """A row for each run, in the order in which they were proposed.
 
     X          the designs, in the numeric form of `sbo.core.space`
-    responses  what the solver returned, by name: (n, *shape), and NaN where there is nothing
+    numbers    a column for each of their `values`, with NaN where there is nothing
     log        the other fields of `Evaluation`, as a record array
 
     Everything else is computed from these and the description, so goals can change without a new run.
@@ -75,17 +82,17 @@ class Runs:
 
     description: Description
     X: np.ndarray
-    responses: dict[str, np.ndarray]
+    numbers: dict[str, np.ndarray]
     log: np.ndarray
 
     @classmethod
     def of(cls, description: Description, evaluations: Iterable[Evaluation] = ()) -> "Runs":
-        rows, responses = list(evaluations), {}
-        for name, shape in description.responses.items():
-            missing = np.full(shape, np.nan) if shape else np.nan
-            responses[name] = np.array([row.values.get(name, missing) for row in rows], float).reshape(-1, *shape)
-        log = np.array(list(map(attrgetter(*_LOGGED), rows)), _LOG)
-        return cls(description, description.space.encode(row.design for row in rows), responses, log)
+        rows = list(evaluations)
+        numbers = {
+            name: np.array([row.values.get(name, np.nan) for row in rows], float) for name in description.numbers
+        }
+        log = np.array([(*fields, {}) for fields in map(attrgetter(*_LOGGED), rows)], _LOG)
+        return cls(description, description.space.encode(row.design for row in rows), numbers, log)
 
     @classmethod
     def from_outputs(
@@ -95,22 +102,24 @@ class Runs:
         log = np.zeros(len(X), _LOG)
         log["id"], log["started"], log["ended"] = np.arange(1, len(X) + 1), np.nan, np.nan
         log["name"] = log["reason"] = ""
-        log["tallies"] = {}
+        log["tallies"], log["arrays"], log["derived"] = {}, {}, [{} for _ in X]
         whole = np.isfinite(values[:, description.required]).all(axis=1)
         log["status"] = np.where(pending, Status.PENDING, np.where(whole, Status.DONE, Status.FAILED))
         log["reason"][log["status"] == Status.FAILED] = "it has no result"
-        return cls(description, X, dict(zip(description.output_names, values.T, strict=True)), log)
+        numbers = dict.fromkeys(description.numbers, np.full(len(X), np.nan))
+        return cls(description, X, numbers | dict(zip(description.output_names, values.T, strict=True)), log)
 
     def __len__(self) -> int:
         return len(self.X)
 
     def __getitem__(self, rows: np.ndarray | slice | list[int]) -> "Runs":
-        responses = {name: values[rows] for name, values in self.responses.items()}
-        return Runs(self.description, self.X[rows], responses, self.log[rows])._judged(self, rows)
+        numbers = {name: values[rows] for name, values in self.numbers.items()}
+        return Runs(self.description, self.X[rows], numbers, self.log[rows])._judged(self, rows)
 
     def under(self, description: Description) -> "Runs":
         """The same runs and verdicts, with further outputs derived from them."""
-        return replace(self, description=description)._judged(self, slice(None))
+        numbers = dict.fromkeys(description.numbers, np.full(len(self), np.nan)) | self.numbers
+        return Runs(description, self.X, numbers, self.log)._judged(self, slice(None))
 
     def _judged(self, whole: "Runs", rows: np.ndarray | slice | list[int]) -> "Runs":
         # Markers and gaps are found by comparison, so any view of the runs keeps the verdicts on the whole.
@@ -124,8 +133,8 @@ class Runs:
         def joined(own: np.ndarray, new: np.ndarray) -> np.ndarray:
             return np.concatenate([own[:start], new, own[end:]])
 
-        responses = {name: joined(values, others.responses[name]) for name, values in self.responses.items()}
-        return Runs(self.description, joined(self.X, others.X), responses, joined(self.log, others.log))
+        numbers = {name: joined(values, others.numbers[name]) for name, values in self.numbers.items()}
+        return Runs(self.description, joined(self.X, others.X), numbers, joined(self.log, others.log))
 
     @property
     def ids(self) -> np.ndarray:
@@ -143,10 +152,73 @@ class Runs:
     @cached_property
     def outputs(self) -> np.ndarray:
         """(n, outputs), in the user's signs and units."""
-        whole = {name: self.responses[name].copy() for name in self._shortfalls}
-        for name, lacks in self._shortfalls.items():
-            whole[name][lacks != ""] = np.nan
-        return self.description.outputs_of(self.X, self.responses | whole)
+        description, numbers = self.description, dict(self.numbers)
+        for name in numbers.keys() & self._shortfalls.keys():
+            numbers[name] = np.where(self._shortfalls[name] != "", np.nan, numbers[name])
+        outputs = np.column_stack([self.X[:, :0], *(numbers[name] for name in description.output_names)])
+        for row, (values, _) in self._derived.items():
+            for column, value in values.items():
+                outputs[row, column] = value
+        return outputs
+
+    @cached_property
+    def has_responses(self) -> np.ndarray:
+        """Whether a run has all that its outputs are derived from. A row of a table may have just the outputs."""
+        description, whole = self.description, (self.status == Status.DONE) & ~self._incomplete
+        for name in description.in_cases(description.responses).keys() - description.optional:
+            whole &= np.isfinite(self.numbers[name])
+        arrays = description.in_cases(description.arrays).keys() - description.optional
+        if arrays or description.open:
+            whole &= np.array([bool(own) and arrays <= own.keys() for own in self.log["arrays"]], bool)
+        return whole
+
+    def responses(self, rows: Sequence[int] | np.ndarray) -> dict[str, np.ndarray]:
+        """Those of runs whose arrays are alike in shape, each with a leading axis over the runs."""
+        arrays, numbers = self.log["arrays"][rows], self.description.in_cases(self.description.responses)
+        stacked = {name: np.stack([own[name] for own in arrays]) for name in arrays[0]}
+        return {name: self.numbers[name][rows] for name in numbers} | stacked
+
+    def aligned(self, rows: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """The responses that all of these runs have in one shape, and the axes of the curves among them.
+
+        A curve is put on the steps of the first run, and on the points of any data that it is compared with.
+        """
+        arrays, description, axes = self.log["arrays"][rows], self.description, {}
+        values = {name: self.numbers[name][rows] for name in description.in_cases(description.responses)}
+        for name in (name for name in arrays[0] if not name.endswith(AXIS) and all(name in own for own in arrays)):
+            if all(name + AXIS in own for own in arrays):
+                knots = [x for m in description.measurements if m.response == name for x in m.x or ()]
+                steps = arrays[0][name + AXIS]
+                x = axes[name] = np.union1d(steps, np.clip(knots, steps[0], steps[-1]))
+                values[name] = np.array([np.interp(x, own[name + AXIS], own[name]) for own in arrays])
+            elif len({own[name].shape for own in arrays}) == 1:
+                values[name] = np.stack([own[name] for own in arrays])
+        return values, axes
+
+    @cached_property
+    def _derived(self) -> dict[int, tuple[dict[int, float], str]]:
+        """By row: the derived outputs by column, and the fault if there are none."""
+        if not (derive := self.description.derive):
+            return {}
+        rows, cells, alike = np.flatnonzero(self.has_responses).tolist(), self.log["derived"], defaultdict(list)
+        for row in (row for row in rows if cells[row].get("by") is not derive):
+            arrays = self.log["arrays"][row].items()
+            alike[tuple((name, a.tobytes() if name.endswith(AXIS) else a.shape) for name, a in arrays)].append(row)
+        for group in alike.values():
+            size = max(BATCH_VALUES // (1 + sum(a.size for a in self.log["arrays"][group[0]].values())), 1)
+            for batch in (group[start : start + size] for start in range(0, len(group), size)):
+                for row, result in zip(batch, self._derive(batch), strict=True):
+                    cells[row].update(by=derive, result=result)
+        return {row: cells[row]["result"] for row in rows}
+
+    def _derive(self, rows: list[int]) -> list[tuple[dict[int, float], str]]:
+        assert self.description.derive
+        try:
+            derived = dict(self.description.derive(self.X[rows], self.responses(rows)))
+        except RunFault as fault:
+            return [({}, str(fault))] * len(rows)
+        columns = {index: derived[name] for index, name in enumerate(self.description.output_names) if name in derived}
+        return [({index: float(values[i]) for index, values in columns.items()}, "") for i in range(len(rows))]
 
     @cached_property
     def _shortfalls(self) -> dict[str, np.ndarray]:
@@ -154,12 +226,18 @@ class Runs:
         description, found = self.description, {}
         rows = np.flatnonzero((self.status == Status.DONE) & self.log["tallies"].astype(bool))
         integers = self.X[rows][:, [variable.kind == "integer" for variable in description.space.variables]]
-        for name in description.responses if len(rows) else ():
+        counts = {name: description.counts[own] for name, own in description.in_cases(description.counts).items()}
+        for name in dict.fromkeys(chain.from_iterable(self.log["tallies"][rows])):
             tallies = [tallies.get(name) for tallies in self.log["tallies"][rows]]
-            if lacks := shortfalls(tallies, integers, description.counts.get(name)):
+            if lacks := shortfalls(tallies, integers, counts.get(name)):
                 found[name] = np.full(len(self), "", object)
                 found[name][rows[list(lacks)]] = list(lacks.values())
         return found
+
+    @cached_property
+    def _incomplete(self) -> np.ndarray:
+        lacking = [lacks != "" for name, lacks in self._shortfalls.items() if name not in self.description.optional]
+        return np.any([np.zeros(len(self), bool), *lacking], axis=0)
 
     @cached_property
     def pending(self) -> np.ndarray:
@@ -168,7 +246,8 @@ class Runs:
     @cached_property
     def succeeded(self) -> np.ndarray:
         description, required = self.description, self.description.required
-        done = (self.status == Status.DONE) & np.isfinite(self.outputs[:, required]).all(axis=1)
+        done = (self.status == Status.DONE) & np.isfinite(self.outputs[:, required]).all(axis=1) & ~self._incomplete
+        done[[row for row, (_, fault) in self._derived.items() if fault]] = False
         values = self.outputs[done]
         done[done] = ~marked(values[:, required], values[:, ~required], description.failed_values).any(axis=1)
         return done
@@ -212,20 +291,22 @@ class Runs:
         for name, lacks in self._shortfalls.items():
             if lacks[row] and name not in self.description.optional:
                 return f"{name} {lacks[row]}"
+        if fault := self._derived.get(row, ({}, ""))[1]:
+            return fault
         sizes = np.where(self.description.required, np.nan_to_num(np.abs(self.outputs[row]), nan=np.inf), -1)
         name, value = self.description.output_names[sizes.argmax()], self.outputs[row, sizes.argmax()]
         return f"{name} is {value:g}" + ", which marks a failure" * bool(np.isfinite(value))
 
-    def recorded(self, row: int) -> Evaluation:
-        """One run as it was recorded."""
-        entries = dict(zip(_LOGGED, self.log[row].item(), strict=True))
+    def recorded(self, row: int, derived: bool = True) -> Evaluation:
+        """One run as it was recorded, and what is `derived` from that."""
+        entries = dict(zip(_LOGGED, self.log[row].item(), strict=False))
         entries |= {"status": Status(entries["status"])}
         entries |= {key: None for key in ("started", "ended") if math.isnan(entries[key])}
-        numbers = zip(self.description.output_names, self.outputs[row].tolist(), strict=True)
-        values: dict[str, Any] = {name: value for name, value in numbers if math.isfinite(value)}
-        for name, response in self.responses.items():
-            if name not in values and np.isfinite(response[row]).any():
-                values[name] = response[row] if response.ndim > 1 else float(response[row])
+        given = {name: float(column[row]) for name, column in self.numbers.items()}
+        outputs = dict(zip(self.description.output_names, self.outputs[row].tolist(), strict=True)) if derived else {}
+        # An incomplete response is no output, but it is kept.
+        outputs = {name: value for name, value in outputs.items() if name not in self._shortfalls}
+        values = {name: value for name, value in (given | outputs).items() if math.isfinite(value)}
         return Evaluation(design=self.description.space.decode(self.X[[row]])[0], values=values, **entries)
 
     def evaluations(self, rows: np.ndarray | slice = slice(None)) -> list[Evaluation]:

@@ -1,5 +1,6 @@
 """The keys of study.toml. Its variables, goals and solver are also the arguments of `SolverProblem`."""
 
+import json
 import re
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal, Self
@@ -15,10 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-from sbo.core.description import Description, Output
-from sbo.core.space import Space, Variable
-from sbo.core.wording import blame
+from sbo.core.space import Variable
 
+MOST_CASES = 500
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 SPELLINGS = {"min": "minimize", "minimise": "minimize", "max": "maximize", "maximise": "maximize"}
 SHELL_WORDS = {"|", "&&", "<", ">", ">>", "2>&1"}
@@ -179,13 +179,13 @@ class ConstraintTable(Keys):
         return self
 
 
-class OutputTable(Keys):
-    file: AttemptFile = "stdout.txt"
+class Reading(Keys):
+    """Where numbers stand in a file. `over` is found in the same way, and makes them a curve."""
+
     key: str | None = None
     column: str | int | None = None
     pattern: str | None = None
-    take: Literal["last", "first", "min", "max", "absmax", "mean", "sum"] = "last"
-    count: Annotated[int | Literal["any"] | None, BeforeValidator(_count)] = None
+    over: str | int | None = None
     encoding: Annotated[str | None, AfterValidator(_encoding)] = None
     header: int | None = Field(None, ge=1)
     unit: str = ""
@@ -205,7 +205,43 @@ class OutputTable(Keys):
     def _one_way(self) -> Self:
         if sum(way is not None for way in (self.key, self.column, self.pattern)) > 1:
             raise ValueError("takes only one of key (JSON), column (a table) and pattern (text)")
+        if self.pattern is not None and self.over is not None:
+            self._one_group(str(self.over))
         return self
+
+
+class OutputTable(Reading):
+    file: AttemptFile = "stdout.txt"
+    take: Literal["last", "first", "min", "max", "absmax", "mean", "sum", "all"] = "last"
+    count: Annotated[int | Literal["any"] | None, BeforeValidator(_count)] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_curve(cls, value: Any) -> Any:
+        return {"take": "all"} | value if isinstance(value, dict) and "over" in value else value
+
+    @property
+    def way(self) -> str:
+        """What decides the number, as a store compares it."""
+        order = ("file", "key", "column", "pattern", "over", "take")
+        given = self.model_dump(include=set(order), exclude_defaults=True)
+        return json.dumps({key: given[key] for key in order if key in given}, separators=(",", ":"), ensure_ascii=False)
+
+
+class DataTable(Reading):
+    file: str
+
+
+class DerivedTable(Keys):
+    expression: str
+    unit: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, value: Any) -> Any:
+        return (
+            value if isinstance(value, dict) else {"expression": str(value) if type(value) in (int, float) else value}
+        )
 
 
 class SolverTable(Keys):
@@ -220,41 +256,31 @@ class SolverTable(Keys):
     outputs: dict[str, OutputTable]
 
 
+PROBLEM_KEYS = ("variables", "objectives", "constraints", "cases", "data", "derived")
+
+
 class ProblemTables(Keys):
     variables: dict[str, VariableTable] = {}
     objectives: dict[str, ObjectiveTable] = {}
     constraints: dict[str, ConstraintTable] = {}
     solver: SolverTable | None = None
+    cases: dict[str, dict[str, Any]] = Field({}, max_length=MOST_CASES)
+    data: dict[str, DataTable] = {}
+    derived: dict[str, DerivedTable] = {}
 
-    def description(self, name: str = "") -> Description:
-        """Outputs that the solver reads but no goal names are recorded too."""
-        if not self.variables:
-            raise ValueError("variables: is missing; add some, such as x = { min = 0, max = 1 }")
-        variables = []
-        for key, table in self.variables.items():
-            with blame(f"variables.{key}"):
-                variables.append(table.variable(key))
-        names = {**self.objectives, **self.constraints, **(self.solver.outputs if self.solver else {})}
-        units = {name: table.unit for name, table in self.variables.items() if table.unit}
-        retries = self.solver.retries if self.solver else None
-        counts = {key: o.count for key, o in self.solver.outputs.items() if o.count} if self.solver else {}
-        outputs = tuple(map(self._output, names))
-        return Description(Space(tuple(variables)), outputs, name, units, retries=retries, counts=counts)
-
-    def _output(self, name: str) -> Output:
-        objective, limits = self.objectives.get(name), self.constraints.get(name)
-        reading = self.solver.outputs.get(name) if self.solver else None
-        if name in self.variables:
-            raise ValueError(
-                f"{'objectives' if objective else 'constraints' if limits else 'solver.outputs'}.{name}: is the name "
-                "of a variable; give the output a name of its own, or limit variables under cheap_constraints"
-            )
-        sense = objective.goal if objective else None
-        unit = next((table.unit for table in (objective, limits, reading) if table and table.unit), "")
-        if limits is None:
-            return Output(name, sense, unit=unit)
-        lower, upper = (limits.min, limits.max) if limits.equals is None else (limits.equals, limits.equals)
-        return Output(name, sense, lower, upper, limits.tolerance, unit)
+    @field_validator("cases")
+    @classmethod
+    def _alike(cls, cases: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        keys = {key for settings in cases.values() for key in settings}
+        for case, settings in cases.items():
+            # It names a folder too.
+            if not re.fullmatch(r"\w[\w+-]*", case) or [other.lower() for other in cases].count(case.lower()) > 1:
+                raise ValueError(f"{case!r} needs a name of its own, of letters, digits, _ and -")
+            if missing := sorted(keys - set(settings)):
+                raise ValueError(f"{case} has no {missing[0]}, which other cases have; give every case the same keys")
+            if not all(isinstance(value, str | int | float) for value in settings.values()):
+                raise ValueError(f"{case} takes only text, numbers, true or false")
+        return cases
 
 
 class PythonTable(Keys):
@@ -286,7 +312,7 @@ class ClusterTable(Keys):
 class StudyFile(ProblemTables):
     name: str | None = None
     budget: int | None = Field(None, ge=1)
-    workers: int = Field(1, ge=1)
+    workers: int | None = Field(None, ge=1)
     seed: int = Field(1, ge=0)
     initial: int | None = Field(None, ge=1)
     start_from: str | None = None
@@ -301,6 +327,6 @@ class StudyFile(ProblemTables):
             raise ValueError("has both [python] and [solver]; keep one")
         if self.initial and self.start_from:
             raise ValueError("initial: the table in start_from takes the place of an initial design; remove one")
-        given = sorted(self.model_fields_set & {"variables", "objectives", "constraints"})
+        given = sorted(self.model_fields_set & set(PROBLEM_KEYS))
         if given and self.python and self.python.problem:
             raise ValueError(f"{given[0]}: a pymoo problem brings its own; remove the table")

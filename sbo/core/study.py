@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from sbo.core.cases import limiting_cases
 from sbo.core.description import Description
 from sbo.core.runs import Evaluation, Runs
 
@@ -60,14 +61,24 @@ class Study:
     def spent(self) -> int:
         return int((~self.runs.pending & ~self.runs.earlier).sum())
 
+    def _further_numbers(self) -> dict[str, list[float]]:
+        """The responses that are single numbers, though nothing declares them."""
+        arrays = self.runs.log["arrays"]
+        names = dict.fromkeys(name for own in arrays for name, value in own.items() if not value.ndim)
+        values = {name: [own.get(name, np.nan) for own in arrays] for name in names if name not in self.runs.numbers}
+        return {name: [np.nan if np.ndim(v) else float(v) for v in column] for name, column in values.items()}
+
     def to_frame(self) -> "pd.DataFrame":
         """One row for each evaluation, under the user's names, signs and units."""
         import pandas as pd
 
         runs, frame = self.runs, self.description.space.to_frame(self.runs.X).infer_objects()
         columns: dict[str, Any] = dict(frame.items())
+        outputs = zip(self.description.output_names, runs.outputs.T, strict=True)
         added = [
-            *zip(self.description.output_names, runs.outputs.T, strict=True),
+            *(pair for pair in outputs if pair[0] not in self.description.derived_variables),
+            *self._further_numbers().items(),
+            *((f"{name} is limited by", cases) for name, cases in limiting_cases(runs).items()),
             ("status", np.select([runs.pending, runs.failed, runs.succeeded], ["pending", "failed", "done"], "stale")),
             ("feasible", runs.feasible),
             ("best", self.is_best),

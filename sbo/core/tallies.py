@@ -4,6 +4,7 @@ The least gain over three corners looks fine when the worst corner did not conve
 only the other runs do. So each run keeps a tally of what it found, and is judged beside the rest whenever they change.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
@@ -27,6 +28,7 @@ class Nature(StrEnum):
     LIST = "list"
     SERIES = "series"  # A history or a mesh, whose length may well follow the design.
     FREE = "free"  # Only its first or last value is used, so its length does not matter.
+    SHAPED = "shaped"  # An array from Python, which has the same shape in every run.
 
 
 # A length is fixed if more than this share of the first runs reach the greatest.
@@ -39,6 +41,7 @@ class Tally(NamedTuple):
     found: int
     nature: str
     end: float | None = None
+    shape: str = ""
 
 
 def tallies_from(plain: dict[str, Any] | None) -> dict[str, Tally] | None:
@@ -52,6 +55,8 @@ def shortfalls(tallies: Sequence[Tally | None], integers: np.ndarray, count: Cou
     known = [tally for tally in tallies if tally]
     if count == "any" or not known:
         return {}
+    if known[0].nature == Nature.SHAPED:
+        return _misshapen([tally.shape if tally else None for tally in tallies])
     found = np.array([tally.found for tally in known])
     if count:
         return {rows[i]: f"has {_values(found[i])}, not {count}" for i in np.flatnonzero(found != count)}
@@ -70,6 +75,15 @@ def shortfalls(tallies: Sequence[Tally | None], integers: np.ndarray, count: Cou
         short = np.flatnonzero(found < wanted)
         lacks |= {i: f"has {_values(found[i])}, where other runs have {wanted[i]}" for i in short}
     return {rows[i]: f'{lack}; if that may vary, give it count = "any"' for i, lack in lacks.items()}
+
+
+def _misshapen(shapes: list[str | None]) -> dict[int, str]:
+    usual = Counter(shapes).most_common(1)[0][0]
+    odd = {row: shape for row, shape in enumerate(shapes) if usual and shape != usual}
+    return {
+        row: f"has the shape {shape}, and in other runs {usual}" if shape else "is missing"
+        for row, shape in odd.items()
+    }
 
 
 def _wanted(found: np.ndarray, integers: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 import secrets
 import time
 import traceback
+from base64 import b64decode, b64encode
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -14,11 +15,12 @@ import numpy as np
 
 from sbo.core.description import Description
 from sbo.core.files import is_disk_full
-from sbo.core.runs import Status
-from sbo.core.tallies import Tally, tallies_from
+from sbo.core.runs import Evaluation, Status
+from sbo.core.tallies import Nature, Tally, tallies_from
 from sbo.evaluation.folder import CALL, PROGRAM, locked, read_record, stop_requested, write_record
 
 LONGEST_REASON = 2000
+MOST_VALUES = 1_000_000
 _MARKED = ("values", "reason", "started", "ended")
 
 
@@ -26,13 +28,18 @@ class SimulationError(RuntimeError):
     """A failed simulation, whose message is recorded as it stands."""
 
 
+class Unusable(ValueError):
+    """Responses of a kind that no run could be used with. The study stops at once."""
+
+
 class Readings(dict[str, Any]):
-    """Responses that were read from files: with what each was reduced from, and why any is missing."""
+    """Responses that were read from files: with their tallies, why any is missing, and the arrays `beside` them."""
 
     def __init__(self) -> None:
         super().__init__()
         self.tallies: dict[str, Tally] = {}
         self.faults: dict[str, str] = {}
+        self.beside: dict[str, np.ndarray] = {}
 
 
 @runtime_checkable
@@ -51,8 +58,8 @@ class Simulator(Protocol):
     def fingerprint_1(self) -> dict[str, str]:
         """The same, as a store of version 1 has it."""
 
-    def recount(self, folder: Path) -> dict[str, Tally]:
-        """The tallies of a run that such a store holds, from its folder."""
+    def recount(self, folder: Path) -> Readings:
+        """What the folder of a run that such a store holds still shows."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,12 @@ class Outcome:
     ended: float | None = None
     extras: dict[str, Any] = field(default_factory=dict)
     tallies: dict[str, Tally] | None = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def of(self, evaluation: Evaluation) -> Evaluation:
+        """That run, with this end."""
+        kept = {name: getattr(self, name) for name in ("status", "values", "reason", "tallies", "arrays")}
+        return replace(evaluation, **kept, started=self.started or evaluation.started, ended=self.ended or time.time())
 
 
 def attempt_name(number: int) -> str:
@@ -94,52 +107,81 @@ def run_attempt(simulator: Simulator, design: dict[str, Any], folder: Path | Non
         if span := (read_record(folder / PROGRAM.mark) or {}).get("span"):
             outcome = replace(outcome, started=span[0], ended=span[1])
         if outcome.status == Status.DONE or not stop_requested(folder):
-            with suppress(OSError, ValueError):
-                write_record(folder / CALL.mark, {key: getattr(outcome, key) for key in (*_MARKED, "tallies")})
+            _mark(folder, outcome)
         return outcome
+
+
+def _mark(folder: Path, outcome: Outcome) -> None:
+    record = {key: getattr(outcome, key) for key in (*_MARKED, "tallies")}
+    arrays = {name: (a.shape, b64encode(a.astype("<f8").tobytes()).decode()) for name, a in outcome.arrays.items()}
+    with suppress(OSError, ValueError):
+        write_record(folder / CALL.mark, record | {"arrays": arrays})
 
 
 def marked_outcome(folder: Path) -> Outcome | None:
     """How the attempt in this folder ended, if it did. A mark has a reason only for a failure."""
-    mark = read_record(folder / CALL.mark)
-    if mark is None or set(mark) - {"tallies"} != set(_MARKED):
+    record = read_record(folder / CALL.mark)
+    if record is None or set(record) - {"tallies", "arrays"} != set(_MARKED):
         return None
-    tallies = tallies_from(mark.pop("tallies", None))
-    return Outcome(Status.FAILED if mark["reason"] else Status.DONE, **mark, tallies=tallies)
+    tallies, packed = tallies_from(record.pop("tallies", None)), record.pop("arrays", {})
+    arrays = {name: np.frombuffer(b64decode(data), "<f8").reshape(shape) for name, (shape, data) in packed.items()}
+    return Outcome(Status.FAILED if record["reason"] else Status.DONE, **record, tallies=tallies, arrays=arrays)
 
 
 def judge(description: Description, returned: Mapping[str, Any], started: float | None = None) -> Outcome:
     """Sort what a simulation returned into responses and faults. An output that is only recorded may be missing."""
-    values, faults, read = {}, [], returned if isinstance(returned, Readings) else Readings()
-    for name, shape in description.responses.items():
-        try:
-            values[name] = _response(returned, name, shape)
-        except ValueError as fault:
-            faults += [read.faults.get(name, f"{name} {fault}")] * (name not in description.optional)
-    extras = {name: value for name, value in returned.items() if name not in description.responses}
+    read = returned if isinstance(returned, Readings) else Readings()
+    values, arrays, tallies, faults, extras = dict[str, float](), dict(read.beside), dict(read.tallies), [], {}
+    declared = dict.fromkeys((*description.responses, *description.arrays))
+    for name in {**declared, **returned}:
+        array, fault = _numbers(returned, name) if name in declared or description.open else (None, "")
+        if name in description.responses and array is not None and array.size != 1:
+            array, fault = None, f"is not a number: {returned[name]!r:.60}"
+        if array is None and name not in declared:
+            extras[name] = returned[name]
+            continue
+        # Where nothing is declared, the goals may rest on anything.
+        needed = not declared or (name in declared and name not in description.optional)
+        faults += [read.faults.get(name, f"{name} {fault}")] * bool(fault and needed)
+        if array is not None and name in description.responses:
+            values |= {} if fault else {name: array.item()}
+        elif array is not None:
+            arrays[name] = array
+            if description.open and needed:
+                tallies[name] = Tally(array.size, Nature.SHAPED, shape=str(array.shape))
+    if (size := sum(array.size for array in arrays.values())) > MOST_VALUES:
+        largest = max(arrays, key=lambda name: arrays[name].size)
+        raise Unusable(f"a run returned {size:,} values, most of them in {largest}; the limit is {MOST_VALUES:,}")
     # One cause often leaves many outputs unread.
     reason = ", ".join(faults[: 1 if read.faults else 3])
-    return Outcome(Status.FAILED if faults else Status.DONE, values, reason, started, time.time(), extras, read.tallies)
+    return Outcome(
+        Status.FAILED if faults else Status.DONE, values, reason, started, time.time(), extras, tallies, arrays
+    )
 
 
-def _response(returned: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> float | np.ndarray:
+def _numbers(returned: Mapping[str, Any], name: str) -> tuple[np.ndarray | None, str]:
+    """A response as an array if it is one, and what is wrong with it."""
     if name not in returned:
-        raise ValueError("is missing")
+        return None, "is missing"
+    value = returned[name]
+    if isinstance(value, np.ndarray) and np.iscomplexobj(value):
+        raise Unusable(f"{name} is complex; return its real and imaginary parts, or its size, as two responses")
     try:
-        value = np.array(returned[name], float) if shape else float(returned[name])
+        array = np.array("None" if value is None else value, float)
     except (TypeError, ValueError):
-        raise ValueError(f"is not a number: {returned[name]!r:.60}") from None
-    if np.shape(value) != shape:
-        raise ValueError(f"has the shape {np.shape(value)}, not {shape}")
-    if not np.isfinite(value).all():
-        raise ValueError("holds a value that is not finite" if shape else f"is {value}")
-    return value
+        return None, f"is not a number: {value!r:.60}"
+    if not array.size:
+        return None, "is empty"
+    if (bad := ~np.isfinite(array)).any():
+        place = np.argwhere(bad)[0].tolist()
+        return array, f"is {array.item()}" if array.size == 1 else f"holds {array[bad][0]} at {place}"
+    return array, ""
 
 
 def explain(error: Exception) -> str:
     """The reason to record for an exception, with the place that raised it."""
     # A full disk says nothing about the design, and would fail every other one too.
-    if is_disk_full(error):
+    if is_disk_full(error) or isinstance(error, Unusable):
         raise error
     text = str(error)[:LONGEST_REASON].encode(errors="replace").decode()
     if isinstance(error, SimulationError) and text:

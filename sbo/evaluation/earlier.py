@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from sbo.core.runs import Evaluation, Runs, Status
-from sbo.evaluation.attempt import attempt_name, attempt_number, marked_outcome
+from sbo.evaluation.attempt import attempt_name, attempt_number
+from sbo.evaluation.cases import ended
 from sbo.evaluation.folder import read_record
 
 WITHDRAWN = "it is no longer among the earlier results"
@@ -39,13 +40,16 @@ def numbered(new: list[Evaluation], stored: Runs, folders: Sequence[Path], first
     """A run whose folder is still there, from a store that was moved away, takes that folder's number."""
     taken, kept = set(stored.ids.tolist()), defaultdict(list)
     for folder in folders:
-        if (design := read_record(folder / "design.json")) and (outcome := marked_outcome(folder)):
-            kept[_text(design)].append((folder, outcome.values))
+        design = read_record(folder / stored.description.case_names[0] / "design.json")
+        if design and (outcome := ended(stored.description, folder)):
+            kept[_text({name: design.get(name) for name in stored.description.space.names})].append(
+                (folder, outcome.values)
+            )
     runs, free = [], count(first_free)
     for run in new:
         own = {folder: values for folder, values in kept[_text(run.design)] if attempt_number(folder) not in taken}
         # A design that ran twice has two folders.
-        home = min(own, key=lambda folder: own[folder] != run.values, default=None)
+        home = min(own, key=lambda folder: not own[folder].items() <= run.values.items(), default=None)
         taken.add(number := attempt_number(home) if home else next(free))
         runs.append(replace(run, id=number, name=home.name if home else attempt_name(number)))
     return runs

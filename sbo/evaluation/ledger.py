@@ -98,8 +98,8 @@ class Ledger:
         runs = self.runs
         rows = np.flatnonzero(np.array([tallies is None for tallies in runs.log["tallies"]], bool))
         if self.folder:
-            stored = map(runs.recorded, rows.tolist())
-            self.amend([replace(run, tallies=self.simulator.recount(self.folder / run.name)) for run in stored])
+            read = ((run, self.simulator.recount(self.folder / run.name)) for run in map(runs.recorded, rows.tolist()))
+            self.amend([replace(run, tallies=readings.tallies, arrays=readings.beside) for run, readings in read])
 
     def restart(self, evaluation: Evaluation) -> Evaluation:
         """Record that a pending design starts again."""
@@ -108,18 +108,13 @@ class Ledger:
         self.enter(restarted)
         return restarted
 
+    def note_progress(self, evaluation: Evaluation, outcome: Outcome) -> None:
+        """Write the cases that have ended to the store, while others still run. Any thread may."""
+        self._persist([replace(evaluation, values=outcome.values, arrays=outcome.arrays)])
+
     def finish(self, evaluation: Evaluation, outcome: Outcome) -> Evaluation:
         """Write a result to the store alone. Any thread may, so that it need not wait while the driver proposes."""
-        finished = replace(
-            evaluation,
-            status=outcome.status,
-            values=outcome.values,
-            reason=outcome.reason,
-            started=outcome.started or evaluation.started,
-            ended=outcome.ended or time.time(),
-            version=self.study.description.version,
-            tallies=outcome.tallies,
-        )
+        finished = replace(outcome.of(evaluation), version=self.study.description.version)
         self._persist([finished])
         if self._scratch and self._store:
             shutil.rmtree(self._scratch / evaluation.name, ignore_errors=True)

@@ -9,13 +9,16 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import nullcontext
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from sbo.core.runs import Evaluation, Status
 from sbo.evaluation.attempt import Outcome, Simulator, marked_outcome, run_attempt
+from sbo.evaluation.cases import case_folders, case_job, merged, run_design
 from sbo.evaluation.folder import request_stop, withdraw_stop
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import PymooSimulator
@@ -34,8 +37,8 @@ Finished = tuple[Evaluation, dict[str, Any]]
 
 def run_here(simulator: Simulator, ledger: Ledger, batch: list[Evaluation]) -> Iterator[Finished]:
     """Run a batch in this process, side by side where the problem has its own means to."""
-    jobs = [(evaluation.design, _prepared(ledger.folder_of(evaluation))) for evaluation in batch]
-    outcomes: Any = (run_attempt(simulator, *job) for job in jobs)
+    jobs = [(evaluation.design, _prepared(ledger, evaluation)) for evaluation in batch]
+    outcomes: Any = (run_design(simulator, *job) for job in jobs)
     if isinstance(simulator, PymooSimulator) and len(batch) > 1:
         if simulator.runner is not None and not (simulator.bound_here or simulator.evaluator.callback):
             outcomes = simulator.runner(partial(_run_job, simulator.detached()), jobs)
@@ -56,7 +59,7 @@ class Scheduler:
         self.simulator = simulator.detached() if isinstance(simulator, PymooSimulator) else simulator
         self.ledger, self.workers = ledger, workers
         self.running: dict[int, Evaluation] = {}
-        self._futures: dict[int, Future[Outcome]] = {}
+        self._futures: dict[int, list[Future[Outcome]]] = {}
         self._events: SimpleQueue[tuple[Evaluation, Finished | BaseException]] = SimpleQueue()
         self._turns, self._closed = threading.Semaphore(workers), threading.Event()
         self._starting, self._storing = threading.Lock(), threading.Lock()
@@ -76,7 +79,7 @@ class Scheduler:
 
     def submit(self, evaluation: Evaluation) -> None:
         self.running[evaluation.id] = evaluation
-        _prepared(self.ledger.folder_of(evaluation))
+        _prepared(self.ledger, evaluation)
         threading.Thread(target=self._attend, args=(evaluation,), daemon=True).start()
 
     def recall(self) -> None:
@@ -115,10 +118,13 @@ class Scheduler:
             if not isinstance(result, BaseException):
                 del self.running[evaluation.id]
                 finished.append(result)
-        folders = [folder for folder in map(self.ledger.folder_of, self.running.values()) if folder]
+        description = self.simulator.description
+        folders = [
+            own for run in self.running.values() for own in case_folders(description, self.ledger.folder_of(run))
+        ]
         for folder in folders:
             request_stop(folder)
-        for future in self._futures.values():
+        for future in chain.from_iterable(self._futures.values()):
             future.cancel()
         try:
             # Before the workers are killed, so that each solver has its moment to return a licence.
@@ -132,8 +138,7 @@ class Scheduler:
     def _attend(self, evaluation: Evaluation) -> None:
         """An exception in this thread would go unseen, so it is passed on to `collect`."""
         try:
-            with self._turns:
-                outcome = self._run(evaluation)
+            outcome = self._run_cases(evaluation)
             with self._storing:
                 if outcome is not None and not self._closed.is_set():
                     finished = self.ledger.finish(evaluation, outcome)
@@ -141,16 +146,37 @@ class Scheduler:
         except BaseException as error:
             self._events.put((evaluation, error))
 
-    def _run(self, evaluation: Evaluation) -> Outcome | None:
+    def _run_cases(self, evaluation: Evaluation) -> Outcome | None:
+        """Each takes a worker of its own. Once one has failed, those that have not begun are spared."""
+        cases, outcomes = self.simulator.description.case_names, dict[str, Outcome]()
+
+        def run(case: str) -> bool:
+            with self._turns:
+                if any(outcome.status != Status.DONE for outcome in list(outcomes.values())):
+                    return True
+                if (outcome := self._run(evaluation, case)) is None:
+                    return False
+                outcomes[case] = outcome
+            with self._storing:
+                if len(outcomes) < len(cases) and not self._closed.is_set():
+                    self.ledger.note_progress(evaluation, merged(dict(outcomes)))
+            return True
+
+        with ThreadPoolExecutor(min(len(cases), self.workers)) if len(cases) > 1 else nullcontext() as threads:
+            whole = all(list((threads.map if threads else map)(run, cases)))
+        return merged({case: outcomes[case] for case in cases if case in outcomes}) if whole else None
+
+    def _run(self, evaluation: Evaluation, case: str) -> Outcome | None:
         """Return None if the evaluation was called off."""
-        folder, executor = self.ledger.folder_of(evaluation), None
+        description, executor = self.simulator.description, None
+        design, folder = case_job(description, evaluation.design, self.ledger.folder_of(evaluation), case)
         try:
             with self._starting:
                 if self._closed.is_set() or self.running.get(evaluation.id) is not evaluation:
                     return None
                 executor = self._executor
-                future = executor.submit(run_attempt, self.simulator, evaluation.design, folder)
-                self._futures[evaluation.id] = future
+                future = executor.submit(run_attempt, self.simulator, design, folder)
+                self._futures.setdefault(evaluation.id, []).append(future)
             return future.result()
         except CancelledError:
             raise RuntimeError(f"the executor cancelled evaluation {evaluation.id}; was it shut down?") from None
@@ -160,7 +186,7 @@ class Scheduler:
             if not isinstance(error, BrokenProcessPool) or executor is self._pool:
                 raise
         self._replace_broken()
-        return self._run(evaluation)
+        return self._run(evaluation, case)
 
     def _after_death(self, folder: Path | None) -> Outcome | None:
         if self._closed.wait(DEATH_GRACE_SECONDS):
@@ -201,10 +227,10 @@ def _worker_died(error: BaseException, own_pool: bool) -> bool:
     return own_pool and isinstance(error, sys.modules["loky.process_executor"].TerminatedWorkerError)
 
 
-def _prepared(folder: Path | None) -> Path | None:
-    if folder:
+def _prepared(ledger: Ledger, evaluation: Evaluation) -> Path | None:
+    for folder in case_folders(ledger.runs.description, ledger.folder_of(evaluation)):
         withdraw_stop(folder)
-    return folder
+    return ledger.folder_of(evaluation)
 
 
 def _run_job(simulator: Simulator, job: Any) -> Outcome:

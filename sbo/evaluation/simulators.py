@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from pymoo.core.problem import LoopedElementwiseEvaluation, Problem
 
 from sbo.core.description import Description, Output
 from sbo.core.runs import Evaluation, Runs, Status
-from sbo.core.tallies import Tally
-from sbo.evaluation.attempt import Outcome, Simulator, attempt_name, explain, judge, run_attempt
+from sbo.evaluation.attempt import Outcome, Readings, Simulator, attempt_name, explain, judge
+from sbo.evaluation.cases import run_design
 from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.fingerprint.code import Reach
 from sbo.evaluation.variables import encode, name_of, native, pymoo_variable, space_of, takes_dicts
@@ -30,9 +31,10 @@ UNSUPPORTED = {
 class SimulatorProblem(Problem):
     """A pymoo problem with named outputs, for SBO or any other algorithm. Subclasses write `simulate`."""
 
-    def __init__(self, description: Description, folder: Path | None = None) -> None:
+    def __init__(self, description: Description, folder: Path | None = None, **variables: Any) -> None:
         super().__init__(
-            vars={variable.name: pymoo_variable(variable) for variable in description.space.variables},
+            **variables
+            or {"vars": {variable.name: pymoo_variable(variable) for variable in description.space.variables}},
             n_obj=description.n_obj,
             n_ieq_constr=description.n_ieq,
             n_eq_constr=description.n_eq,
@@ -49,24 +51,22 @@ class SimulatorProblem(Problem):
     def fingerprint_1(self) -> dict[str, str]:
         return {}
 
-    def recount(self, folder: Path) -> dict[str, Tally]:
-        return {}
+    def recount(self, folder: Path) -> Readings:
+        return Readings()
 
     def _evaluate(self, X: Any, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         description, space, evaluations = self.description, self.description.space, []
         for design in space.decode(encode(space, X)):
             self._calls += 1
             name = attempt_name(self._calls)
-            outcome = run_attempt(self, design, self.folder and self.folder / name)
-            evaluations.append(
-                Evaluation(
-                    self._calls, name, design, outcome.status, outcome.values, outcome.reason, tallies=outcome.tallies
-                )
-            )
+            outcome = run_design(self, design, self.folder and self.folder / name)
+            evaluations.append(outcome.of(Evaluation(self._calls, name, design)))
         # Whether a run is complete shows beside those of earlier generations too.
         runs = Runs.of(description, self._tallied + evaluations)[len(self._tallied) :]
-        self._tallied += [evaluation for evaluation in evaluations if evaluation.tallies]
+        self._tallied += [replace(run, values={}, arrays={}) for run in evaluations if run.tallies]
         out["failure"] = list(map(runs.reason, range(len(runs))))
+        if description.derive or description.reductions:
+            out["run"] = np.fromiter(map(runs.recorded, range(len(runs))), object)
         # pymoo's own algorithms would rank NaN first.
         out["F"], out["G"], out["H"] = description.split(np.where(np.isnan(runs.Y), np.inf, runs.Y))
 
@@ -78,12 +78,7 @@ class PymooSimulator:
 
     def __init__(self, problem: Problem, evaluator: Evaluator | None = None, **keywords: Any) -> None:
         self.problem, self.evaluator, self.keywords = problem, evaluator or Evaluator(), keywords
-        outputs = (
-            *(Output(f"f{i + 1}", "minimize") for i in range(problem.n_obj)),
-            *(Output(f"g{i + 1}", upper=0.0) for i in range(problem.n_ieq_constr)),
-            *(Output(f"h{i + 1}", lower=0.0, upper=0.0) for i in range(problem.n_eq_constr)),
-        )
-        self.description = Description(space_of(problem), outputs, name_of(problem))
+        self.description = described(problem)
 
     def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
         if own := getattr(self.problem, "fingerprint", None):
@@ -94,8 +89,8 @@ class PymooSimulator:
     def fingerprint_1(self) -> dict[str, str]:
         return version_1.of_problem(self.problem)
 
-    def recount(self, folder: Path) -> dict[str, Tally]:
-        return {}
+    def recount(self, folder: Path) -> Readings:
+        return Readings()
 
     def simulate(self, design: dict[str, Any], folder: Path | None) -> Mapping[str, Any]:
         return self._outputs([design])[0]
@@ -134,6 +129,15 @@ class PymooSimulator:
         self.evaluator.eval(self.problem, batch, count_evals=False, **self.keywords)
         names = self.description.output_names
         return [{**one.data, **dict(zip(names, np.hstack([one.F, one.G, one.H]), strict=True))} for one in batch]
+
+
+def described(problem: Problem) -> Description:
+    outputs = (
+        *(Output(f"f{i + 1}", "minimize") for i in range(problem.n_obj)),
+        *(Output(f"g{i + 1}", upper=0.0) for i in range(problem.n_ieq_constr)),
+        *(Output(f"h{i + 1}", lower=0.0, upper=0.0) for i in range(problem.n_eq_constr)),
+    )
+    return Description(space_of(problem), outputs, name_of(problem))
 
 
 def simulator_of(problem: Problem, evaluator: Evaluator | None = None, **keywords: Any) -> Simulator:

@@ -8,6 +8,7 @@ import numpy as np
 from pymoo.core.problem import Problem
 from pymoo.core.variable import Binary, Choice, Integer, Real
 
+from sbo.core.description import Description
 from sbo.core.space import Space, Variable
 
 
@@ -95,3 +96,17 @@ def pymoo_variable(variable: Variable) -> Any:
 
 def name_of(problem: Problem) -> str:
     return str(problem.name() if callable(problem.name) else problem.name)
+
+
+def outputs_behind(description: Description, rows: int, F: Any, G: Any = None, H: Any = None) -> np.ndarray:
+    """The outputs behind pymoo's F, G and H, whose shapes are checked: a blind reshape would scramble them."""
+    blocks = []
+    for name, given, columns in zip("FGH", (F, G, H), map(len, description.goals), strict=True):
+        block = np.asarray([] if given is None else given, float)
+        unambiguous = block.ndim < 2 and block.size == rows * columns and min(rows, columns) <= 1
+        if block.shape != (rows, columns) and not unambiguous:
+            raise ValueError(
+                f"{name} must have the shape {(rows, columns)}, one row for each design, not {block.shape}"
+            )
+        blocks.append(block.reshape(rows, columns))
+    return description.outputs_behind(np.hstack(blocks))

@@ -1,6 +1,7 @@
 """The cheap problem that stands in for the expensive one during one step."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -13,6 +14,14 @@ from sbo.search.models import Models
 
 # The violation of a design that breaks a cheap constraint, and so can never be proposed.
 FORBIDDEN = 1e9
+
+
+class Cuts(NamedTuple):
+    """Planes that stand in for the `kinked` goals, as `Composite.tangents` gives them."""
+
+    kinked: np.ndarray
+    heights: np.ndarray
+    slopes: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +43,26 @@ class Acquisition:
     known: np.ndarray
     pending: np.ndarray
     columns: np.ndarray
+    cuts: Cuts | None = None
 
     def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the optimistic objectives, and the constraints without their margins."""
-        n_obj, Y = self.goals.n_obj, self.models.mean(U, self.columns)
-        F = Y[:, :n_obj]
+        F, C = self.pieces(U)
+        return F.max(axis=1), C.max(axis=1)
+
+    def pieces(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same as (n, pieces, ·), of which the largest counts. Without cuts there is one piece."""
+        n_obj, cuts, composite = self.goals.n_obj, self.cuts, self.models.composite
+        if cuts and composite:
+            smooth = self.models.mean(U, self.columns[~cuts.kinked[self.columns]])[:, None]
+            planes = cuts.heights + np.einsum("tgp,np->ntg", cuts.slopes, composite.places(U), optimize=True)
+            Y = np.where(cuts.kinked, planes, smooth)
+        else:
+            Y = self.models.mean(U, self.columns)[:, None]
+        F = Y[..., :n_obj]
         if self.optimism:
-            F = F - self.optimism * self.models.std(U, np.arange(n_obj))[:, :n_obj] * self._unanswered(U)
-        return F, self.goals.constraints(Y)
+            F = F - (self.optimism * self.models.std(U, np.arange(n_obj))[:, :n_obj] * self._unanswered(U))[:, None]
+        return F, self.goals.constraints(Y.reshape(-1, Y.shape[2])).reshape(*Y.shape[:2], -1)
 
     def margins(self, U: np.ndarray) -> np.ndarray:
         return self.goals.margins(self.caution * self.models.std(U, self.columns[self.goals.n_obj :]))

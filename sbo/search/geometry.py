@@ -32,6 +32,14 @@ def features(space: Space, U: np.ndarray) -> np.ndarray:
     return np.hstack([space.stretched(U)[:, space.ordered], *_choices(space, U, True)])
 
 
+def unrounded(space: Space, U: np.ndarray, clip: bool = True) -> np.ndarray:
+    """Rows of X whose discrete values are whole, but without the rounding of reals that would hide a small step."""
+    X = space.from_unit(U, snap=False)
+    whole = space.free[space.discrete]
+    X[:, whole] = X[:, whole].clip(space.lower[whole], space.upper[whole]).round()
+    return X.clip(space.lower, space.upper) if clip else X
+
+
 def snapped(space: Space, U: np.ndarray) -> np.ndarray:
     """Move points to where they would be run: onto whole values, the solver's digits, and bounds that they graze."""
     U = np.where(U < 1e-10, 0, np.where(U > 1 - 1e-10, 1, U))

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from sbo.search import settings
+from sbo.search.composite import Composite
 from sbo.search.geometry import Region, features
 from sbo.search.landscape import Landscape
+from sbo.search.responses import Samples
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import View
 from sbo.surrogate.model import Model
 from sbo.surrogate.model.external import External
 from sbo.surrogate.selection import selector
-from sbo.surrogate.selection.quick import Quick
+from sbo.surrogate.selection.quick import Quick, left_out_of, without_noise
 from sbo.surrogate.selection.selector import Observations, Scalings
 
 
@@ -32,22 +33,33 @@ class Models:
         self._scalings = self._scaled()
         self._means: dict[int, Model | External] = dict(laws)
         self._uncertain: dict[int, Model] = {}
-        for column in columns:
-            if column not in laws:
-                self._fit(column)
+        self._left_out: dict[int, np.ndarray] = {}
+        unknown = [column for column in columns if column not in laws]
+        for column in unknown:
+            self._fit(column)
+        self.composite, self._composed = self._through_responses(unknown)
+
+    @cached_property
+    def kinked(self) -> np.ndarray:
+        """For each goal, whether it is computed from the responses, and has corners."""
+        return self._composed & self.composite.kinked if self.composite else self._composed
 
     def mean(self, U: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Predict the goals in `columns`, and leave the rest at −∞."""
         X, Y = features(self.space, U), np.full((len(U), self.n_goals), -np.inf)
-        for column in columns:
+        for column in columns[~self._composed[columns]]:
             Y[:, column] = self._means[column].predict(X)
+        if self.composite and len(composed := columns[self._composed[columns]]):
+            Y[:, composed] = self.composite.mean(U)[:, composed]
         return Y
 
     def std(self, U: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The uncertainty of the mean, without the noise of one more run; zero outside `columns`."""
         X, S = features(self.space, U), np.zeros((len(U), self.n_goals))
-        for column in self._uncertain.keys() & columns.tolist():
+        for column in self._uncertain.keys() & columns[~self._composed[columns]].tolist():
             S[:, column] = self._uncertain[column].std(X)
+        if self.composite and len(composed := columns[self._composed[columns]]):
+            S[:, composed] = self.composite.std(U)[:, composed]
         return S
 
     def risk(self, U: np.ndarray) -> np.ndarray:
@@ -76,14 +88,35 @@ class Models:
         observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]))
         policy = Quick(inequality and task.surrogate is None, frugal=self.n_goals >= settings.MANY_OUTPUTS)
         model = self._means[column] = selector.fit(observations, policy, seek_law=False)
+        self._left_out[column] = left_out_of(model, X, y)
         if model.posterior:
             self.noise = max(self.noise, model.posterior.noise)
-            self._uncertain[column] = replace(model, posterior=replace(model.posterior, noise=0.0))
+            self._uncertain[column] = without_noise(model)
         if task.surrogate is not None:
             # Nearest neighbours and cross-validation refuse few rows. SBO has seen the regressor work on many.
             with suppress(ValueError):
                 seed = task.seed + len(landscape.runs)
                 self._means[column] = External.fit(task.surrogate, X, y, self._scalings.plain, seed)
+
+    def _through_responses(self, columns: list[int]) -> tuple[Composite | None, np.ndarray]:
+        """Model the responses too, and flag the goals that this predicts about as well on left-out runs."""
+        landscape, composed = self.landscape, np.zeros(self.n_goals, bool)
+        description = landscape.runs.description
+        if not (columns and (description.derive or description.reductions)) or landscape.task.surrogate is not None:
+            return None, composed
+        samples = Samples(landscape.runs, self.region.rows)
+        columns = [column for column in columns if column in samples.sources]
+        if not columns or len(samples.rows) < min(landscape.d + 2, len(self.region.rows)):
+            return None, composed
+        composite = Composite(samples, self.space, self.region, self._scalings, columns, bool(landscape.noisy.any()))
+        sampled = np.flatnonzero(np.isin(self.region.rows, samples.rows))
+        for column in columns:
+            rows = sampled[sampled < len(self._left_out[column])]
+            y = landscape.Y[self.region.rows[rows], column]
+            errors = np.abs([composite.left_out[: len(rows), column] - y, self._left_out[column][rows] - y])
+            own, direct = np.log(errors + 1e-12 * np.ptp(y) + 1e-300).sum(axis=1) / max(len(rows), 1)
+            composed[column] = own <= direct + np.log(settings.DIRECT_HANDICAP)
+        return composite if composed.any() else None, composed
 
     @cached_property
     def _failure(self) -> Model | None:

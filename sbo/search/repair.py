@@ -6,15 +6,14 @@ import numpy as np
 
 from sbo.core.cheap import CheapConstraints
 from sbo.core.space import Space
+from sbo.search.geometry import unrounded
 
 NEWTON_STEPS, DISCRETE_STEPS = 30, 3
 
 
 def smooth_values(cheap: CheapConstraints, space: Space, U: np.ndarray) -> np.ndarray:
-    """The values at points of the unit cube, without the rounding of reals that would hide a small step."""
-    X = np.clip(space.from_unit(U, snap=False), space.lower, space.upper)
-    X[:, space.free[space.discrete]] = X[:, space.free[space.discrete]].round()
-    return cheap.function(X)
+    """The values at points of the unit cube."""
+    return cheap.function(unrounded(space, U))
 
 
 def _jacobian(cheap: CheapConstraints, space: Space, U: np.ndarray) -> np.ndarray:

@@ -88,6 +88,22 @@ LAW_SEPARATION, LAW_ROWS = 0.002, 260
 LAW_MILESTONES = (6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
 
 
+# ---- Models of responses
+
+# Responses of up to SEPARATE_VALUES get a dictionary for each value, if they have at most MOST_SEPARATE_VALUES in all.
+SEPARATE_VALUES, MOST_SEPARATE_VALUES = 4, 12
+# A goal is modelled directly if that predicts the left-out runs this many times better than the responses do.
+DIRECT_HANDICAP = 2.0
+# Doubt is carried through the goals by this many pairs of draws, at as many points as DRAWN_VALUES allow.
+DRAWS, DRAWN_VALUES = 8, 500_000
+# Predictions are made in blocks of this many values, which stay in the processor's cache.
+BLOCK_VALUES = 250_000
+# Corners are sought on KINK_LINES lines of KINK_POINTS points.
+KINK_LINES, KINK_POINTS = 4, 17
+# Planes touch a goal with corners: in CUT_ROUNDS, at CUT_PROBES points each, until within CUT_TOLERANCE of its scale.
+CUT_ROUNDS, CUT_PROBES, CUT_TOLERANCE, TANGENT_STEP = 6, 12, 1e-6, 1e-7
+
+
 # ---- What a step wants
 
 

@@ -16,9 +16,8 @@ from pymoo.core.problem import Problem
 
 from sbo.core.description import Description
 from sbo.core.schema import PythonTable
-from sbo.core.tallies import Tally
 from sbo.core.wording import blame, nearest
-from sbo.evaluation.attempt import SimulationError, Simulator, explain
+from sbo.evaluation.attempt import Readings, SimulationError, Simulator, explain
 from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.fingerprint.code import Reach
 from sbo.evaluation.fingerprint.entries import digest
@@ -33,7 +32,7 @@ class PythonProblem(SimulatorProblem):
         self.is_function, self.arguments = bool(table.function), _frozen(table)
         with blame("python.function" if table.function else "python.problem"):
             if self.is_function:
-                _check_signature(_find(self.reference, base), [*description.space.names, *table.arguments])
+                _check_signature(_find(self.reference, base), description, table.arguments)
         super().__init__(description, None if self.is_function else self._inner.folder)
 
     def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
@@ -49,8 +48,8 @@ class PythonProblem(SimulatorProblem):
         inner = {} if self.is_function else self._inner.fingerprint_1()
         return inner | version_1.of_python(self.reference, self.arguments, source)
 
-    def recount(self, folder: Path) -> dict[str, Tally]:
-        return {} if self.is_function else self._inner.recount(folder)
+    def recount(self, folder: Path) -> Readings:
+        return Readings() if self.is_function else self._inner.recount(folder)
 
     @property
     def _inner(self) -> Simulator:
@@ -60,12 +59,14 @@ class PythonProblem(SimulatorProblem):
         with _users_code():
             if not self.is_function:
                 return self._inner.simulate(design, folder)
-            returned = _find(self.reference, self.base)(**design, **json.loads(self.arguments))
-        names = self.description.output_names
+            function, description = _find(self.reference, self.base), self.description
+            given = {name: design[name] for name in _parameters(description, function)}
+            returned = function(**given, **json.loads(self.arguments))
+        names = [*description.responses, *description.arrays]
         if hasattr(returned, "keys"):
-            return {name: returned[name] for name in names if name in returned}
-        if len(names) == 1 and np.size(returned) == 1:
-            return {names[0]: np.ravel(returned)[0]}
+            return {name: value for name, value in returned.items() if name in names or description.open}
+        if len(names) == 1 and (np.size(returned) == 1 or description.arrays):
+            return {names[0]: returned}
         raise SimulationError(f"the function returned {returned!r:.60}; return a dict with {', '.join(names)}")
 
 
@@ -138,9 +139,16 @@ def _module(place: str, base: Path) -> ModuleType:
         raise ValueError(f"cannot import {place}: {explain(error)}") from None
 
 
-def _check_signature(function: Any, names: list[str]) -> None:
+def _parameters(description: Description, function: Any) -> list[str]:
+    """The variables and the settings of a case; and its name, for a function that asks for that."""
+    asks = bool(description.cases) and "case" in inspect.signature(function).parameters
+    return [*description.space.names, *next(iter(description.cases.values()), ()), *["case"] * asks]
+
+
+def _check_signature(function: Any, description: Description, arguments: Mapping[str, Any]) -> None:
     if not callable(function):
         raise ValueError("is not a function")
+    names = [*_parameters(description, function), *arguments]
     try:
         inspect.signature(function).bind(**dict.fromkeys(names))
     except TypeError as error:

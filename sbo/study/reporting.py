@@ -48,5 +48,13 @@ def _with_cheap_outputs(study: Study, path: Path) -> Study:
     def derive(X: np.ndarray, responses: Responses) -> Responses:
         return {output.name: comparison(X) for output, comparison in added.items()}
 
-    described = replace(description, outputs=(*description.outputs, *added), derive=derive)
+    described = replace(
+        description,
+        outputs=(*description.outputs, *added),
+        derive=derive,
+        needed=(),
+        responses=(),
+        arrays=(),
+        open=False,
+    )
     return replace(study, runs=study.runs.under(described))

@@ -28,7 +28,7 @@ def read_study(path: str | Path) -> Study:
         if not study_file(path).exists():
             raise ValueError(f"{study_file(path)}: no such study file or store; `sbo init NAME` starts a study")
         raise ValueError(f"{study_file(path)} has not been run yet: there is no {store}")
-    return read_store(store)
+    return read_store(store, arrays=False)
 
 
 def write_results(study: Study, path: Path, inputs: list[Path], force: bool = False) -> None:
@@ -48,7 +48,7 @@ def keep_results(study_path: PathLike) -> Path | None:
     if not path.is_file():
         return None
     try:
-        frame = _labelled(read_store(store_of(study_path)))
+        frame = _labelled(read_store(store_of(study_path), arrays=False))
         if can_go(path, list(frame.columns), lambda old: is_within(old, frame)):
             return None
     except StoreError:

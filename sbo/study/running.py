@@ -11,7 +11,8 @@ import numpy as np
 
 from sbo.core.runs import Runs
 from sbo.core.wording import blame
-from sbo.evaluation.attempt import Outcome, attempt_name, run_attempt
+from sbo.evaluation.attempt import Outcome, attempt_name
+from sbo.evaluation.cases import case_folders, run_design
 from sbo.evaluation.cluster import connect
 from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.solver.job import stop_attempt
@@ -28,7 +29,8 @@ def inputs_of(setup: Setup) -> list[Path]:
 
 
 def workers_for(setup: Setup, budget: int, workers: int | None) -> int:
-    workers = min(workers or setup.settings.workers, budget)
+    cases = len(setup.description.case_names)
+    workers = min(workers or setup.settings.workers or min(cases, MAX_LOCAL_WORKERS), budget * cases)
     if workers > MAX_LOCAL_WORKERS and not setup.settings.cluster:
         raise ValueError(f"{setup.path}: workers: more than {MAX_LOCAL_WORKERS} need a [cluster]")
     return workers
@@ -71,10 +73,10 @@ def dry_run(setup: Setup, problem: SimulatorProblem) -> tuple[dict[str, Any], Ou
     with _interruptible(), _executor(setup, 1) as executor:
         try:
             job = (problem, design, folder)
-            return design, executor.submit(run_attempt, *job).result() if executor else run_attempt(*job), folder
+            return design, executor.submit(run_design, *job).result() if executor else run_design(*job), folder
         except KeyboardInterrupt:
-            if folder:
-                stop_attempt(folder)
+            for own in case_folders(problem.description, folder):
+                stop_attempt(own)
             raise
 
 

@@ -8,9 +8,10 @@ from sbo.core import expressions
 from sbo.core.description import Description
 from sbo.core.failures import declared
 from sbo.core.files import PathLike
-from sbo.core.schema import StudyFile
+from sbo.core.schema import PROBLEM_KEYS, StudyFile
 from sbo.core.space import Space
 from sbo.core.wording import blame
+from sbo.evaluation.describing import describe
 from sbo.search.task import Task
 from sbo.study import places
 from sbo.study.toml_file import read_study_file
@@ -53,7 +54,7 @@ class Setup:
                 return PythonProblem(settings.python, base, self.description)
             if not settings.solver:
                 raise ValueError("has no [solver] or [python] table; add one, or run the designs of `sbo suggest`")
-            tables = settings.model_dump(include={"variables", "objectives", "constraints"}, exclude_unset=True)
+            tables = settings.model_dump(include=set(PROBLEM_KEYS), exclude_unset=True)
             runs = places.runs_of(self.path).resolve()
             solver = settings.solver.model_dump(exclude_unset=True)
             problem = SolverProblem(**tables, **solver, base=base, folder=runs, name=self.name)
@@ -77,7 +78,7 @@ def load_setup(path: PathLike) -> Setup:
 
             description = replace(describe_problem(settings.python, base), name=name)
         else:
-            description = settings.description(name)
+            description = describe(settings, name, base)
         description = replace(description, failed_values=declared(settings.failed_values))
         comparisons = cheap_comparisons(settings, description.space)
     cheap = expressions.combine([part for parts in comparisons.values() for part in parts]) if comparisons else None

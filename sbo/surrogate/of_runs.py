@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from sbo.core.description import VALUES
 from sbo.core.failures import remote
 from sbo.core.runs import Runs
 from sbo.core.space import Variable
@@ -33,6 +34,19 @@ def fit_runs(runs: Runs, names: str | list[str], inputs: Any = None, template: A
         rows[rows] = ~np.any([remote(y) for y in runs.outputs[rows][:, description.required].T], axis=0)
     model = clone(DictionaryRegressor() if template is None else template)
     return model.fit(inputs[rows], Y[rows].to_numpy() if isinstance(names, str) else Y[rows])
+
+
+def fit_responses(runs: Runs, inputs: Any, template: Any = None) -> dict[str, Any]:
+    """A model of each response that is no output. An array is flattened, and a curve's model has its `axis_`."""
+    rows, models = np.flatnonzero(runs.succeeded & runs.has_responses), {}
+    values, axes = runs.aligned(rows) if len(rows) else ({}, {})
+    for name, Y in values.items():
+        if name not in runs.description.output_names and not name.endswith(VALUES) and np.isfinite(Y).all():
+            model = clone(DictionaryRegressor() if template is None else template)
+            models[name] = model.fit(getattr(inputs, "iloc", inputs)[rows], Y.reshape(len(Y), -1) if Y.ndim > 1 else Y)
+            if name in axes:
+                models[name].axis_ = axes[name]
+    return models
 
 
 def model_inputs(variables: Sequence[Variable], X: np.ndarray, choices_as_text: bool = True) -> pd.DataFrame:

@@ -6,10 +6,7 @@ from pymoo.core.problem import Problem
 from pymoo.optimize import minimize
 
 import sbo
-from sbo.core.description import Description, Output
-from sbo.core.runs import Status
 from sbo.core.space import Space, Variable
-from sbo.evaluation.attempt import judge
 from sbo.tables.runs import read_runs
 from tests.search.made_up import runs_of
 
@@ -53,16 +50,3 @@ def test_the_loop_and_a_table_agree(Y, failed):
 def test_a_part_of_the_runs_keeps_the_verdicts_on_the_whole():
     assert runs_of(SPACE, X, 1e22 * ORDINARY)[[3]].succeeded.all()
     assert runs_of(SPACE, X, spoilt(9999, 9999))[[5]].failed.all()
-
-
-@pytest.mark.parametrize(
-    ("returned", "reason"),
-    [
-        ({}, "trace is missing"),
-        ({"trace": [1, 2]}, "trace has the shape (2,), not (3,)"),
-        ({"trace": [1, np.nan, 3]}, "trace holds"),
-    ],
-)
-def test_a_response_that_is_not_whole_fails_the_run(returned, reason):
-    outcome = judge(Description(SPACE, (Output("peak", "minimize"),), responses={"trace": (3,)}), returned)
-    assert (outcome.status, outcome.reason[: len(reason)]) == (Status.FAILED, reason)

@@ -86,28 +86,6 @@ def test_a_run_that_is_resumed_at_every_step_repeats_an_unbroken_one(tmp_path, n
     )
 
 
-class Swing(SimulatorProblem):
-    def simulate(self, design, folder):
-        return {"trace": np.sin(design["width"] * np.arange(6).reshape(2, 3) / 9)}
-
-
-def swing(target):
-    def derive(X, responses):
-        return {"miss": np.abs(responses["trace"][:, 0, 1] - target), "size": X[:, 0]}
-
-    outputs = (Output("miss", "minimize"), Output("size", upper=8.0))
-    return Swing(Description(Space((WIDTH,)), outputs, responses={"trace": (2, 3)}, derive=derive))
-
-
-def test_it_keeps_responses_of_any_shape_so_that_goals_can_change_without_a_run(run, tmp_path):
-    first, second = run(swing(0.2), 12), run(swing(0.9), 12)
-    study, widths = read_store(tmp_path / "s.db"), first.to_frame().width
-    assert first.X["width"] == widths[np.abs(np.sin(widths / 9) - 0.2).idxmin()]
-    assert second.X["width"] == widths[widths <= 8].max() == study.best[0].design["width"]
-    np.testing.assert_array_equal(study.runs.responses["trace"], first.study.runs.responses["trace"])
-    np.testing.assert_allclose(study.to_frame().miss, np.abs(np.sin(widths / 9) - 0.9))
-
-
 def test_a_limit_on_iterations_counts_the_stored_ones(traced, calls, tmp_path):
     for limit in (2, 2, 3):
         minimize(traced(), SBO(batch_size=2, initial=9, store=tmp_path / "s.db"), ("n_gen", limit), seed=1)
@@ -135,7 +113,7 @@ def test_an_unfinished_design_outside_new_bounds_is_not_run(run, traced, calls, 
         ({"space": Space((WIDTH, SHAPE, Variable("depth")))}, "variables are width, shape, not width, shape, depth"),
         ({"space": Space((replace(WIDTH, kind="integer"), SHAPE))}, "'width' is real, not integer"),
         ({"space": Space((WIDTH, replace(SHAPE, options=("T", "L"))))}, "has the option 'I'"),
-        ({"outputs": OUTPUTS[:2], "responses": {}}, "outputs are life, stress, cells, not life, stress"),
+        ({"outputs": OUTPUTS[:2], "responses": ()}, "outputs are life, stress, cells, not life, stress"),
     ],
 )
 def test_a_changed_problem_is_refused_and_the_store_is_left_alone(run, tmp_path, change, cause):
@@ -149,7 +127,7 @@ def test_a_changed_problem_is_refused_and_the_store_is_left_alone(run, tmp_path,
 
 def test_a_store_of_failures_alone_makes_way_for_the_mended_problem(run):
     with pytest.warns(RuntimeWarning, match="mass is missing"):
-        run(Beam(replace(BEAM, outputs=(Output("mass", "minimize"),), responses={})), 2)
+        run(Beam(replace(BEAM, outputs=(Output("mass", "minimize"),), responses=())), 2)
     assert run(Beam(BEAM), 2).to_frame().status.tolist() == ["done", "done"]
 
 

@@ -10,6 +10,7 @@ from pymoo.optimize import minimize
 from sbo import SBO
 from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.schema import ProblemTables
+from sbo.evaluation.describing import describe
 from sbo.evaluation.solver.outputs import read_outputs
 
 CORNERS = """
@@ -34,7 +35,7 @@ def judged(tmp_path):
             read = read_outputs(tables.solver.outputs, tmp_path)
             design = {"ribs": ribs[number] if ribs else 1}
             runs.append(Evaluation(number, "", design, Status.DONE, dict(read), tallies=read.tallies))
-        return Runs.of(tables.description(), runs)
+        return Runs.of(describe(tables, "", tmp_path), runs)
 
     return judge
 

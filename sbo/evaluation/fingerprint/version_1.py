@@ -53,15 +53,12 @@ def _function_name(function: Any) -> str:
 
 
 def of_solver(inputs: Inputs) -> dict[str, str]:
-    solver, later = inputs.solver, {"unit", "count", "encoding", "header"}
+    solver = inputs.solver
     return {
         "solver command": "; ".join(map(shlex.join, solver.command)),
         "solver stdin": solver.stdin or "",
         **{ENVIRONMENT + name: template.source for name, template in inputs.environment.items()},
-        **{
-            f"way to read {name}": output.model_dump_json(exclude=later, exclude_defaults=True)
-            for name, output in solver.outputs.items()
-        },
+        **{f"way to read {name}": output.way for name, output in solver.outputs.items()},
         **{f"template for {name}": _short(template.source) for name, template in inputs.templates.items()},
         **{f"file {name}": _tree(inputs.base / name) for name in inputs.sources()},
     }

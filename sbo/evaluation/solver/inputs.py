@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from sbo.core.description import settings_of
 from sbo.core.schema import SolverTable
 from sbo.core.space import Space
 from sbo.core.wording import blame
@@ -28,7 +29,7 @@ PLACES = ("design", "folder", "study", "python")
 class Inputs:
     """A solver's templates, files and commands, checked before anything runs. Paths start from `base`."""
 
-    def __init__(self, solver: SolverTable, space: Space, base: Path, runs: Path) -> None:
+    def __init__(self, solver: SolverTable, space: Space, cases: Mapping[str, Any], base: Path, runs: Path) -> None:
         self.solver, self.base = solver, base
         digits = max(DIGITS, *(variable.digits or 0 for variable in space.variables))
         self.commands = [[Template("solver.command", word, digits) for word in words] for words in solver.command]
@@ -40,9 +41,11 @@ class Inputs:
             key, path = f"solver.templates: {source}", base / source
             with blame("solver.templates"):
                 self.templates[target] = Template(key, read_template(path), digits, (path.parent, base))
-        self._sample = self._values(space.decode(space.lower[None])[0], runs / "attempt")
-        # Between them, these have every option of every choice.
+        settings = [settings_of(cases, case) for case in cases] or [{}]
+        self._sample = self._values(space.decode(space.lower[None])[0] | settings[0], runs / "attempt")
+        # Between them, these have every option of every choice, and every case.
         self._samples = [self._sample, *(self._sample | {v.name: o} for v in space.variables for o in v.options)]
+        self._samples += [self._sample | own for own in settings[1:]]
         self._check_files(runs)
         self._check_names(space)
         self.space = as_printed(space, (tree for text in self.texts for tree in text.trees(self._samples)))
@@ -92,9 +95,7 @@ class Inputs:
             "set of environment variables": ", ".join(sorted(self.environment)) or "none",
             **{ENVIRONMENT + name: sealed(name, text.source) for name, text in self.environment.items()},
         }
-        for name, output in solver.outputs.items():
-            way = output.model_dump_json(exclude={"unit", "count", "encoding", "header"}, exclude_defaults=True)
-            entries[f"way to read {name}"] = way
+        entries |= {f"way to read {name}": output.way for name, output in solver.outputs.items()}
         for name, template in self.templates.items():
             for part, text in {"": template.source, **template.included(self._samples)}.items():
                 text = without_comments(JINJA_COMMENT.sub("", text), name)
@@ -181,7 +182,7 @@ class Inputs:
                 )
 
     def _check_names(self, space: Space) -> None:
-        used = set().union(*(text.names([*space.names, *PLACES], self._samples) for text in self.texts))
+        used = set().union(*(text.names(list(self._sample), self._samples) for text in self.texts))
         unused = [space.names[column] for column in space.free if space.names[column] not in used]
         # A solver that is told of no variable at all reads design.json.
         if unused and used.intersection(space.names) and "design" not in used:

@@ -4,30 +4,24 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from operator import itemgetter
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sbo.core.description import AXIS, VALUES
 from sbo.core.files import decoded
-from sbo.core.schema import OutputTable
+from sbo.core.reductions import KINKED, REDUCTIONS
+from sbo.core.schema import DataTable, OutputTable
 from sbo.core.tallies import Nature, Tally
+from sbo.core.wording import blame
 from sbo.evaluation.attempt import Readings
 from sbo.evaluation.solver.patterns import find_all, number_at, to_number
 
 MAX_BYTES = 10**9
 LABEL_LENGTH = 200
-TAKE: dict[str, Callable[[list[float]], float]] = {
-    "first": itemgetter(0),
-    "last": itemgetter(-1),
-    "min": min,
-    "max": max,
-    "absmax": lambda numbers: max(map(abs, numbers)),
-    "mean": fmean,
-    "sum": math.fsum,
-}
+# The values behind a largest or a least are kept for the models, up to this many.
+MOST_KEPT = 100_000
 # Words beside the values that tell cases from a series. The first such word decides.
 WORDS = {
     Nature.SERIES: re.compile(
@@ -47,17 +41,73 @@ class Found(NamedTuple):
 
 def read_outputs(outputs: Mapping[str, OutputTable], folder: Path) -> Readings:
     """Read an attempt's outputs. The fault of each that is missing names the output, the file and the cause."""
-    readings, opened = Readings(), {}
+    readings, opened = Readings(), dict[Any, Any]()
     for name, output in outputs.items():
         try:
-            load, find = _reader(output)
-            if (key := (output.file, output.encoding, output.header, load)) not in opened:
-                opened[key] = load(_existing(folder / output.file), output, name)
-            found = find(opened[key], output, name)
-            readings[name], readings.tallies[name] = _take(found.items, output.take), _tally(found, output)
+            found = _find(output, name, folder / output.file, opened)
+            values, tally = _numbers(found.items[_used(output.take)]), _tally(found, output)
+            if output.over is not None:
+                values, axis = _along(values, _over(output, name, folder / output.file, opened)[_used(output.take)])
+                tally = Tally(
+                    tally.found, Nature.CASES if tally.nature == Nature.CASES else Nature.FREE, float(axis[-1])
+                )
+            else:
+                axis = np.array(found.axis if tally.end is not None and tally.nature == Nature.FREE else [])
         except (ValueError, OverflowError, RecursionError) as error:
             readings.faults[name] = f"{name} in {output.file}: {error}"
+            continue
+        readings[name], readings.tallies[name] = values if output.take == "all" else _take(values, output.take), tally
+        if output.take == "all" or (output.take in KINKED and 1 < len(values) <= MOST_KEPT):
+            kept = name if output.take == "all" else name + VALUES
+            readings.beside |= {kept: values} | ({kept + AXIS: axis} if len(axis) else {})
     return readings
+
+
+def read_data(table: DataTable, name: str, base: Path) -> tuple[np.ndarray, np.ndarray | None]:
+    """Measured values, with their axis if they have one. A row that lacks either is left out."""
+    if not (path := base / table.file).is_file():
+        raise ValueError(f"there is no file {path}; paths start from the study's folder")
+    way = OutputTable(**table.model_dump(exclude={"file"}, exclude_none=True), file=path.name, take="all")
+    opened: dict[Any, Any] = {}
+    with blame(table.file):
+        items = _find(way, name, path, opened).items
+        if table.over is None:
+            return _numbers(items), None
+        pairs = [
+            pair for pair in zip(items, _over(way, name, path, opened), strict=False) if not any(map(_is_gap, pair))
+        ]
+        y, x = _numbers([pair[0] for pair in pairs]), _numbers([pair[1] for pair in pairs])
+    return y[np.argsort(x, kind="stable")], np.sort(x)
+
+
+def _is_gap(item: Any) -> bool:
+    return item is None or (isinstance(item, float) and math.isnan(item))
+
+
+def _find(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) -> Found:
+    load, find = _reader(output)
+    if (key := (path, output.encoding, output.header, load)) not in opened:
+        opened[key] = load(_existing(path), output, name)
+    return find(opened[key], output, name)
+
+
+def _over(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) -> Sequence[Any]:
+    way = "pattern" if output.pattern is not None else "key" if _reader(output)[0] is _json else "column"
+    over = output.over if way == "column" else str(output.over)
+    return _find(output.model_copy(update={way: over}), name, path, opened).items
+
+
+def _along(values: np.ndarray, items: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """A curve along a rising axis."""
+    axis = _numbers(items)
+    if len(axis) != len(values):
+        raise ValueError(f"it has {len(values)} values over {len(axis)} steps")
+    values, axis = (values[::-1], axis[::-1]) if axis[0] > axis[-1] else (values, axis)
+    if (np.diff(axis) < 0).any():
+        raise ValueError(
+            f"its steps turn back at {axis[(np.diff(axis) < 0).argmax()]:g}; does the file hold several sweeps?"
+        )
+    return values, axis
 
 
 def _reader(output: OutputTable) -> tuple[Callable[..., Any], Callable[[Any, OutputTable, str], Found]]:
@@ -150,10 +200,14 @@ def _used(take: str) -> slice:
     return {"first": slice(1), "last": slice(-1, None)}.get(take, slice(None))
 
 
-def _take(items: Sequence[Any], take: str) -> float:
+def _numbers(items: Sequence[Any]) -> np.ndarray:
     if not items:
         raise ValueError("there are no values")
-    return TAKE[take]([to_number(item) for item in items[_used(take)]])
+    return np.array([to_number(item) for item in items])
+
+
+def _take(values: np.ndarray, take: str) -> float:
+    return float(REDUCTIONS[take](values))
 
 
 def _tally(found: Found, output: OutputTable) -> Tally:

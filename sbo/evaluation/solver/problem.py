@@ -10,9 +10,9 @@ from typing import Any
 from sbo.core.files import decoded
 from sbo.core.mistakes import validate
 from sbo.core.schema import ProblemTables
-from sbo.core.tallies import Tally
-from sbo.core.wording import did_you_mean, one_line
+from sbo.core.wording import one_line
 from sbo.evaluation.attempt import Readings, SimulationError
+from sbo.evaluation.describing import describe
 from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.folder import stop_requested
 from sbo.evaluation.secrets import redacted
@@ -33,6 +33,9 @@ class SolverProblem(SimulatorProblem):
     ----------
     variables, objectives, constraints
         Such as ``{"wall": {"min": 1, "max": 8}}``, ``{"mass": "minimize"}`` and ``{"stress": "<= 250"}``.
+    cases, data, derived
+        Such as ``{"hot": {"temp": 125}}``, ``{"lab": {"file": "lab.csv", "column": "v", "over": "t"}}`` and
+        ``{"misfit": "rms(trace - lab)"}``.
     command
         The program and its arguments, or a list of such commands. No shell reads them. Each word is a template.
     outputs
@@ -61,6 +64,9 @@ class SolverProblem(SimulatorProblem):
         variables: Mapping[str, Any],
         objectives: Mapping[str, Any],
         constraints: Mapping[str, Any] | None = None,
+        cases: Mapping[str, Any] | None = None,
+        data: Mapping[str, Any] | None = None,
+        derived: Mapping[str, Any] | None = None,
         command: Sequence[Any],
         outputs: Mapping[str, Any],
         templates: Mapping[str, str | Path] | None = None,
@@ -86,12 +92,12 @@ class SolverProblem(SimulatorProblem):
             "retries": retries,
         }
         given = {"variables": variables, "objectives": objectives, "constraints": constraints or {}, "solver": solver}
+        given |= {"cases": cases or {}, "data": data or {}, "derived": derived or {}}
         tables = validate(ProblemTables, _plain(given))
         assert tables.solver
-        description, self.outputs = tables.description(name), tables.solver.outputs
-        _check_outputs(tables, set(self.outputs))
+        description, self.outputs = describe(tables, name, Path(base)), tables.solver.outputs
         runs = Path(base, folder).resolve()
-        self.inputs = Inputs(tables.solver, description.space, Path(base).resolve(), runs)
+        self.inputs = Inputs(tables.solver, description.space, description.cases, Path(base).resolve(), runs)
         super().__init__(replace(description, space=self.inputs.space), runs)
 
     def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
@@ -121,10 +127,10 @@ class SolverProblem(SimulatorProblem):
             readings.faults[name] = redacted(fault, environment) + _complaint(folder, environment, only_errors=True)
         return readings
 
-    def recount(self, folder: Path) -> dict[str, Tally]:
-        """Bring the folder of a run by sbo 0.1 up to date, and return the tallies that it did not keep."""
+    def recount(self, folder: Path) -> Readings:
+        """Bring the folder of a run by sbo 0.1 up to date, and read what it did not keep."""
         job.forget_environment(folder)
-        return read_outputs(self.outputs, folder).tallies
+        return read_outputs(self.outputs, folder)
 
     def _reason(self, mark: dict[str, Any], folder: Path, environment: Mapping[str, str]) -> str:
         if mark["state"] == "interrupted":
@@ -138,14 +144,6 @@ class SolverProblem(SimulatorProblem):
         ending = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
         forgotten = "".join(f"; add {name} to solver.files?" for name in self.inputs.forgotten(folder))
         return f"{program} {ending}{_complaint(folder, environment, only_errors=False)}{forgotten}"
-
-
-def _check_outputs(tables: ProblemTables, read: set[str]) -> None:
-    goals = [*tables.objectives, *tables.constraints]
-    for name in goals:
-        if name not in read:
-            fix = did_you_mean(name, read.difference(goals)) or f'add it, as in {name} = {{ file = "results.json" }}'
-            raise ValueError(f"solver.outputs: does not say where to read {name!r}; {fix}")
 
 
 def _complaint(folder: Path, environment: Mapping[str, str], only_errors: bool) -> str:

@@ -9,10 +9,12 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from sbo.core.description import Description
 from sbo.core.runs import Evaluation, Runs
@@ -25,8 +27,11 @@ from sbo.evaluation.store.sql import StoreError
 BUSY_SECONDS = 60
 
 
-def read_store(path: str | os.PathLike[str]) -> Study:
-    """Read a study, which may be running. A choice that is not text or a number comes back as its label."""
+def read_store(path: str | os.PathLike[str], arrays: bool = True) -> Study:
+    """Read a study, which may be running. A choice that is not text or a number comes back as its label.
+
+    Without `arrays`, curves and fields are left unread, which is quicker.
+    """
     path = Path(path).resolve()
     if not path.is_file():
         raise StoreError(f"there is no store at {path}")
@@ -39,13 +44,11 @@ def read_store(path: str | os.PathLike[str]) -> Study:
             db.backup(db := opened.enter_context(closing(sqlite3.connect(":memory:"))))
             sql.migrate(db, path)
         with sql.reading(path):
-            stored = sql.load(db)
+            stored = sql.load(db, arrays)
     if stored is None:
         raise StoreError(f"the store {path} holds no study yet")
-    description = stored.description
-    description = replace(description, responses=dict.fromkeys(description.output_names, ()) | description.responses)
     with sql.reading(path):
-        return Study(Runs.of(description, stored.evaluations), **stored.state, running=_in_use(path))
+        return Study(Runs.of(stored.description, stored.evaluations), **stored.state, running=_in_use(path))
 
 
 class Store:
@@ -72,7 +75,7 @@ class Store:
             sql.migrate(db, self.path)
             with sql.reading(self.path):
                 stored = sql.load(db)
-            if stored and (changed := change(stored.description, self._description, fingerprint_1 if older else None)):
+            if stored and (changed := change(stored, self._description, fingerprint_1 if older else None)):
                 if any(evaluation.state in ("done", "stale") for evaluation in stored.evaluations):
                     raise StoreError(
                         f"the store {self.path} belongs to another problem: {changed}. Its results would be stale, so "
@@ -95,10 +98,14 @@ class Store:
         volatile = {key: text for key, text in stored.description.fingerprint.items() if text == VOLATILE}
         fingerprint, version = self._description.fingerprint | volatile, stored.description.version
         self._description = replace(self._description, fingerprint=fingerprint, version=version)
+        for evaluation in stored.evaluations:
+            if _rehome(evaluation, stored.description, self._description):
+                sql.put_arrays(db, evaluation)
         with sql.reading(self.path):
             study = Study(Runs.of(self._description, self._with_options(stored.evaluations)), **stored.state)
         if self._description.derive:
-            self._put(db, stored.evaluations)
+            for evaluation in map(study.runs.recorded, range(len(study.runs))):
+                sql.put_evaluation(db, evaluation)
         return study
 
     def write(self, evaluations: Sequence[Evaluation], description: Description | None = None) -> None:
@@ -110,7 +117,8 @@ class Store:
 
     def delete(self, evaluation: Evaluation) -> None:
         with self._transaction() as db:
-            db.execute("DELETE FROM evaluations WHERE id = ?", (evaluation.id,))
+            for table in ("evaluations", "arrays"):
+                db.execute(f"DELETE FROM {table} WHERE id = ?", (evaluation.id,))
 
     def write_state(self, study: Study) -> None:
         with self._transaction() as db:
@@ -128,12 +136,14 @@ class Store:
             yield self._db
 
     def _put(self, db: sqlite3.Connection, evaluations: Iterable[Evaluation]) -> None:
-        if self._description.derive:
-            # A reader has no code to derive outputs with, so their present values go in too.
-            runs = Runs.of(self._description, evaluations)
-            evaluations = map(runs.recorded, range(len(runs)))
         for evaluation in evaluations:
+            # A reader has no code to derive outputs with, so their present values go in too. If the user's code
+            # raises, the run must still be kept; the driver meets the error next.
+            if self._description.derive:
+                with suppress(Exception):
+                    evaluation = Runs.of(self._description, [evaluation]).recorded(0)
             sql.put_evaluation(db, evaluation)
+            sql.put_arrays(db, evaluation)
 
     def _with_options(self, evaluations: list[Evaluation]) -> list[Evaluation]:
         """Put the user's own objects back in place of the labels of choices."""
@@ -143,6 +153,15 @@ class Store:
                 for evaluation in evaluations:
                     evaluation.design[variable.name] = options[sql.option_key(evaluation.design[variable.name])]
         return evaluations
+
+
+def _rehome(run: Evaluation, old: Description, new: Description) -> bool:
+    """A number is among a run's values only while it is declared as one. Return whether the arrays have gained any."""
+    was, now = old.in_cases(old.responses), new.in_cases(new.responses)
+    run.values.update({name: array.item() for name, array in run.arrays.items() if name in now and array.size == 1})
+    moved = {name: np.array(run.values[name]) for name in was.keys() - now.keys() if name in run.values}
+    run.arrays.update(moved)
+    return bool(moved)
 
 
 @contextmanager

@@ -5,14 +5,14 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sbo.core.description import Description, Output
+from sbo.core.description import Description, Measurement, Output
 from sbo.core.runs import Evaluation, Status
 from sbo.core.space import Space, Variable
 from sbo.core.study import Study
@@ -33,7 +33,7 @@ _VERSION_1 = (
 _TO_VERSION_2 = (
     "ALTER TABLE evaluations ADD COLUMN version INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE evaluations ADD COLUMN tallies TEXT NOT NULL DEFAULT 'null'",
-    "CREATE TABLE arrays (id INTEGER, name TEXT, data BLOB NOT NULL, PRIMARY KEY (id, name))",
+    "CREATE TABLE arrays (id INTEGER, name TEXT, shape TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (id, name))",
     "UPDATE evaluations SET state = 'lost' WHERE state = 'failed' AND reason GLOB 'its batch raised *'",
     "UPDATE evaluations SET version = 1 WHERE state != 'pending' AND NOT earlier",
     "PRAGMA user_version = 2",
@@ -89,7 +89,7 @@ def reading(path: Path) -> Iterator[None]:
         raise StoreError(f"the store {path} is damaged: {error!r}") from error
 
 
-def load(db: sqlite3.Connection) -> Contents | None:
+def load(db: sqlite3.Connection, arrays: bool = True) -> Contents | None:
     if not (entries := _entries(db)):
         return None
     description, evaluations = _described(entries["description"]), {}
@@ -100,19 +100,23 @@ def load(db: sqlite3.Connection) -> Contents | None:
             raise ValueError("an evaluation has an invalid name")
         status, rest = Status[state.upper()], (reason, started, ended, bool(earlier), version, _tallies(counted))
         evaluations[number] = Evaluation(number, name, json.loads(design), status, json.loads(values), *rest)
-    for number, name, data in db.execute("SELECT * FROM arrays"):
-        evaluations[number].values[name] = np.frombuffer(data, _FLOATS).reshape(description.responses[name])
+    for number, name, shape, data in db.execute(
+        "SELECT * FROM arrays WHERE ? OR shape = '[]' ORDER BY rowid", (arrays,)
+    ):
+        evaluations[number].arrays[name] = np.frombuffer(data, _FLOATS).reshape(json.loads(shape))
     return Contents(description, list(evaluations.values()), {key: entries[key] for key in STATE if key in entries})
 
 
 def put_evaluation(db: sqlite3.Connection, one: Evaluation) -> None:
     design = _json({name: _label(value) for name, value in one.design.items()})
-    numbers = _json({name: value for name, value in one.values.items() if not np.ndim(value)})
-    row = (one.id, one.name, design, one.status.name.lower(), numbers, one.reason, one.started, one.ended)
+    row = (one.id, one.name, design, one.status.name.lower(), _json(one.values), one.reason, one.started, one.ended)
     rest = (one.earlier, one.version, _json(one.tallies))
     db.execute("INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *rest))
-    arrays = [(one.id, name, np.asarray(v, _FLOATS).tobytes()) for name, v in one.values.items() if np.ndim(v)]
-    db.executemany("INSERT OR REPLACE INTO arrays VALUES (?, ?, ?)", arrays)
+
+
+def put_arrays(db: sqlite3.Connection, one: Evaluation) -> None:
+    arrays = ((one.id, name, _json(a.shape), a.astype(_FLOATS).tobytes()) for name, a in one.arrays.items())
+    db.executemany("INSERT OR REPLACE INTO arrays VALUES (?, ?, ?, ?)", arrays)
 
 
 def put_state(db: sqlite3.Connection, study: Study) -> None:
@@ -126,10 +130,7 @@ def put_description(db: sqlite3.Connection, description: Description) -> None:
             raise StoreError(f"a store needs variables that are named by text, unlike {variable['name']!r}")
         if len(set(map(_json, variable["options"]))) < len(variable["options"]):
             raise StoreError(f"a store cannot tell the options of {variable['name']!r} apart: {variable['options']}")
-    rest = {
-        key: getattr(description, key)
-        for key in ("name", "units", "fingerprint", "retries", "failed_values", "responses", "counts", "version")
-    }
+    rest = {one.name: getattr(description, one.name) for one in fields(description)[2:] if one.name != "derive"}
     _put(db, {"description": {"variables": variables, "outputs": list(map(asdict, description.outputs)), **rest}})
 
 
@@ -139,10 +140,11 @@ def option_key(option: Any) -> str:
 
 
 def _described(entries: dict[str, Any]) -> Description:
-    variables = (Variable(**{**fields, "options": tuple(fields["options"])}) for fields in entries.pop("variables"))
-    outputs = tuple(Output(**fields) for fields in entries.pop("outputs"))
-    responses = {name: tuple(shape) for name, shape in entries.pop("responses", {}).items()}
-    return Description(Space(tuple(variables)), outputs, responses=responses, **entries)
+    variables = (Variable(**{**given, "options": tuple(given["options"])}) for given in entries.pop("variables"))
+    outputs = tuple(Output(**given) for given in entries.pop("outputs"))
+    entries["measurements"] = [Measurement(*given) for given in entries.get("measurements", ())]
+    rest: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in entries.items()}
+    return Description(Space(tuple(variables)), outputs, **rest)
 
 
 # Most runs have the same ones.

@@ -27,6 +27,15 @@ class _Local:
         self.steps = np.diag(np.maximum(DIFFERENCE_STEP, 1e-10 / self.width))
         F, C = acquisition.predict(start[None])
         self.anchor, self.watched = F[0], np.isfinite(C[0])
+        self.sums, self.rows = np.ones((1, len(goals)), bool), self.watched[None]
+        if cuts := acquisition.cuts:
+            # Further pieces repeat the first, but where a goal has corners.
+            n_obj, n_ieq, first = len(F[0]), acquisition.goals.n_ieq, np.arange(len(cuts.heights))[:, None] == 0
+            self.sums = first | (goals[:, cuts.kinked[:n_obj]] != 0).any(axis=1)
+            self.rows = self.watched & (
+                first | np.isin(np.arange(len(C[0])), np.flatnonzero(cuts.kinked[n_obj : n_obj + n_ieq]))
+            )
+        self.n_goals = int(self.sums.sum())
         self.at = np.full(len(self.lower), np.inf)
 
     def points(self, S: np.ndarray) -> np.ndarray:
@@ -43,8 +52,8 @@ class _Local:
         return self.value + self.slope @ (s - self.at), self.slope
 
     def _values(self, U: np.ndarray) -> np.ndarray:
-        models, (F, C) = self.acquisition.models, self.acquisition.predict(U)
-        parts = [(F - self.anchor) @ self.goals.T, C[:, self.watched], models.risk(U)]
+        models, (F, C) = self.acquisition.models, self.acquisition.pieces(U)
+        parts = [((F - self.anchor) @ self.goals.T)[:, self.sums], C[:, self.rows], models.risk(U)]
         if cheap := self.acquisition.cheap:
             V = smooth_values(cheap, models.space, U)
             lower, upper = (np.broadcast_to(limit, V.shape[1]) for limit in (cheap.lower, cheap.upper))
@@ -52,19 +61,19 @@ class _Local:
         return np.nan_to_num(np.hstack(parts), nan=1e30, posinf=1e30, neginf=-1e30)
 
     def margins(self, s: np.ndarray) -> np.ndarray:
-        own = self.acquisition.margins(self.points(s[None]))[0, self.watched]
-        return np.concatenate([np.zeros(len(self.goals)), own, np.zeros(len(self.value) - len(self.goals) - len(own))])
+        own = np.broadcast_to(self.acquisition.margins(self.points(s[None])), self.rows.shape)[self.rows]
+        return np.concatenate([np.zeros(self.n_goals), own, np.zeros(len(self.value) - self.n_goals - len(own))])
 
     def restore(self, s: np.ndarray, margins: np.ndarray, norms: np.ndarray) -> np.ndarray:
         """Take Newton steps onto the constraints, which SLSQP meets only to its tolerance."""
-        for _ in range(RESTORING_STEPS * (len(norms) > len(self.goals))):
+        for _ in range(RESTORING_STEPS * (len(norms) > self.n_goals)):
             self.at = np.full(len(s), np.inf)
             values, slopes = self.linearize(s)
-            excess = ((values + margins) / norms)[len(self.goals) :]
-            if (values + margins - 0.2 * np.abs(margins))[len(self.goals) :].max() <= 0:
+            excess = ((values + margins) / norms)[self.n_goals :]
+            if (values + margins - 0.2 * np.abs(margins))[self.n_goals :].max() <= 0:
                 break
             active, inside = excess > -2 * excess.max(), (s > 0) & (s < 1)
-            slopes = (slopes / norms[:, None])[len(self.goals) :][active] * inside
+            slopes = (slopes / norms[:, None])[self.n_goals :][active] * inside
             s = (s - np.linalg.lstsq(slopes, np.maximum(excess[active], 0), rcond=1e-8)[0]).clip(0, 1)
         return s
 
@@ -87,7 +96,7 @@ def polish(
     s = ((start[movable] - local.lower) / local.width).clip(0, 1)
     values, slopes = local.linearize(s)
     norms = np.maximum(np.linalg.norm(slopes, axis=1), 1e-6 * np.abs(values))
-    norms[: len(goals)] = max(norms[: len(goals)].max(), 0.01 * spread)
+    norms[: local.n_goals] = max(norms[: local.n_goals].max(), 0.01 * spread)
     norms[norms == 0] = 1
     # The margins have a kink at every evaluated design, so they are held fixed, and renewed once if they matter.
     before = local.margins(s)
@@ -103,7 +112,7 @@ def polish(
 def _slsqp(
     local: _Local, s: np.ndarray, margins: np.ndarray, norms: np.ndarray, steps: int, tolerance: float
 ) -> np.ndarray:
-    is_goal, along_t = np.arange(len(norms)) < len(local.goals), np.eye(len(s) + 1)[-1]
+    is_goal, along_t = np.arange(len(norms)) < local.n_goals, np.eye(len(s) + 1)[-1]
     found = minimize(
         lambda v: v[-1],
         np.append(s, local.linearize(s)[0][is_goal].max() / norms[0]),

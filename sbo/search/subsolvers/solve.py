@@ -1,5 +1,6 @@
 """One search of the models: screen candidates, improve them with a pymoo algorithm, and polish the best."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from sbo.search.criteria import Hypervolume, Minimum
 from sbo.search.geometry import snapped
 from sbo.search.repair import repair
 from sbo.search.settings import Aim
+from sbo.search.subsolvers.cuts import across_corners
 from sbo.search.subsolvers.evolve import evolve, wants_objectives
 from sbo.search.subsolvers.polish import polish
 from sbo.search.subsolvers.screen import UNIFORM, candidates
@@ -112,13 +114,21 @@ class Subsolver:
             starts.append((pool.U[best], (each[[end]] + 0.01) / volume.span))
         return starts
 
+    def _polished(self, smoothly: Callable[..., np.ndarray], start: np.ndarray, movable: np.ndarray) -> np.ndarray:
+        acquisition = self.acquisition
+        if not (acquisition.models.kinked[acquisition.columns].any() and movable.any()):
+            return smoothly(acquisition, start, movable)
+        U = across_corners(acquisition, start, movable, partial(smoothly, movable=movable), self.random)
+        F, C = acquisition.predict(U)
+        return U[np.lexsort((self.criterion.cost(F), acquisition.violation(U, C)))[0]]
+
     def _refine(self, start: np.ndarray, sums: np.ndarray) -> None:
         """Polish the reals; with integers, also from roundings of the optimum of the relaxed problem."""
         space, spread, starts = self.space, float(np.ptp(self.scored[0].F @ sums.T, axis=0).max()), start[None]
         precision = settings.EXACT_POLISH if self.exact else settings.FINE_POLISH
         if self.goals.n_obj > 1 or self.aim is not Aim.EXPLOIT:
             precision = settings.ROUGH_POLISH
-        polished = partial(polish, self.acquisition, goals=sums, spread=spread, precision=precision)
+        polished = partial(self._polished, partial(polish, goals=sums, spread=spread, precision=precision))
         if (integers := space.discrete & space.ordered).any():
             relaxed = space.from_unit(polished(start, space.ordered)[None], snap=False)
             shifts = self.random.uniform(-0.5, 0.5, (settings.ROUNDINGS, relaxed.shape[1]))

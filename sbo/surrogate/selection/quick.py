@@ -14,7 +14,7 @@ from sbo.surrogate.fit.likelihood import EXACT_LOG_NOISE, NOISY_LOG_NOISE, Gauss
 from sbo.surrogate.fit.recipe import Fit, Recipe, View
 from sbo.surrogate.fit.ridge import Ridges
 from sbo.surrogate.fit.sparse import HIGHEST_DEGREE, SPARE_ROWS, Polynomial
-from sbo.surrogate.model.expansion import Expansion
+from sbo.surrogate.model.expansion import Expansion, KernelPosterior
 from sbo.surrogate.model.warps import likely_warps
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Policy, Trial
@@ -89,6 +89,19 @@ class Quick(Policy[Expansion]):
         best = _likeliest([trial for trial in probes + trials if isinstance(trial.recipe, Centred)])
         tunable = self.affords("ridge", observations) and np.ptp(observations.y)
         return _against_ridges(observations, best) if tunable else best.expansion
+
+
+def left_out_of(model: Expansion, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """What one of this policy's models would predict for each of its rows without that row."""
+    if not isinstance(model.posterior, KernelPosterior):
+        return model.predict(X)
+    t, whitener = model.warp.forward(y), model.posterior.whitener
+    return model.warp.inverse(t - whitener @ (t @ whitener) / np.square(whitener).sum(axis=1))[0]
+
+
+def without_noise(model: Expansion) -> Expansion:
+    """The model whose deviation is that of its mean, and not of one more run."""
+    return replace(model, posterior=model.posterior and replace(model.posterior, noise=0.0))
 
 
 def _centred(observations: Observations, view: View, **options: Any) -> Centred:

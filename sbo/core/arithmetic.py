@@ -1,0 +1,136 @@
+"""Arithmetic as users type it in a study file. The text is walked, never executed."""
+
+import ast
+import functools
+import math
+import operator
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from sbo.core import curves
+from sbo.core.curves import Cases, Value, combined
+from sbo.core.space import Variable
+
+MAX_LENGTH = 10_000
+MAX_DEPTH = 300
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "floor", "ceil")
+}
+EXTREMES = {"min": np.minimum, "max": np.maximum}
+SPELLINGS = {"^": "**", "≤": "<=", "≥": ">=", "=": "==", "−": "-", "×": "*", "\xa0": " "}
+# Quoted text, a name in backticks, or a sign that Python spells otherwise.
+TOKENS = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|[<>=!]=|[\^≤≥=−×\xa0]""")
+
+
+def syntax(text: str) -> ast.expr:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"is longer than {MAX_LENGTH} characters")
+    quoted: dict[str, str] = {}
+
+    def respell(token: re.Match[str]) -> str:
+        if token[1] is None:
+            return SPELLINGS.get(token[0], token[0])
+        quoted[alias := f"__name{len(quoted)}"] = token[1]
+        return alias
+
+    try:
+        tree = ast.parse(TOKENS.sub(respell, " ".join(text.splitlines()).strip()), mode="eval").body
+    except (SyntaxError, RecursionError, MemoryError):
+        raise ValueError(
+            f"{text!r} is not arithmetic; write products with *, and put `backticks` round a name with spaces"
+        ) from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = quoted.get(node.id, node.id)
+    return tree
+
+
+def names_in(tree: ast.expr) -> list[str]:
+    """The names that an expression reads, which those of its functions are not."""
+    called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    return list(dict.fromkeys(n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and id(n) not in called))
+
+
+def variable_value(variable: Variable, codes: np.ndarray) -> Value:
+    if variable.kind != "choice":
+        return codes
+    if any(isinstance(option, str) for option in variable.options):
+        return curves.Text(variable, codes)
+    return np.array(variable.options, float)[codes.astype(int)]
+
+
+def evaluate(tree: ast.expr, find: Callable[[str], Value], known: Collection[str]) -> Value:
+    """`find` gives the value of a name, or raises. A name that is `known` hides the constant pi."""
+
+    def value(node: ast.expr, depth: int) -> Value:
+        if depth > MAX_DEPTH:
+            raise ValueError(f"has more than {MAX_DEPTH} operations in a row; group them with brackets")
+        inner = functools.partial(value, depth=depth + 1)
+        match node:
+            case ast.Constant(value=int() | float() as number):
+                return float(number)
+            case ast.Name(id=name):
+                found = math.pi if name == "pi" and name not in known else find(name)
+                if isinstance(found, curves.Text):
+                    raise ValueError(f"{name!r} is text; write ({name} == {found.variable.options[0]!r}) for 1 or 0")
+                return found
+            case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
+                return combined(OPERATORS[type(sign)], inner(left), inner(right))
+            case ast.UnaryOp(prefix, operand) if type(prefix) in OPERATORS:
+                return combined(OPERATORS[type(prefix)], inner(operand))
+            case ast.Call(ast.Name(id=name), [_, *_] as arguments, []):
+                return _call(name, list(map(inner, arguments)), node)
+            case ast.Compare(ast.Name(id=name), [ast.Eq() | ast.NotEq() as test], [ast.Constant(str() as option)]):
+                if isinstance(text := find(name), curves.Text):
+                    return 1.0 * ((text.codes == text.variable.encode(option)) == isinstance(test, ast.Eq))
+            case ast.Attribute(operand, case) if isinstance(each := inner(operand), Cases):
+                if case not in each:
+                    raise ValueError(f"{case!r} is not a case; use one of {', '.join(each)}")
+                return each[case]
+            case ast.Subscript(operand, index):
+                return curves.item(inner(operand), _index(index))
+        raise _unknown(node)
+
+    with np.errstate(all="ignore"):
+        return value(tree, 0)
+
+
+def _call(name: str, arguments: list[Value], node: ast.expr) -> Value:
+    if name in FUNCTIONS and len(arguments) == 1:
+        return combined(FUNCTIONS[name], *arguments)
+    if name in EXTREMES and len(arguments) > 1:
+        return functools.reduce(functools.partial(combined, EXTREMES[name]), arguments)
+    if name in curves.SUMMARIES and len(arguments) == 1:
+        return curves.summary(name, arguments[0])
+    if name in curves.ALONG and len(arguments) - 1 in curves.ALONG[name][1]:
+        return curves.along(name, *arguments)
+    raise _unknown(node)
+
+
+def _index(node: ast.expr) -> int | slice:
+    try:
+        ends = [node.lower, node.upper, node.step] if isinstance(node, ast.Slice) else [node]
+        numbers = [end and operator.index(ast.literal_eval(end)) for end in ends]
+    except (ValueError, TypeError):
+        raise ValueError(f"[{ast.unparse(node)}] is not a whole number, or a range such as [1:4]") from None
+    return slice(*numbers) if isinstance(node, ast.Slice) else numbers[0] or 0
+
+
+def _unknown(node: ast.expr) -> ValueError:
+    functions = ", ".join(dict.fromkeys([*FUNCTIONS, *EXTREMES, *curves.SUMMARIES, *curves.ALONG]))
+    return ValueError(
+        f"cannot compute {ast.unparse(node)!r}; use numbers, names, + - * / % ^ and the functions {functions}"
+    )

@@ -1,0 +1,65 @@
+"""The responses of a region's runs, side by side, and which goals rest on which."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sbo.core.description import AXIS, VALUES, RunFault
+from sbo.core.reductions import REDUCTIONS
+from sbo.core.runs import Runs
+
+
+class Samples:
+    """`values` holds each response as (n, *shape), for those of `rows` that have them. The first row sets the axes."""
+
+    def __init__(self, runs: Runs, rows: np.ndarray) -> None:
+        self.description, self.rows = runs.description, rows[runs.has_responses[rows]]
+        self.X = runs.X[self.rows]
+        self.values, self.axes = runs.aligned(self.rows) if len(self.rows) else ({}, {})
+        reductions = self.description.in_cases(self.description.reductions).items()
+        self._reduced = {
+            name: self.description.reductions[own] for name, own in reductions if name + VALUES in self.values
+        }
+        self.values = {name: values for name, values in self.values.items() if name not in self._reduced}
+
+    def goals(self, X: np.ndarray, changed: dict[str, np.ndarray]) -> np.ndarray:
+        """Y, if the responses were those of the first row but for the `changed` ones."""
+        description, n = self.description, len(X)
+        first = {name: np.repeat(values[:1], n, axis=0) for name, values in self.values.items() if name not in changed}
+        named = first | changed | {name + AXIS: np.broadcast_to(x, (n, len(x))) for name, x in self.axes.items()}
+        named |= {name: REDUCTIONS[take](named[name + VALUES]) for name, take in self._reduced.items()}
+        derived, outputs = (
+            description.derive(X, named) if description.derive else {},
+            np.zeros((n, len(description.outputs))),
+        )
+        for column in np.flatnonzero(description.required):
+            name = description.output_names[column]
+            outputs[:, column] = derived[name] if name in derived else named[name]
+        return description.goals_of(outputs)
+
+    @cached_property
+    def sources(self) -> dict[int, list[str]]:
+        """For each goal that is worth computing from predictions, the responses that move it."""
+        needed = self.description.in_cases(self.description.arrays).keys() - self.description.optional
+        if len(self.rows) < 3 or not needed <= self.values.keys() or (self.description.open and not self.values):
+            return {}
+        try:
+            Y = self.goals(self.X, {name: values.copy() for name, values in self.values.items()})
+        except RunFault:
+            return {}
+        moves = {name: (self._with_other(name) != Y).any(axis=0) for name in self.values}
+        found = {column: [name for name in moves if moves[name][column]] for column in range(Y.shape[1])}
+        return {column: names for column, names in found.items() if not self._is_copy(Y[:, column], names)}
+
+    def _with_other(self, name: str) -> np.ndarray:
+        """The goals with this response taken from another run, and moved so far that a `max` cannot hide it."""
+        values = {other: values.copy() for other, values in self.values.items()}
+        scales = np.resize([1, 3, -3, 0.3], len(self.X)).reshape(-1, *[1] * (values[name].ndim - 1))
+        return self.goals(self.X, values | {name: np.roll(values[name], 1, axis=0) * scales})
+
+    def _is_copy(self, y: np.ndarray, names: list[str]) -> bool:
+        """Whether a goal is one number, shifted and scaled, so that a model of either is a model of both."""
+        if len(names) != 1 or self.values[names[0]][0].size > 1:
+            return False
+        terms = np.column_stack([np.ones(len(y)), (x := self.values[names[0]].ravel()) - x.mean()])
+        return bool(np.isfinite(y).all() and np.allclose(terms @ np.linalg.lstsq(terms, y)[0], y, 0, 1e-9 * np.ptp(y)))
