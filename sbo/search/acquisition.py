@@ -60,8 +60,8 @@ class Acquisition:
         else:
             Y = self.models.mean(U, self.columns)[:, None]
         F = Y[..., :n_obj]
-        if self.optimism:
-            F = F - (self.optimism * self.models.std(U, np.arange(n_obj))[:, :n_obj] * self._unanswered(U))[:, None]
+        if self.optimism or composite:
+            F = F - (self.models.hope(U, self.optimism) * self._unanswered(U))[:, None]
         return F, self.goals.constraints(Y.reshape(-1, Y.shape[2])).reshape(*Y.shape[:2], -1)
 
     def margins(self, U: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import ndtr
 
 from sbo.core.cheap import FAR
 from sbo.core.space import Space
@@ -73,23 +74,35 @@ class Composite:
         return self.goals(unrounded(self.space, U), self.coefficients(U))
 
     def std(self, U: np.ndarray) -> np.ndarray:
-        """By drawing responses. Of long ones only a few points get draws, and the rest take after the nearest."""
-        X, Y = features(self.space, U), np.zeros((len(U), self.left_out.shape[1]))
+        up, down = np.split(self._drawn(U), 2, axis=1)
+        return np.sqrt(np.mean(np.square((up - down) / 2), axis=1))
+
+    def hope(self, U: np.ndarray, optimism: float) -> np.ndarray:
+        """How far below `mean` the goals are at the quantile that lies `optimism` deviations down a normal curve.
+
+        That is less than so many of their own deviations, or even negative: a poor guess at a curve seldom fits.
+        """
+        return -np.quantile(self._drawn(U), ndtr(-optimism), axis=1)
+
+    def _drawn(self, U: np.ndarray) -> np.ndarray:
+        """The goals of drawn responses less `mean`, (n, draws, goals); the second half of the draws mirror the first.
+
+        If the responses are long, only a few points get draws, and the rest take after the nearest.
+        """
         if not self._parts:
-            return Y
-        errors = [part.errors(X) for part in self._parts]
+            return np.zeros((len(U), 2, self.left_out.shape[1]))
+        errors = [part.errors(features(self.space, U)) for part in self._parts]
         most = max(settings.DRAWN_VALUES // (self._size * 2 * settings.DRAWS), 1)
         drawn = np.arange(len(U)) if len(U) <= most else separated(U, np.arange(len(U)), 0.1 * self.region.radius, most)
         pairs = list(zip(self._parts, errors, strict=True))
         moves = np.concatenate([own[drawn, None] * part.draws for part, own in pairs], axis=2)
-        C = self.coefficients(U[drawn])[:, None] + np.concatenate([moves, -moves], axis=1)
+        C = self.coefficients(U[drawn])[:, None] + np.concatenate([0 * moves[:, :1], moves, -moves], axis=1)
         designs = np.repeat(unrounded(self.space, U[drawn]), C.shape[1], axis=0)
-        up, down = np.split(self.goals(designs, C.reshape(len(designs), -1)).reshape(*C.shape[:2], -1), 2, axis=1)
-        deviations = np.sqrt(np.mean(np.square((up - down) / 2), axis=1))
+        Y = self.goals(designs, C.reshape(len(designs), -1)).reshape(*C.shape[:2], -1)
         if len(drawn) == len(U):
-            return deviations
+            return Y[:, 1:] - Y[:, :1]
         nearest, spread = cdist(U, U[drawn]).argmin(axis=1), np.hstack(errors) + 1e-300
-        return deviations[nearest] * np.median(spread / spread[drawn][nearest], axis=1, keepdims=True)
+        return (Y[:, 1:] - Y[:, :1])[nearest] * np.median(spread / spread[drawn][nearest], axis=1)[:, None, None]
 
     @cached_property
     def kinked(self) -> np.ndarray:

@@ -62,6 +62,15 @@ class Models:
             S[:, composed] = self.composite.std(U)[:, composed]
         return S
 
+    def hope(self, U: np.ndarray, optimism: float) -> np.ndarray:
+        """By how much the objectives may be better than their means."""
+        objectives = np.arange(self.landscape.goals.n_obj)
+        composed = self._composed[objectives]
+        hope = optimism * self.std(U, objectives[~composed] if optimism else objectives[:0])[:, objectives]
+        if self.composite and composed.any() and (optimism or settings.X_MEDIAN):
+            hope[:, composed] = self.composite.hope(U, optimism + settings.X_MORE)[:, objectives[composed]]
+        return hope
+
     def risk(self, U: np.ndarray) -> np.ndarray:
         """Positive where a run may well fail, (n, 1); or (n, 0) if nothing nearby has failed."""
         if self._failure is None:

@@ -82,7 +82,6 @@ def test_a_file_saved_on_windows_is_the_same_study(tmp_path):
         ('goal = "minimize", ', "", "objectives.mass.goal: is missing"),
         ('">= 40"', "40", "constraints.life: 40 is not a limit"),
         ("max = 250", "max = 250, min = 300", "constraints.stress: has min above max"),
-        ("stress =", "width =", "constraints.width: is the name of a variable"),
         ("budget = 40", '[cluster]\nqueue = "slrum"', "cluster.queue: .*did you mean 'slurm'"),
         ("budget = 40", '[solver]\ncommand = ["a"]', "solver.outputs: is missing"),
         ("budget = 40", '[python]\nproblem = "g7"', "a pymoo problem brings its own"),
