@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from sbo.exchange.equations import predictions
+from sbo.exchange.equations import write_predictions
 from sbo.exchange.target import Operand, Operation, Target, Value, Vector
-from sbo.surrogate.outline import Outline
+from sbo.surrogate.outline import Outline, Sum
 
 _INFIX = ("+", "-", "*", "/", "==")
 _FUNCTIONS = {"max": "fmax", "min": "fmin", "abs": "fabs"}
@@ -22,7 +22,7 @@ def c_source(outline: Outline, name: str) -> bytes:
     prefix = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
     prefix = prefix if prefix[:1].isalpha() else f"model_{prefix}".rstrip("_")
     target = _C()
-    results = [f"y[{row}] = {value.code};" for row, value in enumerate(predictions(target, outline))]
+    write_predictions(target, outline)
     signature = f"int {prefix}_predict(const double *x, double *y)"
     lines = [
         *_manual(outline, signature),
@@ -34,7 +34,7 @@ def c_source(outline: Outline, name: str) -> bytes:
         "",
         signature,
         "{",
-        *_indented([*_input_check(outline), *target.body, *results, "return 0;"]),
+        *_indented([*_input_check(outline), *target.body, "return 0;"]),
         "}",
         "",
     ]
@@ -46,7 +46,8 @@ def _manual(outline: Outline, signature: str) -> list[str]:
     for index, column in enumerate(outline.inputs):
         options = ", ".join(f"{code} = {_quoted(str(option))}" for code, option in enumerate(column.categories))
         lines.append(f"x[{index}]  {_quoted(column.name)}: {options or f'fitted on {column.low:g} to {column.high:g}'}")
-    lines += [f"y[{index}]  {_quoted(output.name)}" for index, output in enumerate(outline.outputs)]
+    lines += [f"y[{i}]  {_quoted(output.name)}" for i, output in enumerate(outline.outputs) if isinstance(output, Sum)]
+    lines += [f"y[{c.columns[0]}] to y[{c.columns[-1]}]  {_quoted(c.name)}" for c in outline.curves]
     lines += ["", "Returns 0. If an input is not finite or not a listed code, returns 1 and sets y to NaN."]
     return ["/*", *(f" * {line}".rstrip() for line in lines), " */"]
 
@@ -54,10 +55,11 @@ def _manual(outline: Outline, signature: str) -> list[str]:
 def _declarations(outline: Outline, prefix: str, signature: str) -> list[str]:
     lines = []
     for role, named in (("input", outline.inputs), ("output", outline.outputs)):
-        names = ", ".join(_quoted(item.name) for item in named)
         lines += [
             f"const int {prefix}_{role}_count = {len(named)};",
-            f"const char *const {prefix}_{role}_names[] = {{{names}}};",
+            f"const char *const {prefix}_{role}_names[] = {{",
+            *_indented([f"{_quoted(item.name)}," for item in named]),
+            "};",
         ]
     return [*lines, f"{signature};"]
 
@@ -140,6 +142,12 @@ class _C(Target):
         ]
         self.body += [f"double {total} = 0.0, {lost} = 0.0;", *self._end_loop("j", len(weights), f"{total} = sum;")]
         return Value(self, f"({total} + {lost})")
+
+    def output(self, value: Value, columns: np.ndarray) -> None:
+        if value.per_atom:
+            self.body += self._end_loop("j", len(columns), f"y[{self._table(columns, 'int')}[j]] = {value.code};")
+        else:
+            self.body.append(f"y[{columns[0]}] = {value.code};")
 
     def _end_loop(self, index: str, count: int, last: str) -> list[str]:
         statements, self._loop = [*self._loop, last], []

@@ -5,7 +5,7 @@ It restates the atoms' `values`, and the warps. The tests list those from their 
 
 from collections.abc import Callable
 from functools import partial, reduce
-from operator import mul
+from operator import add, mul
 
 import numpy as np
 
@@ -16,25 +16,47 @@ from sbo.surrogate.model.atoms import (
     FormAtom,
     LayeredAtoms,
     PolynomialAtoms,
+    QuadraticAtoms,
     RadialAtoms,
     RidgeAtoms,
 )
+from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.expansion import Expansion
+from sbo.surrogate.model.modes import SharedExpansion
 from sbo.surrogate.model.warps import InputWarp, OutputWarp
-from sbo.surrogate.outline import Outline
+from sbo.surrogate.outline import Outline, Sum
 
 
-def predictions(target: Target, outline: Outline) -> list[Value]:
-    """One value for each output."""
+def write_predictions(target: Target, outline: Outline) -> None:
     columns = []
     for index, column in enumerate(outline.inputs):
         x = target.input(index)
         columns += [x.apply("==", code) for code in range(len(column.categories))] or [x]
-    results = []
-    for output in outline.outputs:
-        pairs = zip(output.weights, output.expansions, strict=True)
-        results.append(sum((weight * _expansion(target, columns, part) for weight, part in pairs), target.number(0)))
-    return results
+    for index, output in enumerate(outline.outputs):
+        if isinstance(output, Sum):
+            target.output(_sum(target, columns, output), np.array([index]))
+    for curve in outline.curves:
+        target.output(_curve(target, columns, curve), curve.columns)
+
+
+def _sum(target: Target, columns: list[Value], output: Sum) -> Value:
+    pairs = zip(output.weights, output.expansions, strict=True)
+    return sum((weight * _expansion(target, columns, part) for weight, part in pairs), target.number(0))
+
+
+def _curve(target: Target, columns: list[Value], curve: Curve) -> Value:
+    """The modes' coefficients, and then one linear layer, whose atoms are the curve's values."""
+    coefficients = [target.vector([_sum(target, columns, Sum.of("", stack)) for stack in curve.leading])]
+    coefficients += [_band(target, columns, band) for band in curve.bands]
+    shapes = np.split(curve.modes.shapes, np.cumsum([vector.size for vector in coefficients[:-1]], dtype=int))
+    parts = (target.dot(vector, table.T) for vector, table in zip(coefficients, shapes, strict=True))
+    return _unwarped(reduce(add, parts) + curve.modes.centre, curve.warp)
+
+
+def _band(target: Target, columns: list[Value], band: SharedExpansion) -> Vector:
+    z = target.vector(_warped_inputs(columns, band.inputs))
+    atoms = target.collect(reduce(add, (_atoms(target, z, part) for part in band.posterior.kernel)), len(band.weights))
+    return target.collect(target.dot(atoms, band.weights.T), band.weights.shape[1])
 
 
 def _expansion(target: Target, columns: list[Value], expansion: Expansion) -> Value:
@@ -104,6 +126,13 @@ def _form(target: Target, z: Vector, atom: FormAtom) -> Value:
     return atom.constant + target.weighted_sum(parts, np.ones(z.size))
 
 
+def _quadratic(target: Target, z: Vector, atoms: QuadraticAtoms) -> Value:
+    constant, linear, square, cross = atoms.amplitudes.tolist()
+    inner = target.dot(z, atoms.centres)
+    squares = target.fold(lambda total, x, centre: total + _square(x * centre), z, atoms.centres)
+    return constant + inner * (linear + cross * inner) + square * squares
+
+
 def _radial(target: Target, z: Vector, atoms: RadialAtoms) -> Value:
     point = target.collect(target.dot(z, atoms.metric.T), atoms.metric.shape[1])
     squared = target.fold(lambda total, x, c: total + _square(x - c), point, atoms.centres @ atoms.metric)
@@ -122,6 +151,7 @@ _ATOMS: dict[type, Callable[..., Value]] = {
     LayeredAtoms: _layered,
     PolynomialAtoms: _polynomial,
     FormAtom: _form,
+    QuadraticAtoms: _quadratic,
     RadialAtoms: _radial,
     FactorAtoms: _factor,
 }

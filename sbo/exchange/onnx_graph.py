@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from sbo.exchange.equations import predictions
+from sbo.exchange.equations import write_predictions
 from sbo.exchange.target import Operand, Operation, Target, Value, Vector
 from sbo.surrogate.outline import Outline
 
@@ -21,7 +21,8 @@ _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
 
 def onnx_graph(outline: Outline, name: str) -> bytes:
     target = _Onnx()
-    outputs = target.vector(predictions(target, outline))
+    write_predictions(target, outline)
+    outputs = target.outputs()
     target.nodes.append(helper.make_node("Add", [outputs.code, _nan_if_invalid(target, outline).code], ["y"]))
     graph = helper.make_graph(
         target.nodes,
@@ -57,6 +58,7 @@ class _Onnx(Target):
     def __init__(self) -> None:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
+        self._outputs: list[tuple[Value, np.ndarray]] = []
         self._constant_names: dict[tuple[Any, ...], str] = {}
 
     def input(self, column: int) -> Value:
@@ -96,6 +98,14 @@ class _Onnx(Target):
 
     def weighted_sum(self, atoms: Value, weights: np.ndarray) -> Value:
         return self._node("ReduceSum", (atoms * weights).code, self._constant(np.array([1]), np.int64))
+
+    def output(self, value: Value, columns: np.ndarray) -> None:
+        self._outputs.append((value, columns))
+
+    def outputs(self) -> Value:
+        """All that `output` was given, (rows, outputs)."""
+        values, columns = zip(*self._outputs, strict=True)
+        return self.pick(self.vector(values), np.argsort(np.concatenate(columns)))
 
     def _gather(self, code: str, indices: np.ndarray) -> Value:
         return self._node("Gather", code, self._constant(indices, np.int64), axis=1)

@@ -22,7 +22,9 @@ from sbo.surrogate.model.atoms import (
     RadialAtoms,
     RidgeAtoms,
 )
+from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Term
+from sbo.surrogate.model.modes import Modes, SharedExpansion
 from sbo.surrogate.model.stack import Stack, Validation
 from sbo.surrogate.model.warps import InputWarp, OutputWarp
 from sbo.surrogate.warm import Seen
@@ -44,6 +46,9 @@ TAGS: dict[str, type] = {
     "form atom": FormAtom,
     "radial atoms": RadialAtoms,
     "factor atoms": FactorAtoms,
+    "curve": Curve,
+    "modes": Modes,
+    "shared expansion": SharedExpansion,
     "encoding": Encoding,
     "validation": Validation,
     "seen": Seen,

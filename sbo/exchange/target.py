@@ -94,3 +94,7 @@ class Target(ABC):
 
     @abstractmethod
     def weighted_sum(self, atoms: Value, weights: np.ndarray) -> Value: ...
+
+    @abstractmethod
+    def output(self, value: Value, columns: np.ndarray) -> None:
+        """Set one of the model's outputs; or one for each atom, which ends their term."""

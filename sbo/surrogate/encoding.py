@@ -106,7 +106,7 @@ class Encoding:
     def contract(self, gradient: np.ndarray) -> np.ndarray:
         """A gradient in the expanded columns as one in the user's, with zero for the categorical ones."""
         last = np.cumsum([len(known) if known else 1 for known in self.categories]) - 1
-        return np.where([known is None for known in self.categories], gradient[:, last], 0.0)
+        return np.where([known is None for known in self.categories], gradient[..., last], 0.0)
 
     def decode(self, codes: np.ndarray) -> Any:
         """The inverse of `codes`: a DataFrame if the inputs have names or categories, else the array itself."""

@@ -3,13 +3,17 @@
 codes  rows of numbers, one column for each of the user's inputs, in which a category is its index
 """
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sbo.surrogate.encoding import default_names
+from sbo.surrogate.fit.recipe import rms
+from sbo.surrogate.model.curve import Curve, single_columns
 from sbo.surrogate.model.expansion import Expansion
+from sbo.surrogate.model.stack import Stack, Validation
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,23 @@ class Sum:
     weights: tuple[float, ...]
     expansions: tuple[Expansion, ...]
 
+    @classmethod
+    def of(cls, name: str, stack: Stack) -> "Sum":
+        return cls(name, tuple(map(float, stack.weights)), stack.expansions)
+
+
+@dataclass(frozen=True)
+class Point:
+    """An output that one of the curves predicts."""
+
+    name: str
+
 
 @dataclass(frozen=True)
 class Outline:
     inputs: tuple[Input, ...]
-    outputs: tuple[Sum, ...]
+    outputs: tuple[Sum | Point, ...]
+    curves: tuple[Curve, ...] = ()
 
     @classmethod
     def of(cls, model: Any) -> "Outline":
@@ -51,12 +67,42 @@ class Outline:
             inputs = list(
                 map(Input, encoding.names, encoding.low.tolist(), encoding.high.tolist(), categories, two_valued)
             )
-            sums = [(tuple(map(float, stack.weights)), stack.expansions) for stack in model.outputs_]
-        else:
-            inputs = list(map(Input, input_names(model), *model.bounds_.tolist()))
-            sums = [((1.0,), (expansion,)) for expansion in model.expansions_]
-        names = output_names(model, len(sums))
-        return cls(tuple(inputs), tuple(Sum(name, *parts) for name, parts in zip(names, sums, strict=True)))
+            names = model.output_names_
+            outputs: list[Sum | Point] = list(map(Point, names))
+            for column, stack in zip(single_columns(model.curves_, len(names)), model.outputs_, strict=True):
+                outputs[column] = Sum.of(names[column], stack)
+            return cls(tuple(inputs), tuple(outputs), model.curves_)
+        inputs = list(map(Input, input_names(model), *model.bounds_.tolist()))
+        pairs = zip(output_names(model, len(model.expansions_)), model.expansions_, strict=True)
+        return cls(tuple(inputs), tuple(Sum(name, (1.0,), (expansion,)) for name, expansion in pairs))
+
+
+def restricted(model: Any, outputs: np.ndarray) -> Any:
+    """A copy of a `DictionaryRegressor` that predicts only these `outputs`, which are sorted columns."""
+    part, rows = copy(model), model.validation_
+    stacks = zip(single_columns(model.curves_, len(model.output_names_)), model.outputs_, strict=True)
+    part.outputs_ = tuple(stack for column, stack in stacks if column in outputs)
+    part.curves_ = tuple(curve.only(outputs) for curve in model.curves_ if np.isin(curve.columns, outputs).any())
+    part.output_names_ = tuple(model.output_names_[column] for column in outputs)
+    part.cv_error_, part.cv_rmse_ = model.cv_error_[outputs], model.cv_rmse_[outputs]
+    part.validation_ = Validation(rows.codes, rows.actual[:, outputs], rows.predicted[:, outputs])
+    return part
+
+
+def errors_by_response(model: Any) -> list[tuple[str, np.ndarray, float, float]]:
+    """The name, columns, `cv_rmse_` and `cv_error_` of each single output and of each curve, in their order.
+
+    A curve's error and its deviation are both root mean squares over its columns.
+    """
+    names, errors = model.output_names_, model.cv_rmse_
+    found = [
+        (names[column], np.array([column]), float(errors[column]), float(model.cv_error_[column]))
+        for column in single_columns(model.curves_, len(names))
+    ]
+    for curve in model.curves_:
+        error = rms(errors[curve.columns])
+        found.append((curve.name, curve.columns, error, error / (rms(curve.deviation) or 1)))
+    return sorted(found, key=lambda response: response[1][0])
 
 
 def as_rows(model: Any, codes: np.ndarray) -> Any:

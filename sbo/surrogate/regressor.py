@@ -12,12 +12,14 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from sbo.core.threads import allowed_cores, one_thread
 from sbo.surrogate.encoding import MOST_INPUTS, Encoding, default_names, find_categories, given_names, numbered
+from sbo.surrogate.grouping import find_curves
+from sbo.surrogate.model.curve import Curve, single_columns
 from sbo.surrogate.model.stack import Stack, Validation
 from sbo.surrogate.selection import selector
+from sbo.surrogate.selection.curves import fit_curve
 from sbo.surrogate.selection.jobs import Jobs
 from sbo.surrogate.selection.selector import Observations, Scalings
-from sbo.surrogate.selection.settings import FEW_ROWS, SCORED_ROWS
-from sbo.surrogate.selection.stacking import Stacked
+from sbo.surrogate.selection.settings import FEW_ROWS, LEADING_MODES, SCORED_ROWS
 from sbo.surrogate.selection.thorough import Thorough
 from sbo.surrogate.warm import Seen, warmed
 
@@ -25,6 +27,8 @@ from sbo.surrogate.warm import Seen, warmed
 LARGEST_VALUE = 1e150
 # A fit is long, and worth further processes, past the rows that take layers or this many rows times outputs.
 LONG_FIT_CELLS = 2000
+# A model with curves keeps fewer rows in `validation_`, which would otherwise be most of its file.
+KEPT_CELLS, LEAST_KEPT_ROWS = 200_000, 30
 _CHECKED_ROWS = 8192
 _BLOCK_ROWS = 256
 
@@ -48,16 +52,19 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     cv_error_, cv_rmse_ : ndarray of shape (n_outputs,)
         The cross-validated root mean square error, over the output's standard deviation and in its units.
     validation_ : Validation
-        Up to 2,000 training rows, with the predictions made without them.
+        Up to 2,000 training rows, with the predictions made without them; fewer beside a long curve.
     encoding_ : Encoding
         The names, categories and ranges of the inputs.
     output_names_ : tuple of str
     outputs_ : tuple of Stack
-        The model of each output.
+        The model of each output that belongs to no curve.
+    curves_ : tuple of Curve
+        The model of each group of 32 or more outputs, such as trace_1, trace_2, …, that is fitted through its modes.
     """
 
     encoding_: Encoding
     seen_: Seen
+    curves_: tuple[Curve, ...] = ()
 
     def __init__(
         self, effort: float = 1.0, warm_start: bool = False, verbose: bool = True, n_jobs: int | None = None
@@ -82,7 +89,11 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             fresh._fit_afresh(codes, Y)
         fresh.cv_rmse_ = np.sqrt(np.mean((fresh.validation_.predicted - fresh.validation_.actual) ** 2, axis=0))
         fresh.cv_error_ = fresh.cv_rmse_ / np.where(np.ptp(Y, axis=0) > 0, Y.std(axis=0), 1)
-        vars(self).pop("feature_names_in_", None)
+        if fresh.curves_:
+            kept = max(KEPT_CELLS // Y.shape[1], LEAST_KEPT_ROWS)
+            fresh.validation_ = Validation(*(part[:kept].copy() for part in vars(fresh.validation_).values()))
+        for name in ("feature_names_in_", "curves_"):
+            vars(self).pop(name, None)
         vars(self).update(vars(fresh))
         return self
 
@@ -97,30 +108,37 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise ValueError(f"X has {width:,} inputs, counting each category as one; the limit is {MOST_INPUTS:,}.")
         self.flat_ = targets.ndim == 1
         self.output_names_ = given_names(y) or (("y",) if self.flat_ else default_names("y", Y.shape[1]))
-        for name, column in zip((*names, *self.output_names_), (*codes.T, *Y.T), strict=True):
-            if (size := np.abs(column).max()) > LARGEST_VALUE:
+        sizes = np.append(np.abs(codes).max(axis=0), np.abs(Y).max(axis=0))
+        for name, size in zip((*names, *self.output_names_), sizes, strict=True):
+            if size > LARGEST_VALUE:
                 raise ValueError(
                     f"{name!r} holds a value of size {size:.3g}. If that marks a failed run, drop its row."
                 )
         return encoding, codes, Y
 
     def _fit_afresh(self, codes: np.ndarray, Y: np.ndarray) -> None:
-        long = len(Y) > FEW_ROWS or Y.size >= LONG_FIT_CELLS
+        groups = find_curves(self.output_names_, Y)
+        fits = Y.shape[1] + sum(LEADING_MODES - len(columns) for _, columns in groups)
+        long = len(Y) > FEW_ROWS or len(Y) * fits >= LONG_FIT_CELLS
         jobs = Jobs((self.n_jobs or allowed_cores()) if long else 1, self.verbose and long)
         X, policy = self.encoding_.expand(codes), Thorough(float(self.effort), jobs)
-        scalings, fits = Scalings.of(X), list[Stacked]()
+        scalings, stacks, predicted = Scalings.of(X), list[Stack](), np.empty(Y[:SCORED_ROWS].shape)
         with one_thread():
-            for name, y in zip(self.output_names_, Y.T, strict=True):
-                jobs.subject = name if Y.shape[1] == 1 else f"{name} ({len(fits) + 1} of {Y.shape[1]})"
-                fits.append(selector.fit(Observations(X, y.copy(), scalings), policy))
-        self.outputs_: tuple[Stack, ...] = tuple(stack for stack, _ in fits)
-        predicted = np.column_stack([predicted for _, predicted in fits])
+            for name, columns in groups:
+                curve, predicted[:, columns] = fit_curve(name, columns, X, Y[:, columns], scalings, policy)
+                self.curves_ += (curve,)
+            for column in (single := single_columns(self.curves_, Y.shape[1])):
+                name = self.output_names_[column]
+                jobs.subject = name if len(single) == 1 else f"{name} ({len(stacks) + 1} of {len(single)})"
+                stack, predicted[:, column], _ = selector.fit(Observations(X, Y[:, column].copy(), scalings), policy)
+                stacks.append(stack)
+        self.outputs_: tuple[Stack, ...] = tuple(stacks)
         self.validation_ = Validation(codes[:SCORED_ROWS].copy(), Y[:SCORED_ROWS].copy(), predicted)
 
     def _continue(self, last: Self, codes: np.ndarray, Y: np.ndarray) -> bool:
         """Take over the last fit and add the new rows to it, if it can be continued."""
         alike = last.encoding_.categories == self.encoding_.categories and len(last.outputs_) == Y.shape[1]
-        if not alike or (new := last.seen_.added(self.seen_)) is None:
+        if last.curves_ or not alike or (new := last.seen_.added(self.seen_)) is None:
             return False
         X = self.encoding_.expand(codes[new])
         stacks = [warmed(stack, X, y) for stack, y in zip(last.outputs_, Y[new].T, strict=True)]
@@ -136,12 +154,12 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Predictions, (n,) or (n, m) as `y` was, and with `return_std` the standard deviations of their errors."""
         if return_std:
             return tuple(np.moveaxis(self._for_outputs(X, self._with_std), -1, 0))
-        return self._for_outputs(X, lambda stack, codes: stack.predict(self.encoding_.expand(codes)))
+        return self._for_outputs(X, lambda part, codes: part.predict(self.encoding_.expand(codes)))
 
     def gradient(self, X: Any) -> np.ndarray:
         """Derivatives of the predictions in the user's units, (n, d) or (n, m, d); zero for categorical inputs."""
         return self._for_outputs(
-            X, lambda stack, codes: self.encoding_.contract(stack.gradient(self.encoding_.expand(codes)))
+            X, lambda part, codes: self.encoding_.contract(part.gradient(self.encoding_.expand(codes)))
         )
 
     def outside(self, X: Any) -> np.ndarray:
@@ -153,13 +171,24 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         beyond = np.maximum(self.encoding_.low - codes, codes - self.encoding_.high) / self.encoding_.width
         return np.maximum(beyond.max(axis=1) - 0.02, 0)
 
-    def _with_std(self, stack: Stack, codes: np.ndarray) -> np.ndarray:
-        mean, std = stack.predict_with_std(self.encoding_.expand(codes))
+    def _with_std(self, part: Stack | Curve, codes: np.ndarray) -> np.ndarray:
+        mean, std = part.predict_with_std(self.encoding_.expand(codes))
         # No held-out row vouches for the model beyond the data, however well it fits within them.
-        return np.column_stack([mean, np.hypot(std, stack.deviation * self._excess(codes) ** 2)])
+        if (excess := self._excess(codes)).any():
+            std = np.hypot(std, np.multiply.outer(excess**2, part.deviation))
+        return np.stack([mean, std], axis=-1)
 
-    def _for_outputs(self, X: Any, method: Callable[[Stack, np.ndarray], np.ndarray]) -> np.ndarray:
-        result = self._by_blocks(X, lambda codes: np.stack([method(stack, codes) for stack in self.outputs_], axis=1))
+    def _for_outputs(self, X: Any, method: Callable[[Stack | Curve, np.ndarray], np.ndarray]) -> np.ndarray:
+        def joined(codes: np.ndarray) -> np.ndarray:
+            parts = [method(stack, codes)[:, None] for stack in self.outputs_]
+            values = np.concatenate(parts + [method(curve, codes) for curve in self.curves_], axis=1)
+            if self.curves_:
+                columns = [single_columns(self.curves_, values.shape[1]), *(curve.columns for curve in self.curves_)]
+                if (np.diff(order := np.concatenate(columns)) < 0).any():
+                    return values.take(np.argsort(order), axis=1)
+            return values
+
+        result = self._by_blocks(X, joined)
         return result[:, 0] if self.flat_ else result
 
     def _by_blocks(self, X: Any, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -17,9 +17,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sbo.surrogate.outline import Input, Outline, as_rows, input_names, is_own, output_names
+from sbo.surrogate.outline import Input, Outline, as_rows, input_names, is_own, output_names, restricted
 
 _SEQUENCES = 8
+# A long curve is taken so many outputs at a time, which bounds the memory.
+_BLOCK_OUTPUTS = 1000
 
 Quantiles = Callable[[np.ndarray], np.ndarray]
 
@@ -39,6 +41,9 @@ def sensitivity(
     """
     if samples < 16 * _SEQUENCES:
         raise ValueError(f"samples is {samples}; it must be at least {16 * _SEQUENCES}")
+    if getattr(model, "curves_", ()) and (count := len(model.output_names_)) > _BLOCK_OUTPUTS:
+        blocks = np.split(np.arange(count), range(_BLOCK_OUTPUTS, count, _BLOCK_OUTPUTS))
+        return pd.concat([sensitivity(restricted(model, part), bounds, samples=samples, seed=seed) for part in blocks])
     inputs = _inputs(model)
     given = _by_name(bounds, inputs)
     quantiles = [_quantiles(column, given.get(column.name)) for column in inputs]

@@ -36,3 +36,15 @@ def fitted(request):
 def small_model():
     X = np.random.default_rng(0).random((20, 2))
     return sbo.SigmoidRegressor(n_atoms=2).fit(X, np.sin(3 * X[:, 0]) + X[:, 1])
+
+
+@pytest.fixture(scope="session")
+def curves():
+    """A model of two curves whose columns alternate, with a single output amid them; and further rows."""
+    (X, Y), (T, _) = beam_table(60, 0), beam_table(50, 1)
+    columns = {}
+    for step, t in enumerate(np.linspace(0.1, 3, 60)):
+        columns[f'*/ "peak" {step}'] = Y.deflection / (0.3 + (t - 1.5 - X.angle) ** 2)
+        columns[f"wave({t:.2f})"] = np.sin(t * (4 + X.angle) + 20 * X.width)
+        columns |= {"twist": Y.twist}
+    return sbo.DictionaryRegressor(effort=0.25).fit(X, pd.DataFrame(columns)), T

@@ -149,6 +149,15 @@ def test_a_very_smooth_response_matches_too(path):
     assert np.abs(run(path, T).ravel() - model.predict(T)).max() <= 1e-9 * np.ptp(y)
 
 
+def test_curves_among_single_outputs_match_python(curves, path):
+    model, T = curves
+    assert [(curve.warp.kind, bool(curve.bands)) for curve in model.curves_] == [("log", True), ("identity", True)]
+    sbo.export(model, path)
+    expected, codes = model.predict(T), model.encoding_.codes(T)
+    assert (np.abs(run(path, codes) - expected).max(axis=0) <= 1e-9 * np.ptp(expected, axis=0)).all()
+    assert np.isnan(run(path, np.full((1, codes.shape[1]), np.nan))).all()
+
+
 def test_a_constant_is_exact_and_invalid_rows_give_nan(path):
     constant = Expansion(INPUT_WARP, (), OutputWarp(centre=1e9 + 0.1, spread=0.0))
     write(Outline(INPUTS, (Sum("y", (1.0,), (constant,)),)), path)

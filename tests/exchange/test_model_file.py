@@ -107,11 +107,22 @@ def test_the_tags_and_their_fields_are_those_of_the_format():
         "form atom": "constant linear matrix",
         "radial atoms": "centres metric amplitude shape",
         "factor atoms": "centres lengths shares amplitude shape",
+        "curve": "name columns modes warp leading bands remainder calibration deviation",
+        "modes": "centre shapes log",
+        "shared expansion": "inputs weights posterior scatter",
         "encoding": "names categories low high",
         "validation": "codes actual predicted",
         "seen": "hashes tuned",
     }
     assert set(get_args(Atoms)) <= set(TAGS.values())
+
+
+def test_a_model_of_curves_comes_back_whole(curves, tmp_path):
+    model, T = curves
+    sbo.save(model, tmp_path / "curves.sbo")
+    loaded = sbo.load(tmp_path / "curves.sbo")
+    np.testing.assert_array_equal(loaded.predict(T, return_std=True), model.predict(T, return_std=True))
+    np.testing.assert_array_equal(loaded.gradient(T), model.gradient(T))
 
 
 def test_a_pickled_array_is_not_opened(saved):

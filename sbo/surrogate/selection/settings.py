@@ -69,3 +69,25 @@ FINER_THAN_LAYERS = 3e-4
 SHRINKAGES, LAYER_FOLDS, LAYER_POSTERIOR_ROWS = (0.3, 1.0, 3.0), 5, 5000
 # After its fold is scored, a network takes this share of its steps again on every row.
 LAST_STEPS_SHARE = 0.25
+
+# ---- Curves and fields, set on the resonance and the transient of `benchmarks/models/curves.py`
+
+# A curve has at least so many columns. Up to MOST_UNRELATED, half of them must also differ from the next by no more
+# than this share of their deviation.
+CURVE_COLUMNS, MOST_UNRELATED, NEIGHBOUR_DIFFERENCE = 32, 200, 0.4
+# Names with two numbers make several curves if the first takes no more values than this.
+MOST_NUMBERED_CURVES = 8
+# The columns on which logarithms are tried.
+VIEW_COLUMNS = 500
+# A logarithm is followed at most this far beyond the largest value, and then goes on as a straight line.
+LONGEST_REACH = 3.0
+# A column that varies by less than this share of its size shows mostly rounding.
+LEAST_VARIATION = 1e-6
+# A column is scaled by at least this share of the largest deviation, among neighbours with no such jump between them.
+LEAST_SCALE, UNIT_JUMP = 0.3, 100
+# So many modes, times the root of the effort, are fitted as outputs are. Each band then multiplies their number.
+LEADING_MODES, BAND_GROWTH, MOST_MODES = 6, 2, 160
+# A band keeps the square of its centres in numbers. The noise bounds its weights, so that exports round alike.
+BAND_CENTRES, BAND_NOISE = 1000, 1e-9
+# Modes end where the rest hold this share of the squared error so far, or a band misses this share of its variance.
+NEGLIGIBLE_MODES, UNPREDICTABLE = 0.02, 0.95

@@ -31,10 +31,11 @@ class Candidate:
 
 
 class Stacked(NamedTuple):
-    """A model, with its predictions of the scored rows, each made without that row."""
+    """A model, with its predictions of the scored rows and their deviations, each made without that row."""
 
     model: Stack
     predicted: np.ndarray
+    deviations: np.ndarray
 
 
 def stacked(candidates: list[Candidate], X: np.ndarray, y: np.ndarray) -> Stacked:
@@ -65,17 +66,22 @@ def blend(candidates: list[Candidate], y: np.ndarray, most: int) -> np.ndarray:
         alive = np.delete(alive, found.argmin())
 
 
+def calibration(scores: np.ndarray) -> np.ndarray:
+    """The factor on deviations at which intervals hold 95% of each column. A score is an error over its deviation."""
+    level = min(1, settings.COVERAGE * (1 + 1 / len(scores)))
+    return np.quantile(scores, level, axis=0) / ndtri((1 + settings.COVERAGE) / 2)
+
+
 def _calibrated(candidates: list[Candidate], weights: np.ndarray, y: np.ndarray) -> Stacked:
     """The stack, with intervals that hold 95% of the scored rows."""
     members, weights = [c for c, weight in zip(candidates, weights, strict=True) if weight], weights[weights > 0]
     means, deviations = np.array([(member.predicted, member.deviations) for member in members]).swapaxes(0, 1)
-    predicted = weights @ means
-    scores = np.abs(predicted - y[: len(predicted)]) / (joint_deviation(weights, means, deviations) + 1e-300)
-    level = min(1, settings.COVERAGE * (1 + 1 / len(scores)))
-    calibration = float(np.clip(np.quantile(scores, level) / ndtri((1 + settings.COVERAGE) / 2), 0.1, 100))
+    predicted, joint = weights @ means, joint_deviation(weights, means, deviations)
+    factor = float(np.clip(calibration(np.abs(predicted - y[: len(predicted)]) / (joint + 1e-300)), 0.1, 100))
     sizes = [len(member.expansions) for member in members]
     expansions = tuple(expansion for member in members for expansion in member.expansions)
-    return Stacked(Stack(expansions, np.repeat(weights / sizes, sizes), calibration, float(y.std())), predicted)
+    stack = Stack(expansions, np.repeat(weights / sizes, sizes), factor, float(y.std()))
+    return Stacked(stack, predicted, factor * joint)
 
 
 def _bounded(candidate: Candidate, X: np.ndarray, y: np.ndarray) -> Candidate:
