@@ -12,14 +12,22 @@ VERDICTS = {0.1: "good", 0.3: "fair", 0.8: "rough: trends only", float("inf"): "
 
 
 def summarize_fit(model: Any, runs: Runs, left_out: int, path: Path) -> dict[str, Any]:
-    errors = zip(runs.description.outputs, model.cv_rmse_.tolist(), model.cv_error_.tolist(), strict=True)
+    from sbo.surrogate.outline import errors_by_response
+
+    outputs: dict[str, dict[str, Any]] = {}
+    for name, columns, rmse, error in errors_by_response(model):
+        outputs[name] = {"cv_rmse": rmse, "cv_error": error, "unit": runs.description.outputs[columns[0]].unit}
+        if len(columns) > 1:
+            worst = columns[model.cv_rmse_[columns].argmax()]
+            largest = {"name": model.output_names_[worst], "cv_rmse": float(model.cv_rmse_[worst])}
+            outputs[name] |= {"values": len(columns), "worst": largest}
     inputs = dict(zip(model.encoding_.names, model.encoding_.categories, strict=True))
     return {
         "rows": int(runs.succeeded.sum()),
         "left_out": left_out,
         "inputs": list(inputs),
         "categories": {name: list(categories) for name, categories in inputs.items() if categories},
-        "outputs": {one.name: {"cv_rmse": rmse, "cv_error": error, "unit": one.unit} for one, rmse, error in errors},
+        "outputs": outputs,
         "model": str(path),
     }
 
@@ -35,5 +43,11 @@ def fit_lines(facts: dict[str, Any]) -> str:
         }
         for name, output in facts["outputs"].items()
     }
+    curves = "".join(
+        f"{name} is a curve of {output['values']:,} values; its largest RMSE is {output['worst']['cv_rmse']:.3g}, "
+        f"at {output['worst']['name']}\n"
+        for name, output in facts["outputs"].items()
+        if "values" in output
+    )
     head = f"fitted {facts['rows']:,} rows; {facts['left_out']:,} left out\ninputs: {', '.join(inputs)}"
-    return f"{head}\n\n{pd.DataFrame(errors).T.to_string()}\n\nsaved {facts['model']}"
+    return f"{head}\n\n{pd.DataFrame(errors).T.to_string()}\n\n{curves}saved {facts['model']}"

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from sbo.report.blocks import Cell, Headline, Listing, figure, table
 from sbo.report.surrogates import Surrogates
 from sbo.report.wording import listed, number, percent, with_unit
-from sbo.surrogate.outline import Outline
+from sbo.surrogate.outline import Outline, errors_by_response
 
 # A model with a larger cross-validated error explains less than three quarters of the variance.
 POOR_ERROR = 0.5
@@ -17,11 +19,12 @@ def model_headline(model: Any) -> Headline:
     if not hasattr(model, "cv_error_"):
         sentence = "This kind of model keeps no cross-validated error, so test it on rows that it was not fitted on."
         return Headline(f"Model of {listed([output.name for output in outline.outputs])}", "", [sentence], facts)
-    errors, first = model.cv_error_, outline.outputs[0].name
+    responses = errors_by_response(model)
+    errors, (name, columns, rmse, _) = np.array([error for *_, error in responses]), responses[0]
     title = f"Errors of {percent(errors.min())} to {percent(errors.max())} of the outputs' spread"
     if len(errors) == 1:
-        size = f"{number(model.cv_rmse_[0], 2)} {getattr(model, 'units_', {}).get(first, '')}".strip()
-        title = f"Typical error in {first}: {size}, or {percent(errors[0])} of its spread"
+        size = f"{number(rmse, 2)} {_unit(model, columns)}".strip()
+        title = f"Typical error in {name}: {size}, or {percent(errors[0])} of its spread"
     sentences = [
         "The error is the root mean square over rows left out of the fit, and the spread is the standard deviation:",
         "at 100% a model is no better than the mean. Beyond the ranges below, expect larger errors.",
@@ -53,12 +56,16 @@ def model_tables(model: Any) -> list[Listing]:
     if hasattr(model, "cv_error_"):
         errors = [
             [
-                Cell(with_unit(output.name, units.get(output.name, ""))),
+                Cell(with_unit(name, _unit(model, columns)) + f", {len(columns):,} values" * (len(columns) > 1)),
                 figure(rmse, 3),
                 Cell(percent(error), "number"),
                 Cell("poor" * int(error > POOR_ERROR), "violated"),
             ]
-            for output, rmse, error in zip(outline.outputs, model.cv_rmse_, model.cv_error_, strict=True)
+            for name, columns, rmse, error in errors_by_response(model)
         ]
         tables.append(table("Cross-validated errors", ["Output", "RMS error", "Of its spread", ""], errors))
     return tables
+
+
+def _unit(model: Any, columns: np.ndarray) -> str:
+    return getattr(model, "units_", {}).get(model.output_names_[columns[0]], "")

@@ -1,5 +1,6 @@
 """The model behind a report, with the variables and outputs that it is shown for."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from sbo.core.description import Output
 from sbo.core.space import Space, Variable
 from sbo.report.standing import Standing, evenly_spaced
 from sbo.surrogate.of_runs import fit_runs, known_variables, model_inputs
-from sbo.surrogate.outline import Input, Outline, as_rows
+from sbo.surrogate.outline import Input, Outline, Sum, as_rows, restricted
 from sbo.surrogate.sobol import sensitivity
 
 LEAST_ROWS, MOST_ROWS = 5, 400
@@ -49,6 +50,10 @@ class Surrogates:
                 anchor[index] = stats.mode(codes[:, index]).mode
         names = [output.name for output in outline.outputs]
         outputs = {index: Output(names[index], unit=units.get(names[index], "")) for index in shown}
+        if outline.curves:
+            # Sensitivities of a whole curve would take a thousand times as long as those shown.
+            model, places = restricted(model, np.sort(shown)), np.argsort(np.argsort(shown)).tolist()
+            outputs = dict(zip(places, outputs.values(), strict=True))
         return cls(model, variables, outputs, units, anchor)
 
     @classmethod
@@ -93,6 +98,17 @@ class Surrogates:
             return list(range(len(self.variables)))
         totals = np.max([table.total for table in self.indices.values()], axis=0)
         return sorted(np.argsort(-totals, kind="stable")[:most].tolist())
+
+
+def by_interest(outline: Outline, most: int) -> list[int]:
+    """The `most` outputs of a model to show: single ones, and points spread over the part of each curve that varies."""
+    single = [index for index, output in enumerate(outline.outputs) if isinstance(output, Sum)]
+    shown = single[: max(most - len(outline.curves), most // 2)]
+    for place, curve in enumerate(outline.curves):
+        count, total = math.ceil((most - len(shown)) / (len(outline.curves) - place)), np.cumsum(curve.deviation)
+        shares = (np.arange(count) + 0.5) / max(count, 1)
+        shown += np.unique(curve.columns[np.searchsorted(total, shares * total[-1])]).tolist()
+    return shown
 
 
 def _variable(column: Input) -> Variable:

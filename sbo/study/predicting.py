@@ -52,13 +52,9 @@ def predict_rows(model: Any, table: Table, level: float) -> tuple[pd.DataFrame, 
 
 def prediction_columns(names: Sequence[str], mean: np.ndarray, std: np.ndarray | None, level: float) -> pd.DataFrame:
     reach = NormalDist().inv_cdf((1 + level) / 2)
-    columns = {}
-    for index, name in enumerate(names):
-        columns[f"predicted_{name}"] = mean[:, index]
-        if std is not None:
-            columns[f"predicted_{name}_low"] = mean[:, index] - reach * std[:, index]
-            columns[f"predicted_{name}_high"] = mean[:, index] + reach * std[:, index]
-    return pd.DataFrame(columns)
+    ends = {"": mean} if std is None else {"": mean, "_low": mean - reach * std, "_high": mean + reach * std}
+    labels = [f"predicted_{name}{end}" for name in names for end in ends]
+    return pd.DataFrame(np.stack(list(ends.values()), axis=2).reshape(len(mean), len(labels)), columns=labels)
 
 
 def _codes(model: Any, table: Table) -> np.ndarray:

@@ -90,6 +90,6 @@ def _agrees(old: "pd.DataFrame", new: "pd.DataFrame") -> bool:
             return False
         # A spreadsheet keeps 15 digits.
         differs = column.notna().to_numpy() & ~np.isclose(numbers(column), numbers(other), rtol=1e-14, atol=0)
-        if (texts(column[differs]) != texts(other[differs])).any():
+        if differs.any() and (texts(column[differs]) != texts(other[differs])).any():
             return False
     return True

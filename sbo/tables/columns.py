@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from sbo.core.wording import did_you_mean
 from sbo.tables.cells import COMPLEX, QUANTITY, UNIT, clean_text, is_word, to_number, usual_mark
 
 SAMPLE_CELLS = 1000
+MOST_LISTED = 40
 UNIT_IN_NAME = re.compile(r"(?:\(([^()]*)\)|\[([^][]*)\])$")
 
 
@@ -91,30 +92,51 @@ def unit_in_name(name: str) -> str:
     return unit if UNIT.fullmatch(unit) and unit != "1" else ""
 
 
+class Spellings:
+    """Finds labels by a name that the user typed, in a time that does not grow with their number."""
+
+    def __init__(self, labels: Iterable[Any]) -> None:
+        self.labels = labels if isinstance(labels, pd.Index) else pd.Index(list(labels), object)
+        self._indices: dict[Callable[[Any], str], dict[str, list[Any]]] = {}
+
+    def matching(self, name: str) -> list[Any]:
+        """The labels that match the name as typed; failing that, loosely; failing that, without a unit in brackets."""
+        return (
+            self._spelt(str, name)
+            or self._spelt(loose, loose(name))
+            or self._spelt(_bare, _bare(name) if unit_in_name(name) else loose(name))
+        )
+
+    def find(self, name: str) -> Any:
+        found, labels = self.matching(name), self.labels
+        if len(found) > 1:
+            raise ValueError(f"{name!r} could be any of the columns {few(found)}; rename them or give the full name")
+        if not found:
+            hint = (close := did_you_mean(name, map(str, labels))) and f" ({close})"
+            raise ValueError(f"there is no column {name!r}{hint}; the columns are {few(labels)[1:-1]}")
+        return found[0]
+
+    def _spelt(self, spelling: Callable[[Any], str], wanted: str) -> list[Any]:
+        if spelling not in self._indices:
+            index = self._indices[spelling] = {}
+            for label in self.labels.tolist():
+                index.setdefault(spelling(label), []).append(label)
+        return list(self._indices[spelling].get(wanted, ()))
+
+
+def _bare(label: Any) -> str:
+    return loose(UNIT_IN_NAME.sub("", str(label)))
+
+
 def matching_columns(labels: Iterable[Any], name: str) -> list[Any]:
-    """The labels that match the name as typed; failing that, loosely; failing that, without a unit in brackets."""
-    labels = list(labels)
-
-    def bare(label: Any) -> str:
-        return loose(UNIT_IN_NAME.sub("", str(label)))
-
-    for spelling, wanted in (
-        (str, name),
-        (loose, loose(name)),
-        (bare, bare(name) if unit_in_name(name) else loose(name)),
-    ):
-        if found := [label for label in labels if spelling(label) == wanted]:
-            return found
-    return []
+    return Spellings(labels).matching(name)
 
 
 def find_column(labels: Iterable[Any], name: str) -> Any:
+    return Spellings(labels).find(name)
+
+
+def few(labels: Iterable[Any]) -> str:
+    """The labels as a list in a message, cut short if they are many."""
     labels = list(labels)
-    found = matching_columns(labels, name)
-    if len(found) > 1:
-        raise ValueError(f"{name!r} could be any of the columns {found}; rename them or give the full name")
-    if not found:
-        hint = (close := did_you_mean(name, map(str, labels))) and f" ({close})"
-        listed = ", ".join(repr(label) for label in labels[:40]) + (", …" if len(labels) > 40 else "")
-        raise ValueError(f"there is no column {name!r}{hint}; the columns are {listed}")
-    return found[0]
+    return f"[{', '.join(map(repr, labels[:MOST_LISTED]))}{', …' * (len(labels) > MOST_LISTED)}]"

@@ -1,12 +1,14 @@
 """The names and units of a table, from the lines above its first row."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from sbo.tables.cells import UNIT, clean_text, is_number, is_word
-from sbo.tables.columns import matching_columns
+from sbo.tables.columns import Spellings
 from sbo.tables.splitting import SPACE, WIDE_SPACE, extent, is_spaced, split
 
 # A mark that starts a cell such as #N/A or #DIV/0! starts no comment.
@@ -42,9 +44,7 @@ class Shape:
         rows = [(line, row) for line, row in rows if extent(row) == width]
         rows = rows[1:] or rows  # The first may be names or units.
         columns = [[row[index] for _, row in rows] for index in range(width)]
-        numeric = [
-            i for i, cells in enumerate(columns) if sum(map(is_number, cells)) >= max(sum(map(is_word, cells)), 1)
-        ]
+        numeric = [index for index, cells in enumerate(columns) if _holds_numbers(cells)]
         line, row = rows[len(rows) // 2]
         return cls(line, len(row), width, tuple(numeric))
 
@@ -90,8 +90,14 @@ class Header:
         return self
 
 
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    others = [cell for cell in cells if not is_number(cell)]
+    return len(cells) - len(others) >= max(sum(map(is_word, others)), 1)
+
+
 def count_wanted(names: Sequence[str], wanted: Sequence[str | int]) -> int:
-    return sum(bool(matching_columns(names, name)) for name in wanted if isinstance(name, str))
+    spellings = Spellings(names)
+    return sum(bool(spellings.matching(name)) for name in wanted if isinstance(name, str))
 
 
 def find_header(lines: Sequence[str], above: Sequence[int], shape: Shape, separator: str) -> Header | None:
@@ -216,10 +222,10 @@ def _readings(line: str, shape: Shape, separator: str) -> Iterator[list[str]]:
 def _by_position(line: str, row: str) -> list[str]:
     """Give each word to the cell of the row that stands nearest below it; no column may get none, or more than two."""
     centres = [sum(cell.span()) for cell in re.finditer(r"\S+", row)]
+    borders = [(left + right) / 2 for left, right in pairwise(centres)]
     names: list[list[str]] = [[] for _ in centres]
     for word in re.finditer(r"\S+", line):
-        distances = [abs(centre - sum(word.span())) for centre in centres]
-        names[distances.index(min(distances))].append(word[0])
+        names[bisect_left(borders, sum(word.span()))].append(word[0])
     return [" ".join(words) for words in names] if all(0 < len(words) < 3 for words in names) else []
 
 

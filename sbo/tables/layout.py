@@ -17,6 +17,8 @@ from sbo.tables.splitting import SEPARATORS, SPACE, extent, extents, has_number,
 
 SAMPLE_LINES = 300
 SHAPE_ROWS = 20
+# Of very long rows, fewer are sampled.
+SAMPLE_CHARACTERS, LEAST_SHAPE_ROWS = 500_000, 5
 # Nothing, a rule, a fence, or the second line of Abaqus's names.
 EMPTY = re.compile(r'[\s,;|"]*$|[\s|:+,;]*[-=_*~#]{3}[-=_*~#\s|:+,;]*$|```|[^@\d]*+@Loc \d')
 TEXT = "text without numbers"
@@ -57,7 +59,7 @@ def choose_separator(lines: Sequence[str]) -> str:
         header, several = section.header, section.width > 1
         fits = 1 + header.exact if header else 0
         plausible = 2 * digits[mark] >= max(digits.values()) and (several or not header or "," not in header.names[0])
-        cells = [split(sample[index], mark) for index in _spread(section.rows, 5 * SHAPE_ROWS)]
+        cells = [split(sample[index], mark) for index in _spread(sample, section.rows, 5 * SHAPE_ROWS)]
         regular = sum(
             section.width == len(row) or extent(row) in (section.width, section.shape.width) for row in cells
         ) / len(cells)
@@ -168,7 +170,7 @@ def _runs(lines: Sequence[str], separator: str) -> Iterator[tuple[list[int], lis
 
 def _place(lines: Sequence[str], above: list[int], rows: list[int], separator: str, sections: list[Section]) -> None:
     """Add a run to its section, and move that section to the end of the list."""
-    shape = Shape.of([lines[index] for index in _spread(rows, SHAPE_ROWS)], separator)
+    shape = Shape.of([lines[index] for index in _spread(lines, rows, SHAPE_ROWS)], separator)
     interrupted = any(not COMMENT.match(lines[index]) for index in above)
     current = next((each for each in reversed(sections) if _continues(each, shape, separator, interrupted)), None)
     if current and current.header and not is_spaced(separator):
@@ -251,7 +253,8 @@ def _wordy_rows(lines: Sequence[str], indices: list[int], section: Section, sepa
 def _is_wordy_row(line: str, shape: Shape, separator: str, amid: bool = False) -> bool:
     """Whether a line without a number is a row nonetheless: `steel,round,` until its result comes, or `failed`."""
     cells = split(line, separator)
-    labels = [cell for index, cell in enumerate(cells) if index not in shape.numeric and cell.strip("-")]
+    numeric = set(shape.numeric)
+    labels = [cell for index, cell in enumerate(cells) if index not in numeric and cell.strip("-")]
     marks = amid and all(FAILURE.match(cell) or GAP.fullmatch(cell) for cell in cells) and line.strip("-–.,; \t")
     fits = len(cells) == shape.cells and not shape.words(cells) and not COMMENT.match(line)
     return fits and bool(marks or (labels and labels[0][0] not in "(["))
@@ -259,10 +262,11 @@ def _is_wordy_row(line: str, shape: Shape, separator: str, amid: bool = False) -
 
 def _digits(lines: Sequence[str], section: Section, separator: str) -> float:
     """Estimate how many digits of the file lie in the section's numbers."""
-    rows = [split(lines[index], separator) for index in _spread(section.rows, SHAPE_ROWS)]
+    rows = [split(lines[index], separator) for index in _spread(lines, section.rows, SHAPE_ROWS)]
     digits = sum(sum(map(str.isdigit, cell)) for row in rows for cell in row if is_number(cell))
     return digits * len(section.rows) / len(rows)
 
 
-def _spread(rows: list[int], count: int) -> list[int]:
+def _spread(lines: Sequence[str], rows: list[int], count: int) -> list[int]:
+    count = min(count, max(LEAST_SHAPE_ROWS, SAMPLE_CHARACTERS // max(len(lines[rows[0]]), 1)))
     return rows[:: -(-len(rows) // count)]

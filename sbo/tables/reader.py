@@ -16,7 +16,7 @@ import pandas as pd
 from sbo.core.files import PathLike
 from sbo.tables import layout, summaries
 from sbo.tables.cells import AMBIGUOUS, GAP, NOT_A_NUMBER, is_number, usual_mark
-from sbo.tables.columns import typed_column, unit_in_name
+from sbo.tables.columns import few, typed_column, unit_in_name
 from sbo.tables.header import Header, as_names
 from sbo.tables.source import MAX_COLUMNS, SHEET_ENDINGS, read_lines
 from sbo.tables.splitting import SPACE, column_spans, extent, is_spaced, plain, split
@@ -168,7 +168,8 @@ def _set_columns(table: Table, parsed: pd.DataFrame, names: list[str], units: Se
     """Give the columns their names, types and units, and drop those with neither a name nor a value."""
     columns = {}
     for index, name in enumerate(_distinct(names)):
-        column, unit = (parsed[index], "") if parsed[index].dtype.kind in "bif" else typed_column(parsed[index], mark)
+        column = parsed[index]
+        column, unit = (column, "") if column.dtype.kind in "bif" else typed_column(column, mark)
         if names[index] or column.notna().any():
             columns[name] = column
             unit = unit or (units[index] if index < len(units) else "") or unit_in_name(names[index])
@@ -229,7 +230,8 @@ def _decimal_mark(table: Table, body: list[str], separator: str) -> str:
 
 def _parse(body: list[str], separator: str, width: int, mark: str) -> pd.DataFrame:
     # A first line of full length keeps pandas from refusing a table whose rows all stop short.
-    text = "\n".join([separator.join(["x"] * width), *body])
+    # Its names differ, since pandas takes quadratic time to tell equal ones apart.
+    text = "\n".join([separator.join(map(str, range(width))), *body])
     try:
         frame = pd.read_csv(
             io.BytesIO(text.encode()),
@@ -273,4 +275,4 @@ def _blank_gaps(table: Table) -> None:
         if (text & ~blank).any():
             wordy |= text & ~blank
             labels.append(label)
-    table.note_rows(frame.index[wordy], "kept", f"words stand among the numbers of {labels}")
+    table.note_rows(frame.index[wordy], "kept", f"words stand among the numbers of {few(labels)}")

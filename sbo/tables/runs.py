@@ -150,7 +150,8 @@ def _numbers_and_words(table: Table, label: Any) -> tuple[np.ndarray, np.ndarray
     if column.dtype.kind in "cO" and any(isinstance(cell, complex) and cell.imag for cell in column[np.isnan(values)]):
         problem = "is a complex number; give its real part, imaginary part or magnitude a column of its own"
         raise table.bad_cells(label, np.isnan(values) & column.notna().to_numpy(), problem)
-    return values, texts(column[np.isnan(values)])
+    missing = np.isnan(values)
+    return values, texts(column[missing]) if missing.any() else np.empty(0, object)
 
 
 def _among(rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from sbo.tables.splitting import join_quoted
 
 MAX_BYTES = 2 * 2**30
 MAX_ROWS = 10_000_000
-MAX_COLUMNS = 5_000
+MAX_COLUMNS = 100_000
 MAX_LINE = 100 * MAX_COLUMNS
 MAX_SHEET_CELLS = 100_000_000
 SHEET_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")

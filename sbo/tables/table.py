@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sbo.tables.columns import find_column, loose, matching_columns, texts, unit_in_name
+from sbo.tables.columns import Spellings, loose, texts, unit_in_name
 
 
 class TableWarning(UserWarning):
@@ -37,11 +37,18 @@ class Table:
     left_out: int = 0
     lost: list[str] = field(default_factory=list)
     earlier_report: tuple[str, ...] = ()
+    _spellings: Spellings | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def spellings(self) -> Spellings:
+        if self._spellings is None or not self._spellings.labels.is_(self.frame.columns):
+            self._spellings = Spellings(self.frame.columns)
+        return self._spellings
 
     def column(self, name: str, unit: str = "") -> Any:
         """Return the label of the column that the user means, unless it is in another unit than the one expected."""
         try:
-            label = find_column(self.frame.columns, name)
+            label = self.spellings.find(name)
         except ValueError as error:
             across = self.frame.shape[1] and loose(name) in map(loose, texts(self.frame.iloc[:1000, 0]))
             hint = ". That name is in the first column, so the designs seem to be in columns: transpose the table"
@@ -88,12 +95,12 @@ def joined(tables: Sequence[Table]) -> Table:
     labels: list[str] = []
     frames, units = [], dict[str, str]()
     for number, table in enumerate(tables, 1):
-        known = [name for name in labels if name not in table.frame and matching_columns(table.frame.columns, name)]
+        known = [name for name in labels if name not in table.frame and table.spellings.matching(name)]
         known += [name for name in labels if name in table.frame]
         names = {table.column(name, units.get(name, "")): name for name in known}
         source = f"table {number}" if table.source == Table.source else table.source
         frames.append(table.frame.rename(columns=names).set_axis([f"{source}:{row}" for row in table.frame.index]))
-        labels += [label for label in frames[-1].columns if label not in labels]
+        labels = list(dict.fromkeys([*labels, *frames[-1].columns]))
         units = {names.get(label, label): unit for label, unit in table.units.items()} | units
     # As objects, so that the column of an empty table has no say in the type.
     frame = pd.concat([frame.astype(object) for frame in frames]).infer_objects()

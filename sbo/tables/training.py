@@ -12,7 +12,7 @@ from sbo.core.description import Description, Output
 from sbo.core.runs import Runs
 from sbo.core.space import MOST_CATEGORIES, Space, Variable
 from sbo.tables.cells import is_number
-from sbo.tables.columns import loose, matching_columns, numbers, texts
+from sbo.tables.columns import few, loose, matching_columns, numbers, texts
 from sbo.tables.runs import FLAGS, STATUS, input_numbers, runs_in
 from sbo.tables.table import Table
 
@@ -54,10 +54,14 @@ def training_runs(
         categorical = categorical or choices
         failed_values = study.failed_values if failed_values is None else failed_values
     if not outputs:
-        raise ValueError(f"name the columns to predict (--outputs); {table.source} has {list(table.frame.columns)}")
+        raise ValueError(f"name the columns to predict (--outputs); {table.source} has {few(table.frame.columns)}")
     output_labels = _select(table, outputs)
     input_labels = _select(table, inputs) if inputs else _other_columns(table, output_labels)
-    if both := [name for name, label in input_labels.items() if label in output_labels.values()]:
+    if inputs and outputs in ("*", ["*"]):
+        # No other pattern selects a curve whose columns are named by numbers alone.
+        output_labels = {name: label for name, label in output_labels.items() if label not in input_labels.values()}
+    taken = set(output_labels.values())
+    if both := [name for name, label in input_labels.items() if label in taken]:
         raise ValueError(f"{both[0]!r} cannot be both an input and an output")
     for name, label in (input_labels | output_labels).items():
         expected = units.get(name, "")
@@ -77,7 +81,7 @@ def training_runs(
     runs = runs_in(table, description, np.column_stack(codes), *labels, "left out as")
     if not runs.succeeded.any():
         raise ValueError(
-            "\n".join([f"{table.source}: no row has a result for all of {list(output_labels)}", *table.report])
+            "\n".join([f"{table.source}: no row has a result for all of {few(output_labels)}", *table.report])
         )
     table.left_out += int((~runs.succeeded).sum())
     return runs
@@ -99,12 +103,12 @@ def _variable(name: str, column: pd.Series) -> tuple[Variable, np.ndarray]:
 
 def _select(table: Table, names: str | Sequence[str]) -> dict[str, str]:
     """Map the model's names to the table's labels. An entry may be a name, a pattern, or a list with commas."""
-    columns = table.frame.columns
+    columns, matching = table.frame.columns.tolist(), table.spellings.matching
     selected: dict[str, str] = {}
     for entry in [names] if isinstance(names, str) else names:
-        for name in [entry] if matching_columns(columns, entry) else [part.strip() for part in entry.split(",")]:
+        for name in [entry] if matching(entry) else [part.strip() for part in entry.split(",")]:
             pattern = name.replace("[", "[[]").lower()
-            found = [] if matching_columns(columns, name) else [c for c in columns if fnmatchcase(c.lower(), pattern)]
+            found = [] if matching(name) else [c for c in columns if fnmatchcase(c.lower(), pattern)]
             selected |= {label: label for label in found} or {name: table.column(name)}
     return selected
 
@@ -114,24 +118,30 @@ def _other_columns(table: Table, outputs: dict[str, str]) -> dict[str, str]:
     frame, labels = table.frame, list(table.frame.columns)
     # Counters start afresh in each of several stacked tables.
     parts = np.array([str(row).rpartition(":")[0] for row in frame.index])
-    rest = [label for label in labels if label not in outputs.values()]
+    taken, places = set(outputs.values()), {label: place for place, label in enumerate(labels)}
+    rest = [label for label in labels if label not in taken]
     inputs = [label for label in rest if not _is_label(label, frame[label], parts)]
     if not inputs:
-        raise ValueError(f"{table.source}: none of the columns {rest} looks like an input; name them (--inputs, -x)")
-    first = min(labels.index(label) for label in outputs.values())
-    before = [label for label in inputs if labels.index(label) < first]
+        raise ValueError(
+            f"{table.source}: none of the columns {few(rest)} looks like an input; name them (--inputs, -x)"
+        )
+    first = min(places[label] for label in taken)
+    before = [label for label in inputs if places[label] < first]
     varying = [label for label in (before or inputs[::-1]) if frame[label].nunique() > 1]
     counters = [label for label in varying if _counts(label, numbers(frame[label]), parts)]
     doubt = ""
     if 0 < len(before) < len(inputs):
-        doubt = f"{before} stand before the outputs and {inputs[len(before) :]} after; some may be results too"
+        doubt = (
+            f"{few(before)} stand before the outputs and {few(inputs[len(before) :])} after; some may be results too"
+        )
     elif len(varying) > 1 and counters:
         doubt = f"{counters[0]!r} looks like a counter, not an input"
     elif len(varying) > 1 and (result := _result_among(frame[varying], frame[labels[first]])):
         doubt = f"{result!r} looks like another result, not an input"
     if doubt:
-        raise ValueError(f"{table.source}: {doubt}; name the inputs (--inputs, -x) among {inputs}")
-    if ignored := [label for label in rest if label not in inputs and not label.startswith("predicted_")]:
+        raise ValueError(f"{table.source}: {doubt}; name the inputs (--inputs, -x) among {few(inputs)}")
+    chosen = set(inputs)
+    if ignored := [label for label in rest if label not in chosen and not label.startswith("predicted_")]:
         table.notes.append(f"not taken as inputs, being labels, counters or empty: {', '.join(ignored)}")
     return {label: label for label in inputs}
 

@@ -11,7 +11,7 @@ from sbo.core.files import PathLike, check_output, whole_file
 from sbo.tables.cells import NEEDS_APOSTROPHE
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
-SHEET_ROWS = 1_048_575
+SHEET_ROWS, SHEET_COLUMNS = 1_048_575, 16_384
 
 
 def check_table_output(path: PathLike | None, inputs: Iterable[PathLike] = ()) -> None:
@@ -39,8 +39,11 @@ def write_table(table: pd.DataFrame, path: PathLike | None, inputs: Iterable[Pat
 
 
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:
-    columns = [column if column.dtype.kind in "biufc" else column.map(_guard) for _, column in table.items()]
-    return pd.concat(columns, axis=1).set_axis([_guard(name) for name in table.columns], axis=1)
+    # Columns of numbers stay in their blocks, which pandas writes many times faster than thousands of single ones.
+    table = table.copy()
+    for place in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "biufc"]:
+        table.isetitem(place, table.iloc[:, place].map(_guard))
+    return table.set_axis([_guard(name) for name in table.columns], axis=1)
 
 
 def _guard(cell: Any) -> Any:
@@ -56,6 +59,8 @@ def _write_sheet(table: pd.DataFrame, path: Path) -> None:
 
     if len(table) > SHEET_ROWS:
         raise ValueError(f"an xlsx sheet holds {SHEET_ROWS:,} rows, not {len(table):,}; write a .csv file")
+    if table.shape[1] > SHEET_COLUMNS:
+        raise ValueError(f"an xlsx sheet holds {SHEET_COLUMNS:,} columns, not {table.shape[1]:,}; write a .csv file")
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
 

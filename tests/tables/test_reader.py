@@ -302,8 +302,8 @@ def test_limits(read, monkeypatch, limit, cause):
 
 
 def test_too_many_columns_are_refused(read):
-    with pytest.raises(ValueError, match="5,001 columns"):
-        read(",".join(["1"] * 5001))
+    with pytest.raises(ValueError, match="100,001 columns"):
+        read(",".join(["1"] * 100_001))
 
 
 REAL = Path(__file__).parents[3] / "shared" / "data" / "tables"
