@@ -1,6 +1,7 @@
 """Models of curves: their error against columns fitted one by one, and their time against ten scalar outputs."""
 
 import argparse
+import importlib
 import tempfile
 import time
 from collections.abc import Callable
@@ -76,6 +77,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[50, 300])
     parser.add_argument("--values", type=int, nargs="+", default=[2000, 10_000])
     options = parser.parse_args()
+    importlib.import_module("onnx")  # so that no export is charged for it
     T = np.random.default_rng(1).random((TEST_ROWS, INPUTS))
     for name in options.responses:
         for rows in options.rows:

@@ -88,7 +88,8 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if not warm:
             fresh._fit_afresh(codes, Y)
         fresh.cv_rmse_ = np.sqrt(np.mean((fresh.validation_.predicted - fresh.validation_.actual) ** 2, axis=0))
-        fresh.cv_error_ = fresh.cv_rmse_ / np.where(np.ptp(Y, axis=0) > 0, Y.std(axis=0), 1)
+        spread = Y.std(axis=0) * (np.ptp(Y, axis=0) > 0)
+        fresh.cv_error_ = fresh.cv_rmse_ / np.where(spread > 0, spread, 1)
         if fresh.curves_:
             kept = max(KEPT_CELLS // Y.shape[1], LEAST_KEPT_ROWS)
             fresh.validation_ = Validation(*(part[:kept].copy() for part in vars(fresh.validation_).values()))

@@ -124,3 +124,9 @@ def test_numbered_outputs_that_are_unrelated_keep_their_exact_laws():
     powers = np.random.default_rng(3).integers(-3, 4, (3, 40))
     model = fit(X, np.exp(np.log(X) @ powers))
     np.testing.assert_allclose(model.predict(T), np.exp(np.log(T) @ powers), rtol=1e-6)
+
+
+def test_a_column_of_rounding_error_does_not_spoil_the_modes():
+    Y = ringing(X)
+    Y[:, 0] = np.random.default_rng(4).normal(0, 1e-16, len(X))
+    assert error(fit(X, Y), ringing(T)) < 1.3 * error(fit(X, ringing(X)), ringing(T))

@@ -26,7 +26,7 @@ from sbo.surrogate.selection import selector, settings
 from sbo.surrogate.selection.selector import Observations, Scalings
 from sbo.surrogate.selection.stacking import calibration
 from sbo.surrogate.selection.thorough import Thorough
-from sbo.surrogate.selection.validation import folds
+from sbo.surrogate.selection.validation import folds, most_factor_rows
 
 
 class _Part(NamedTuple):
@@ -132,7 +132,9 @@ def _recipes(inputs: InputWarp, n_rows: int, n_inputs: int) -> list[Centred]:
     centred = partial(
         Centred, View(inputs), tolerance=settings.VIEW_TOLERANCE, likelihood=Gaussian(floor=settings.BAND_NOISE)
     )
-    return [centred(family, "matern52"), centred(family, "gaussian")]
+    cheap = most_factor_rows(n_inputs) >= min(n_rows, settings.FEW_ROWS)
+    cheap &= n_inputs * min(n_rows, settings.BAND_CENTRES) <= settings.MOST_FACTOR_COST
+    return [centred(family, "matern52"), centred(family, "gaussian"), *[centred("factor", "gaussian")] * cheap]
 
 
 def _band(recipe: Centred, X: np.ndarray, C: np.ndarray) -> _Part:
@@ -173,7 +175,10 @@ def _scales(Y: np.ndarray) -> np.ndarray:
     """Each column's deviation, raised where the curve hardly varies. A jump in size may be a change of units."""
     sizes = np.maximum(Y.std(axis=0), settings.LEAST_VARIATION * np.abs(Y).max(axis=0)) + 1e-300
     stretches = np.split(sizes, 1 + np.flatnonzero(np.abs(np.diff(np.log(sizes))) > np.log(settings.UNIT_JUMP)))
-    return np.concatenate([np.maximum(part, settings.LEAST_SCALE * part.max()) for part in stretches])
+    # A few columns that are all but zero, as at a step's start or a clamped edge, hold nothing but rounding.
+    rounding = [settings.ROUNDING * sizes.max() * (len(part) < settings.CURVE_COLUMNS) for part in stretches]
+    floors = np.maximum([settings.LEAST_SCALE * part.max() for part in stretches], rounding)
+    return np.maximum(sizes, np.repeat(floors, list(map(len, stretches))))
 
 
 def _error(predicted: np.ndarray, Y: np.ndarray) -> float:

@@ -81,8 +81,8 @@ MOST_NUMBERED_CURVES = 8
 VIEW_COLUMNS = 500
 # A logarithm is followed at most this far beyond the largest value, and then goes on as a straight line.
 LONGEST_REACH = 3.0
-# A column that varies by less than this share of its size shows mostly rounding.
-LEAST_VARIATION = 1e-6
+# A column that varies by this share of its size shows mostly rounding, as does one this far below the rest.
+LEAST_VARIATION, ROUNDING = 1e-6, 1e-11
 # A column is scaled by at least this share of the largest deviation, among neighbours with no such jump between them.
 LEAST_SCALE, UNIT_JUMP = 0.3, 100
 # So many modes, times the root of the effort, are fitted as outputs are. Each band then multiplies their number.
