@@ -33,7 +33,8 @@ def _runs(initial: Any, description: Description) -> Runs:
     if isinstance(initial, Result):
         initial = getattr(initial, "study", initial.pop)
     if isinstance(initial, Study):
-        initial = initial.runs[~initial.runs.pending]
+        runs = _redescribed(initial.runs, description)
+        return runs[~runs.pending]
     if isinstance(initial, Runs):
         return _redescribed(initial, description)
     if isinstance(initial, Population):
@@ -78,17 +79,12 @@ def _designs(given: Any, description: Description) -> np.ndarray:
 
 def _redescribed(runs: Runs, description: Description) -> Runs:
     names, space = runs.description.output_names, runs.description.space
-    if set(names) != set(description.output_names):
+    if set(names) != set(description.output_names) and not (description.derive and runs.description.derive):
         raise ValueError(f"the earlier run has the outputs {names}, but this one has {description.output_names}")
     if extra := set(space.names) - set(description.space.names):
         raise ValueError(f"the earlier run varied {sorted(extra)}, which this problem does not have")
     X = encode(description.space, space.decode(runs.X))
-    return Runs(
-        description,
-        X,
-        {name: runs.numbers.get(name, np.full(len(X), np.nan)) for name in description.numbers},
-        runs.log,
-    )
+    return runs.redescribed(description, X)
 
 
 def _from_frame(frame: Any, description: Description) -> Runs:

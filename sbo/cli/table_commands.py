@@ -52,7 +52,7 @@ def design(
     table = _load(existing, setup.space.names, sheet, decimal, header, encoding) if existing else None
     frame, notes = plan_design(setup, count, method, _levels(levels, setup.space.names), None, table, seed)
     _tell(notes)
-    write_table(frame.reindex(columns=[*frame.columns, *setup.description.output_names]), output)
+    write_table(frame.reindex(columns=[*frame.columns, *setup.description.tabulated.output_names]), output)
     _tell([f"wrote {len(frame):,} designs to {output}"] if output else [])
 
 
@@ -80,7 +80,7 @@ def suggest(
     setup = load_setup(study)
     check_table_output(output, [setup.path, *(tables or [])])
     check_plan_output(None if force else output, setup.space.names)
-    wanted = [*setup.space.names, *setup.description.output_names]
+    wanted = [*setup.space.names, *setup.description.tabulated.output_names]
     runs = _load(tables, wanted, sheet, decimal, header, encoding) if tables else ()
     frame, notes = plan_next(setup, runs, count, _failed_values(failed_value))
     _tell([*notes, frame.attrs["summary"]])
@@ -121,7 +121,7 @@ def fit(
     check_output(output, [*tables, *([setup.path] if setup else [])])
     if not force:
         check_own_output(output, b"model.json", "model file")
-    description = setup.description if setup else None
+    description = setup.description.tabulated if setup else None
     table = _load(tables, wanted_columns(outputs, inputs, description), sheet, decimal, header, encoding)
     runs = training_runs(table, outputs, inputs, categorical, _failed_values(failed_value), description)
     _tell(table.report)

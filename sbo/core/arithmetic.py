@@ -65,11 +65,7 @@ def names_in(tree: ast.expr) -> list[str]:
 
 
 def variable_value(variable: Variable, codes: np.ndarray) -> Value:
-    if variable.kind != "choice":
-        return codes
-    if any(isinstance(option, str) for option in variable.options):
-        return curves.Text(variable, codes)
-    return np.array(variable.options, float)[codes.astype(int)]
+    return variable.numbers(codes) if variable.is_numeric else curves.Text(variable, codes)
 
 
 def evaluate(tree: ast.expr, find: Callable[[str], Value], known: Collection[str]) -> Value:

@@ -158,6 +158,20 @@ class Description:
         return set(self.output_names).intersection(self.space.names) if self.needed is not None else set()
 
     @cached_property
+    def tabulated(self) -> "Description":
+        """What a table of runs holds: the responses and, since it cannot hold curves, the goals made of those."""
+        if not self.derive:
+            return self
+        units, own = self.all_units, self.in_cases(self.responses)
+        outputs = [
+            Output(name, None if name in self.optional else "minimize", unit=units.get(name, "")) for name in own
+        ]
+        if self.open or set(self.arrays) - self.optional:
+            goals = compress(self.outputs, self.required)
+            outputs += [goal for goal in goals if goal.name not in own and goal.name not in self.derived_variables]
+        return Description(self.space, tuple(outputs), self.name, self.units, failed_values=self.failed_values)
+
+    @cached_property
     def all_units(self) -> dict[str, str]:
         """The unit of each variable and output that has one."""
         return self.units | {output.name: output.unit for output in self.outputs if output.unit}

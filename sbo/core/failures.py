@@ -19,6 +19,8 @@ LARGEST_STEP = 1e3
 LEAST_OTHERS = 3
 # One repeated value this many times all others says nothing of how the output varies.
 REMOTE = 1e6
+# More outputs than this are the values of curves and fields, which no tool replaces one by one.
+MOST_SEPARATE = 100
 # What tools write in place of a result.
 USUAL = {0, -1} | {sign * (10**digits - 1) for sign in (1, -1) for digits in range(2, 10)} | {-999.9, -99.99, 999.9}
 
@@ -52,7 +54,8 @@ def suspects(inputs: np.ndarray, outputs: np.ndarray, witnesses: np.ndarray) -> 
         unloaded = ((inputs[rows] == 0).all(axis=0) & (inputs[~rows] != 0).all(axis=0)).any()
         if value in USUAL and not (unloaded and value == 0):
             found[value] = rows
-    for column in outputs.T if len(outputs) else ():
+    # In the tail of a curve, any run may dwarf the rest.
+    for column in outputs.T if len(outputs) and outputs.shape[1] <= MOST_SEPARATE else ():
         for value in {float(column.min()), float(column.max())}:
             rows = column == value
             if remote(column)[rows].all() or (value and value in USUAL and _is_apart(value, column[~rows])):

@@ -118,8 +118,12 @@ class Runs:
 
     def under(self, description: Description) -> "Runs":
         """The same runs and verdicts, with further outputs derived from them."""
-        numbers = dict.fromkeys(description.numbers, np.full(len(self), np.nan)) | self.numbers
-        return Runs(description, self.X, numbers, self.log)._judged(self, slice(None))
+        return self.redescribed(description, self.X)._judged(self, slice(None))
+
+    def redescribed(self, description: Description, X: np.ndarray) -> "Runs":
+        """The same runs, to be judged afresh."""
+        numbers = {name: self.numbers.get(name, np.full(len(X), np.nan)) for name in description.numbers}
+        return Runs(description, X, numbers, self.log)
 
     def _judged(self, whole: "Runs", rows: np.ndarray | slice | list[int]) -> "Runs":
         # Markers and gaps are found by comparison, so any view of the runs keeps the verdicts on the whole.
@@ -156,6 +160,9 @@ class Runs:
         for name in numbers.keys() & self._shortfalls.keys():
             numbers[name] = np.where(self._shortfalls[name] != "", np.nan, numbers[name])
         outputs = np.column_stack([self.X[:, :0], *(numbers[name] for name in description.output_names)])
+        for name in description.derived_variables:
+            variable = description.space.variables[index := description.space.names.index(name)]
+            outputs[:, description.output_names.index(name)] = variable.numbers(self.X[:, index])
         for row, (values, _) in self._derived.items():
             for column, value in values.items():
                 outputs[row, column] = value

@@ -86,6 +86,10 @@ class Variable:
             return float(number)
         return int(number) if self.kind == "integer" else bool(number)
 
+    def numbers(self, codes: np.ndarray) -> np.ndarray:
+        """The values behind a column of X, if the variable `is_numeric`."""
+        return np.array(self.options, float)[codes.astype(int)] if self.kind == "choice" else codes
+
     @property
     def is_numeric(self) -> bool:
         """Whether its values have sizes, as all but a choice's do, and a choice among stock gauges does too."""

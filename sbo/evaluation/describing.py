@@ -30,7 +30,8 @@ def describe(tables: ProblemTables, name: str, base: Path) -> Description:
     used = [key for key in _reached(formulas, [*goals, *formulas.expressions]) if key not in defined]
     _check_read(tables, used, defined)
     # What a Python function returns shows only once it has run.
-    arrays = [k for k, output in read.items() if output.take == "all"] if read else [k for k in used if k not in goals]
+    unknown = [key for key in used if key not in goals] if getattr(tables, "python", None) else []
+    arrays = [key for key, output in read.items() if output.take == "all"] + unknown
     plain = Description(
         space,
         (),
@@ -50,7 +51,7 @@ def describe(tables: ProblemTables, name: str, base: Path) -> Description:
         plain,
         outputs=outputs,
         units=plain.units | {key: read[key].unit for key in arrays if read and read[key].unit},
-        open=not read and bool(arrays),
+        open=bool(unknown),
         needed=tuple(key for key in _reached(formulas, list(goals)) if key not in defined),
         derive=Derivation(formulas, sources, goals),
         measurements=_measurements(tables, formulas, plain),

@@ -87,6 +87,10 @@ class _Goals:
 
     def __call__(self, X: np.ndarray, responses: Responses) -> Responses:
         description, n = self.description, len(X)
+        if n == 1:
+            # A function that forgets the leading axis would pass on one design, and fail only after many runs.
+            twice = {name: np.repeat(values, 2, axis=0) for name, values in responses.items()}
+            return {name: values[:1] for name, values in self(np.repeat(X, 2, axis=0), twice).items()}
         designs = _Designs(description.space, X) if self.by_name else native(description.space, X, False)
         try:
             with np.errstate(all="ignore"):

@@ -60,7 +60,7 @@ class Acquisition:
         else:
             Y = self.models.mean(U, self.columns)[:, None]
         F = Y[..., :n_obj]
-        if self.optimism or composite:
+        if self.optimism:
             F = F - (self.models.hope(U, self.optimism) * self._unanswered(U))[:, None]
         return F, self.goals.constraints(Y.reshape(-1, Y.shape[2])).reshape(*Y.shape[:2], -1)
 

@@ -66,9 +66,9 @@ class Models:
         """By how much the objectives may be better than their means."""
         objectives = np.arange(self.landscape.goals.n_obj)
         composed = self._composed[objectives]
-        hope = optimism * self.std(U, objectives[~composed] if optimism else objectives[:0])[:, objectives]
-        if self.composite and composed.any() and (optimism or settings.X_MEDIAN):
-            hope[:, composed] = self.composite.hope(U, optimism + settings.X_MORE)[:, objectives[composed]]
+        hope = optimism * self.std(U, objectives[~composed])[:, objectives]
+        if self.composite and composed.any():
+            hope[:, composed] = self.composite.hope(U, optimism)[:, objectives[composed]]
         return hope
 
     def risk(self, U: np.ndarray) -> np.ndarray:

@@ -28,13 +28,15 @@ class Samples:
         first = {name: np.repeat(values[:1], n, axis=0) for name, values in self.values.items() if name not in changed}
         named = first | changed | {name + AXIS: np.broadcast_to(x, (n, len(x))) for name, x in self.axes.items()}
         named |= {name: REDUCTIONS[take](named[name + VALUES]) for name, take in self._reduced.items()}
-        derived, outputs = (
-            description.derive(X, named) if description.derive else {},
-            np.zeros((n, len(description.outputs))),
-        )
-        for column in np.flatnonzero(description.required):
-            name = description.output_names[column]
-            outputs[:, column] = derived[name] if name in derived else named[name]
+        outputs = np.zeros((n, len(description.outputs)))
+        try:
+            derived = description.derive(X, named) if description.derive else {}
+            for column in np.flatnonzero(description.required):
+                name = description.output_names[column]
+                outputs[:, column] = derived[name] if name in derived else named[name]
+        except (RunFault, ValueError):
+            # The goals have worked on every run, so these responses are such as no solver gives.
+            outputs[:] = np.nan
         return description.goals_of(outputs)
 
     @cached_property
@@ -43,10 +45,7 @@ class Samples:
         needed = self.description.in_cases(self.description.arrays).keys() - self.description.optional
         if len(self.rows) < 3 or not needed <= self.values.keys() or (self.description.open and not self.values):
             return {}
-        try:
-            Y = self.goals(self.X, {name: values.copy() for name, values in self.values.items()})
-        except RunFault:
-            return {}
+        Y = self.goals(self.X, {name: values.copy() for name, values in self.values.items()})
         moves = {name: (self._with_other(name) != Y).any(axis=0) for name in self.values}
         found = {column: [name for name in moves if moves[name][column]] for column in range(Y.shape[1])}
         return {column: names for column, names in found.items() if not self._is_copy(Y[:, column], names)}

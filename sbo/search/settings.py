@@ -165,4 +165,5 @@ SLACK_SHARE = 0.3
 STRAY_SHARE = 0.3
 # SLSQP's iterations and tolerance: for a design that explores or joins a front, one that exploits, and exact models.
 ROUGH_POLISH, FINE_POLISH, EXACT_POLISH = (15, 1e-5), (30, 1e-8), (90, 1e-12)
-X_MEDIAN, X_MORE, X_POLISH = 0, 0, None
+# A misfit spans decades within a region, so its tolerance is that of exact models.
+COMPOSITE_POLISH = (30, 1e-12)

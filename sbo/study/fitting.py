@@ -34,7 +34,7 @@ def fit_table(
     categorical : inputs whose numbers are only labels
     failed_values : numbers that mark a failed run; by default they are recognized, and `()` takes all as results
     """
-    description = load_setup(study).description if study else None
+    description = load_setup(study).description.tabulated if study else None
     loaded = load_tables(table, wanted=wanted_columns(outputs, inputs, description))
     runs = training_runs(loaded, outputs, inputs, categorical, declared(failed_values), description)
     warn(loaded.report)

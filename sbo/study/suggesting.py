@@ -57,7 +57,7 @@ def plan_next(
     none = isinstance(tables, list | tuple) and not tables
     runs, notes = (Runs.of(description), []) if none else read_runs(tables, description)
     new = propose(setup.task, runs, count)
-    blank = space.to_frame(new).reindex(columns=[*space.names, *description.output_names])
+    blank = space.to_frame(new).reindex(columns=[*space.names, *description.tabulated.output_names])
     frame = pd.concat([blank, _predictions(runs[runs.succeeded], new)], axis=1)
     frame.attrs["summary"] = _progress(setup.task, runs)
     return frame, notes + shortfall(len(new), count)
@@ -65,13 +65,14 @@ def plan_next(
 
 def _predictions(runs: Runs, new: np.ndarray) -> pd.DataFrame:
     """95% intervals from the default model. With no more runs than variables, its guesses would mislead."""
-    space, names = runs.description.space, runs.description.output_names
+    space, variables = runs.description.space, runs.description.derived_variables
+    names = [name for name in runs.description.output_names if name not in variables]
     mean, std = np.full((2, len(new), len(names)), np.nan)
     if len(runs) > max(len(space.free), 2) and len(new):
         near = runs[np.argsort(squared_gaps(space, runs.X, new), kind="stable")[:PREDICTING_ROWS]]
         # As 0/1 columns, since a suggestion may have an option that no run has had.
         known, wanted = (model_inputs(space.variables, X, choices_as_text=False) for X in (near.X, new))
-        whole = np.isfinite(near.outputs).all(axis=0)
+        whole = np.isfinite(near.outputs).all(axis=0)[[name not in variables for name in near.description.output_names]]
         model = fit_runs(near, list(compress(names, whole)), known)
         mean[:, whole], std[:, whole] = model.predict(wanted, return_std=True)
     return prediction_columns(names, mean, std, 0.95)

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from sbo.core.description import VALUES
-from sbo.core.failures import remote
+from sbo.core.failures import MOST_SEPARATE, remote
 from sbo.core.runs import Runs
 from sbo.core.space import Variable
 from sbo.surrogate.encoding import labels_of
@@ -30,7 +30,7 @@ def fit_runs(runs: Runs, names: str | list[str], inputs: Any = None, template: A
     rows = runs.succeeded & np.isfinite(Y.to_numpy().reshape(len(runs), -1)).all(axis=1)
     if not rows.any():
         raise ValueError(f"no run has a result for {names!r}")
-    if description.failed_values is None:
+    if description.failed_values is None and len(description.outputs) <= MOST_SEPARATE:
         rows[rows] = ~np.any([remote(y) for y in runs.outputs[rows][:, description.required].T], axis=0)
     model = clone(DictionaryRegressor() if template is None else template)
     return model.fit(inputs[rows], Y[rows].to_numpy() if isinstance(names, str) else Y[rows])
@@ -56,10 +56,8 @@ def model_inputs(variables: Sequence[Variable], X: np.ndarray, choices_as_text: 
     """
     columns: dict[str, Any] = {}
     for variable, codes in zip(variables, X.T, strict=True):
-        if variable.kind != "choice":
-            columns[variable.name] = codes
-        elif variable.is_numeric:
-            columns[variable.name] = np.array(variable.options, float)[codes.astype(int)]
+        if variable.is_numeric:
+            columns[variable.name] = variable.numbers(codes)
         elif choices_as_text:
             columns[variable.name] = pd.Categorical(labels_of(variable.options)[codes.astype(int)])
         else:

@@ -33,10 +33,12 @@ STOPPED = re.compile(
 
 def read_runs(source: Tables, description: Description) -> tuple[Runs, list[str]]:
     """Take a study's variables and outputs from a table by name, in the study's units. Return the remarks too."""
-    table = load_tables(source, wanted=[*description.space.names, *description.output_names])
+    tabulated = description.tabulated
+    table = load_tables(source, wanted=[*description.space.names, *tabulated.output_names])
     X, inputs = read_designs(table, description.space, description.units)
-    outputs = [table.column(output.name, output.unit) for output in description.outputs]
-    return runs_in(table, description, X, inputs, outputs, "taken as"), table.report
+    outputs = [table.column(output.name, output.unit) for output in tabulated.outputs]
+    runs = runs_in(table, tabulated, X, inputs, outputs, "taken as")
+    return runs.redescribed(description, X=runs.X), table.report
 
 
 def read_designs(table: Table, space: Space, units: Mapping[str, str]) -> tuple[np.ndarray, list[Any]]:

@@ -128,8 +128,8 @@ class Subsolver:
         precision = settings.EXACT_POLISH if self.exact else settings.FINE_POLISH
         if self.goals.n_obj > 1 or self.aim is not Aim.EXPLOIT:
             precision = settings.ROUGH_POLISH
-        if self.acquisition.models.composite and settings.X_POLISH:
-            precision = settings.X_POLISH
+        elif self.acquisition.models.composite:
+            precision = settings.COMPOSITE_POLISH
         polished = partial(self._polished, partial(polish, goals=sums, spread=spread, precision=precision))
         if (integers := space.discrete & space.ordered).any():
             relaxed = space.from_unit(polished(start, space.ordered)[None], snap=False)

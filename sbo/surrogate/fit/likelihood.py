@@ -4,7 +4,7 @@ Row i has the noise variance σ² (ν sᵢ + floor), where the evidence tunes ν
 approximated by a series of Gaussian ones, each revised from the fit under the one before.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -14,6 +14,8 @@ from sbo.surrogate.fit.update import JITTER, LARGEST_WEIGHTS
 
 # The prior mean of log ν for a solver that repeats itself, and for one that has been seen not to. Heuristic.
 EXACT_LOG_NOISE, NOISY_LOG_NOISE = -9.0, -3.0
+# That of the farthest row in a local fit, and the share of it that the nearest has.
+LOCAL_LOG_NOISE, NEAREST_SHARE = -4.0, 1e-7
 
 
 class Likelihood(Protocol):
@@ -54,3 +56,14 @@ class BoundedGaussian(Gaussian):
     def revised(self, fit: Fit) -> Likelihood | None:
         excess = float(np.linalg.norm(fit.expansion.terms[0].weights)) / LARGEST_WEIGHTS
         return Gaussian(self.log_noise, 10 * JITTER * excess**1.5) if excess > 2 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Local(Gaussian):
+    """Noise that grows with a row's distance from the place of interest, so that far rows bend the fit less there."""
+
+    log_noise: float = LOCAL_LOG_NOISE
+    distances: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def shares(self, n_rows: int) -> np.ndarray:
+        return NEAREST_SHARE + (self.distances / (self.distances.max() or 1)) ** 4
