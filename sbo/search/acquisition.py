@@ -17,7 +17,7 @@ FORBIDDEN = 1e9
 
 
 class Cuts(NamedTuple):
-    """Planes that stand in for the `kinked` goals, as `Composite.tangents` gives them."""
+    """Planes that stand in for the `kinked` goals, as `Composite.tangent` gives them."""
 
     kinked: np.ndarray
     heights: np.ndarray
@@ -55,7 +55,7 @@ class Acquisition:
         n_obj, cuts, composite = self.goals.n_obj, self.cuts, self.models.composite
         if cuts and composite:
             smooth = self.models.mean(U, self.columns[~cuts.kinked[self.columns]])[:, None]
-            planes = cuts.heights + np.einsum("tgp,np->ntg", cuts.slopes, composite.places(U), optimize=True)
+            planes = cuts.heights + np.moveaxis(cuts.slopes @ composite.places(U).T, -1, 0)
             Y = np.where(cuts.kinked, planes, smooth)
         else:
             Y = self.models.mean(U, self.columns)[:, None]

@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
 from sbo.core.cheap import FAR
 from sbo.core.space import Space
 from sbo.search import settings
-from sbo.search.geometry import Region, features, separated, unrounded
+from sbo.search.geometry import Region, features, unrounded
 from sbo.search.responses import Samples
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.model.modes import Modes, SharedExpansion
@@ -55,6 +54,7 @@ class Composite:
             self._parts.append(fit(name, values.shape[1:], values.reshape(len(X), -1), observations, random))
         self._ends = np.cumsum([len(part.modes.shapes) for part in self._parts], dtype=int)
         self._size = 1 + sum(len(part.modes.centre) for part in self._parts)
+        self.long = self._size > settings.LONG_RESPONSES
         self.left_out = self.goals(samples.X, np.hstack([X[:, :0], *(part.left_out for part in self._parts)]))
 
     def coefficients(self, U: np.ndarray) -> np.ndarray:
@@ -62,13 +62,13 @@ class Composite:
         return np.hstack([X[:, :0], *(part.predict(X) for part in self._parts)])
 
     def goals(self, X: np.ndarray, C: np.ndarray) -> np.ndarray:
-        """Y for these designs and coefficients. Where the goals are undefined, they are as bad as can be."""
+        """Y for these designs and coefficients."""
         blocks, step = [], max(settings.BLOCK_VALUES // self._size, 1)
         for rows in (slice(start, start + step) for start in range(0, len(X), step)):
             pairs = zip(self._parts, np.split(C[rows], self._ends, axis=1), strict=False)
             responses = {part.name: part.modes.values(own).reshape(-1, *part.shape) for part, own in pairs}
             blocks.append(self.samples.goals(X[rows], responses))
-        return np.nan_to_num(np.vstack(blocks), nan=FAR, posinf=FAR, neginf=FAR).clip(-FAR, FAR)
+        return _finite(np.vstack(blocks))
 
     def mean(self, U: np.ndarray) -> np.ndarray:
         return self.goals(unrounded(self.space, U), self.coefficients(U))
@@ -85,24 +85,37 @@ class Composite:
         return -np.quantile(self._drawn(U), ndtr(-optimism), axis=1)
 
     def _drawn(self, U: np.ndarray) -> np.ndarray:
-        """The goals of drawn responses less `mean`, (n, draws, goals); the second half of the draws mirror the first.
-
-        If the responses are long, only a few points get draws, and the rest take after the nearest.
-        """
+        """The goals of drawn responses less `mean`, (n, draws, goals). The later draws mirror the earlier."""
         if not self._parts:
             return np.zeros((len(U), 2, self.left_out.shape[1]))
-        errors = [part.errors(features(self.space, U)) for part in self._parts]
-        most = max(settings.DRAWN_VALUES // (self._size * 2 * settings.DRAWS), 1)
-        drawn = np.arange(len(U)) if len(U) <= most else separated(U, np.arange(len(U)), 0.1 * self.region.radius, most)
-        pairs = list(zip(self._parts, errors, strict=True))
-        moves = np.concatenate([own[drawn, None] * part.draws for part, own in pairs], axis=2)
-        C = self.coefficients(U[drawn])[:, None] + np.concatenate([0 * moves[:, :1], moves, -moves], axis=1)
-        designs = np.repeat(unrounded(self.space, U[drawn]), C.shape[1], axis=0)
+        if not self.long:
+            return self._draw(U, self._errors(U))
+        errors, odd, even = self._drawn_at_focus
+        ratio = np.median(np.hstack(self._errors(U)) / errors, axis=1)[:, None, None]
+        return odd * ratio + even * ratio ** np.where(self.kinked, 1, 2)
+
+    @cached_property
+    def _drawn_at_focus(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Long responses are drawn once, with errors that are usual in the region. Elsewhere the effect is scaled."""
+        region, focus = self.region, self.space.to_unit(self.samples.X[:1])
+        around = focus + (np.random.default_rng(0).uniform(region.lower, region.upper, (9, focus.shape[1])) - focus) / 4
+        errors = [np.median(own, axis=0, keepdims=True) + 1e-300 for own in self._errors(around)]
+        drawn = self._draw(focus, errors)
+        mirrored = np.roll(drawn, settings.DRAWS, axis=1)
+        return np.hstack(errors), (drawn - mirrored) / 2, (drawn + mirrored) / 2
+
+    def _errors(self, U: np.ndarray) -> list[np.ndarray]:
+        X = features(self.space, U)
+        return [part.errors(X) for part in self._parts]
+
+    def _draw(self, U: np.ndarray, errors: list[np.ndarray]) -> np.ndarray:
+        moves = np.concatenate(
+            [own[:, None] * part.draws for part, own in zip(self._parts, errors, strict=True)], axis=2
+        )
+        C = self.coefficients(U)[:, None] + np.concatenate([0 * moves[:, :1], moves, -moves], axis=1)
+        designs = np.repeat(unrounded(self.space, U), C.shape[1], axis=0)
         Y = self.goals(designs, C.reshape(len(designs), -1)).reshape(*C.shape[:2], -1)
-        if len(drawn) == len(U):
-            return Y[:, 1:] - Y[:, :1]
-        nearest, spread = cdist(U, U[drawn]).argmin(axis=1), np.hstack(errors) + 1e-300
-        return (Y[:, 1:] - Y[:, :1])[nearest] * np.median(spread / spread[drawn][nearest], axis=1)[:, None, None]
+        return Y[:, 1:] - Y[:, :1]
 
     @cached_property
     def kinked(self) -> np.ndarray:
@@ -122,24 +135,31 @@ class Composite:
         """All that the goals are a function of: the coefficients, and the design."""
         return np.hstack([self.coefficients(U), U])
 
-    def tangents(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The planes in `places` that touch the goals at U: heights (n, goals) and slopes (n, goals, places)."""
-        places, k = self.places(U), self._ends[-1]
-        steps = settings.TANGENT_STEP * np.append(
-            self._deviations, np.where(self.space.discrete, 0, self.region.radius)
-        )
-        moved = (places[:, None] + np.vstack([0 * steps, np.diag(steps)])).reshape(-1, len(steps))
-        Y = self.goals(unrounded(self.space, moved[:, k:], clip=False), moved[:, :k]).reshape(
-            len(U), len(steps) + 1, -1
-        )
-        slopes = ((Y[:, 1:] - Y[:, :1]) / np.where(steps, steps, np.inf)[:, None]).swapaxes(1, 2)
-        return Y[:, 0] - np.einsum("ngp,np->ng", slopes, places), slopes
+    def tangent(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The plane in `places` that touches the goals at one point: heights (goals,) and slopes (goals, places)."""
+        place, X = self.places(u[None])[0], unrounded(self.space, u[None])
+        pairs = zip(self._parts, np.split(place, self._ends), strict=False)
+        here = {part.name: part.modes.values(own[None]).reshape(1, *part.shape) for part, own in pairs}
 
-    @cached_property
-    def _deviations(self) -> np.ndarray:
-        return np.concatenate(
-            [np.full(part.left_out.shape[1], part.left_out.std(axis=0).max()) for part in self._parts]
-        )
+        def goals(X: np.ndarray, changed: dict[str, np.ndarray]) -> np.ndarray:
+            same = {name: np.repeat(values, len(X), axis=0) for name, values in here.items() if name not in changed}
+            return _finite(self.samples.goals(X, same | changed))
+
+        steps = settings.TANGENT_STEP * self.region.radius * np.eye(len(u))
+        Y = goals(np.vstack([X, unrounded(self.space, u + steps, clip=False)]), {})
+        slopes = []
+        for part in self._parts:
+            step, values = settings.TANGENT_STEP * (part.left_out.std(axis=0).max() or 1), here[part.name].ravel()
+            nudged = values + part.modes.shapes * (step * values if part.modes.log else step)
+            moved = goals(np.repeat(X, len(nudged), axis=0), {part.name: nudged.reshape(-1, *part.shape)})
+            slopes.append((moved - Y[0]) / step)
+        slope = np.vstack([*slopes, (Y[1:] - Y[0]) / steps[0, 0]]).T
+        return Y[0] - slope @ place, slope
+
+
+def _finite(Y: np.ndarray) -> np.ndarray:
+    """Where the goals are undefined, they are as bad as can be."""
+    return np.where(np.isfinite(Y), np.clip(Y, -FAR, FAR), FAR)
 
 
 def _separate(

@@ -94,14 +94,16 @@ LAW_MILESTONES = (6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
 SEPARATE_VALUES, MOST_SEPARATE_VALUES = 4, 12
 # A goal is modelled directly if that predicts the left-out runs this many times better than the responses do.
 DIRECT_HANDICAP = 2.0
-# Doubt is carried through the goals by this many pairs of draws, at as many points as DRAWN_VALUES allow.
-DRAWS, DRAWN_VALUES = 8, 500_000
+# Doubt is carried through the goals by this many pairs of draws.
+DRAWS = 8
+# Responses with more values than this are dear to predict, so they are drawn once and searched more briefly.
+LONG_RESPONSES = 1000
 # Predictions are made in blocks of this many values, which stay in the processor's cache.
 BLOCK_VALUES = 250_000
 # Corners are sought on KINK_LINES lines of KINK_POINTS points.
 KINK_LINES, KINK_POINTS = 4, 17
-# Planes touch a goal with corners: in CUT_ROUNDS, at CUT_PROBES points each, until within CUT_TOLERANCE of its scale.
-CUT_ROUNDS, CUT_PROBES, CUT_TOLERANCE, TANGENT_STEP = 6, 12, 1e-6, 1e-7
+# Planes touch a goal with corners: in so many rounds of so many points, until within CUT_TOLERANCE of its scale.
+CUTS, LONG_CUTS, CUT_TOLERANCE, TANGENT_STEP = (6, 12), (3, 6), 1e-6, 1e-7
 
 
 # ---- What a step wants
@@ -166,4 +168,4 @@ STRAY_SHARE = 0.3
 # SLSQP's iterations and tolerance: for a design that explores or joins a front, one that exploits, and exact models.
 ROUGH_POLISH, FINE_POLISH, EXACT_POLISH = (15, 1e-5), (30, 1e-8), (90, 1e-12)
 # A misfit spans decades within a region, so its tolerance is that of exact models.
-COMPOSITE_POLISH = (30, 1e-12)
+COMPOSITE_POLISH, LONG_POLISH, CUT_POLISH = (30, 1e-12), (12, 1e-10), (10, 1e-8)

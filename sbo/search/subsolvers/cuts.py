@@ -6,6 +6,7 @@ plane is one element's stress, which is smooth in the design. Planes are added u
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -23,29 +24,30 @@ def across_corners(
     """Return the points that were reached, the last one last. Each has yet to be judged by the true goals."""
     composite, region = acquisition.models.composite, acquisition.region
     assert composite
-    kinked, width = (
-        acquisition.models.kinked & np.isin(np.arange(acquisition.models.n_goals), acquisition.columns),
-        region.upper - region.lower,
-    )
-    scales, points, reach = acquisition.goals.scales, [start], 0.25
-    heights, slopes = composite.tangents(start[None])
-    for _ in range(settings.CUT_ROUNDS):
-        around = points[-1] + reach * width * movable * random.standard_normal((settings.CUT_PROBES, len(start)))
+    kinked = acquisition.models.kinked & np.isin(np.arange(acquisition.models.n_goals), acquisition.columns)
+    width, tolerance = region.upper - region.lower, settings.CUT_TOLERANCE * acquisition.goals.scales
+    points, planes, reach = [start], [composite.tangent(start)], 0.25
+    rounds, count = settings.LONG_CUTS if composite.long else settings.CUTS
+
+    def gaps(goals: np.ndarray, place: np.ndarray) -> np.ndarray:
+        """By how many tolerances the goals with corners lie above each plane."""
+        return np.array([((goals - heights - slopes @ place) / tolerance)[kinked] for heights, slopes in planes])
+
+    for _ in range(rounds):
+        around = points[-1] + reach * width * movable * random.standard_normal((count, len(start)))
         probes = np.vstack([points[-1], around.clip(region.lower, region.upper)])
         true, places = composite.mean(probes), composite.places(probes)
-        for probe, place, goals in zip(probes, places, true, strict=True):
-            if (goals - (heights + slopes @ place).max(axis=0) > settings.CUT_TOLERANCE * scales)[kinked].any():
-                heights, slopes = map(
-                    np.concatenate, zip((heights, slopes), composite.tangents(probe[None]), strict=True)
-                )
+        for probe, goals, place in zip(probes, true, places, strict=True):
+            if gaps(goals, place).min(axis=0).max() > 1:
+                planes.append(composite.tangent(probe))
         # A plane that passes above the goal belongs to a concave part of it, and holds only where it touches.
-        valid = (heights + slopes @ places[0] - true[0] <= settings.CUT_TOLERANCE * scales)[:, kinked].all(axis=1)
-        heights, slopes = (heights[valid], slopes[valid]) if valid.any() else composite.tangents(probes[:1])
-        points.append(polish(replace(acquisition, cuts=Cuts(kinked, heights, slopes)), points[-1]))
-        gap = composite.mean(points[-1][None])[0] - (heights + slopes @ composite.places(points[-1][None])[0]).max(
-            axis=0
-        )
-        if (np.abs(gap) <= settings.CUT_TOLERANCE * scales)[kinked].all():
+        planes = list(compress(planes, gaps(true[0], places[0]).min(axis=1) >= -1)) or [composite.tangent(probes[0])]
+        cuts = Cuts(kinked, *map(np.array, zip(*planes, strict=True)))
+        points.append(polish(replace(acquisition, cuts=cuts), points[-1]))
+        if (
+            np.abs(gaps(composite.mean(points[-1][None])[0], composite.places(points[-1][None])[0]).min(axis=0)).max()
+            <= 1
+        ):
             break
         reach = min(reach, float(np.abs((points[-1] - points[-2]) / np.where(width, width, 1)).max()) / 4)
     return np.array(points[1:])

@@ -2,7 +2,8 @@
 
 s  the movable coordinates, scaled so that the region is [0, 1]
 It minimizes t subject to goals(s) ≤ t and the constraints, which serves one goal and several alike. Slopes are central
-differences from one batched prediction: that costs about as much as one point does, and suits any regressor.
+differences from one batched prediction: that costs about as much as one point does, and suits any regressor. Long
+responses cost by the point, and get one-sided differences.
 """
 
 import numpy as np
@@ -35,6 +36,8 @@ class _Local:
             self.rows = self.watched & (
                 first | np.isin(np.arange(len(C[0])), np.flatnonzero(cuts.kinked[n_obj : n_obj + n_ieq]))
             )
+        composite = acquisition.models.composite
+        self.one_sided = bool(composite and composite.long and not cuts)
         self.n_goals = int(self.sums.sum())
         self.at = np.full(len(self.lower), np.inf)
 
@@ -47,8 +50,10 @@ class _Local:
         if np.abs(s - self.at).max() > TANGENT_REACH:
             self.at = s.clip(0, 1)
             up, down = np.minimum(self.at + self.steps, 1), np.maximum(self.at - self.steps, 0)
-            V = self._values(self.points(np.vstack([self.at, up, down])))
-            self.value, self.slope = V[0], (V[1 : len(s) + 1] - V[len(s) + 1 :]).T / (up - down).diagonal()
+            if self.one_sided:
+                up, down = np.where(self.at > 0.5, down, up), self.at[None]
+            V = self._values(self.points(np.vstack([up, down, *[self.at] * (not self.one_sided)])))
+            self.value, self.slope = V[-1], (V[: len(s)] - V[len(s) : len(s) + len(down)]).T / (up - down).diagonal()
         return self.value + self.slope @ (s - self.at), self.slope
 
     def _values(self, U: np.ndarray) -> np.ndarray:

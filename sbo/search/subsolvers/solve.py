@@ -118,7 +118,9 @@ class Subsolver:
         acquisition = self.acquisition
         if not (acquisition.models.kinked[acquisition.columns].any() and movable.any()):
             return smoothly(acquisition, start, movable)
-        U = across_corners(acquisition, start, movable, partial(smoothly, movable=movable), self.random)
+        U = across_corners(
+            acquisition, start, movable, partial(smoothly, movable=movable, precision=settings.CUT_POLISH), self.random
+        )
         F, C = acquisition.predict(U)
         return U[np.lexsort((self.criterion.cost(F), acquisition.violation(U, C)))[0]]
 
@@ -128,8 +130,8 @@ class Subsolver:
         precision = settings.EXACT_POLISH if self.exact else settings.FINE_POLISH
         if self.goals.n_obj > 1 or self.aim is not Aim.EXPLOIT:
             precision = settings.ROUGH_POLISH
-        elif self.acquisition.models.composite:
-            precision = settings.COMPOSITE_POLISH
+        elif composite := self.acquisition.models.composite:
+            precision = settings.LONG_POLISH if composite.long else settings.COMPOSITE_POLISH
         polished = partial(self._polished, partial(polish, goals=sums, spread=spread, precision=precision))
         if (integers := space.discrete & space.ordered).any():
             relaxed = space.from_unit(polished(start, space.ordered)[None], snap=False)
