@@ -1,7 +1,7 @@
 """Problems whose goals are computed from a curve or a field. Each response keeps six digits, as a solver prints it."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +12,14 @@ from sbo import ResponseProblem
 
 
 class Responding(NamedTuple):
-    """`optimum` is the best objective that long searches have found."""
+    """`optimum` is the best objective that long searches have found, and `measured` is the data of a fit."""
 
     simulate: Callable[[np.ndarray], dict[str, Any]]
     goals: Callable[[np.ndarray, dict[str, np.ndarray]], dict[str, Any]]
     bounds: list[tuple[float, float]]
     n_constraints: int
     optimum: float
+    measured: np.ndarray | None = None
 
     def problem(self) -> ResponseProblem:
         xl, xu = np.array(self.bounds).T
@@ -99,17 +100,14 @@ def array(x: np.ndarray) -> dict[str, Any]:
     return {"y": np.cos(2 * np.pi * np.outer(np.linspace(0.17, 0.8, 120), places)).mean(axis=1)}
 
 
-@cache
-def _measured(simulate: Callable[[np.ndarray], dict[str, Any]], truth: tuple[float, ...], noise: float) -> np.ndarray:
-    y = simulate(np.array(truth))["y"]
-    return y + np.random.default_rng(7).normal(0, noise, y.shape)
-
-
 def _fit(simulate: Any, truth: tuple[float, ...], noise: float, bounds: Any, optimum: float) -> Responding:
-    def goals(X: np.ndarray, r: dict[str, np.ndarray]) -> dict[str, Any]:
-        return {"F": np.square(r["y"] - _measured(simulate, truth, noise)).reshape(len(X), -1).sum(axis=1)}
+    y = simulate(np.array(truth))["y"]
+    measured = y + np.random.default_rng(7).normal(0, noise, y.shape)
 
-    return Responding(simulate, goals, bounds, 0, optimum)
+    def goals(X: np.ndarray, r: dict[str, np.ndarray]) -> dict[str, Any]:
+        return {"F": np.square(r["y"] - measured).reshape(len(X), -1).sum(axis=1)}
+
+    return Responding(simulate, goals, bounds, 0, optimum, measured)
 
 
 def _peak(X: np.ndarray, r: dict[str, np.ndarray]) -> dict[str, Any]:
