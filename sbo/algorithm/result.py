@@ -14,6 +14,8 @@ from sbo.evaluation.variables import pymoo_variable, takes_dicts
 if TYPE_CHECKING:
     import pandas as pd
 
+    from sbo.calibration import Calibration
+
 
 class SBOResult(Result):
     """`success` says whether the result is feasible; `stop` and `message` say why the run ended."""
@@ -43,6 +45,13 @@ class SBOResult(Result):
         return fit_responses(runs, inputs, self._surrogate) | {
             name: fit_runs(runs, name, inputs, self._surrogate) for name in names
         }
+
+    @cached_property
+    def calibration(self) -> "Calibration | None":
+        """Intervals for the parameters of a fit to measured data; None if the objective is no such fit."""
+        from sbo.calibration import calibrate
+
+        return calibrate(self.study)
 
     def surrogate_problem(self) -> SurrogateProblem:
         """The problem that was solved, with `models` in place of its simulation."""

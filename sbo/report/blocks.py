@@ -49,8 +49,12 @@ def figure(value: float, digits: int = 6) -> Cell:
 
 @dataclass(frozen=True)
 class Section:
+    """`findings` are sentences to stand out. A `narrow` plot shrinks to a phone's width, where others scroll."""
+
     title: str
     caption: str = ""
     plot: go.Figure | None = None
     tables: list[Listing] = field(default_factory=list)
     warning: str = ""
+    findings: list[str] = field(default_factory=list)
+    narrow: bool = False

@@ -9,10 +9,11 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from sbo.calibration import Calibration, calibrate
 from sbo.core.files import check_output, whole_file
 from sbo.core.study import Study
 from sbo.evaluation.store import read_store
-from sbo.report import model_findings, model_plots, parallel_plot, progress_plots, study_findings
+from sbo.report import calibration_section, model_findings, model_plots, parallel_plot, progress_plots, study_findings
 from sbo.report.blocks import Section
 from sbo.report.page import render
 from sbo.report.standing import Standing
@@ -35,7 +36,7 @@ class Report:
         source = read_store(source) if isinstance(source, str | PathLike) else getattr(source, "study", source)
         self._source, self._standing = source, Standing(source) if isinstance(source, Study) else None
         if self._standing:
-            names, order = source.description.output_names, self._standing.by_interest
+            names, order = source.description.output_names, self._standing.telling
             self.title = title or source.description.name or "Optimization study"
         elif is_own(source):
             names = [output.name for output in Outline.of(source).outputs]
@@ -58,6 +59,12 @@ class Report:
         if not self._results().has_front:
             raise ValueError("there is no Pareto front: that takes several objectives and a feasible design")
         return progress_plots.pareto(self._results())
+
+    def calibration(self) -> go.Figure:
+        """The measured points over the best run's curve, and the residuals beneath."""
+        if not self._calibration:
+            raise ValueError("this plot needs a study with a result, whose objective fits a response to measured data")
+        return calibration_section.overlay(self._calibration, self._results())
 
     def predicted(self) -> go.Figure:
         """Cross-validated predictions against actual values."""
@@ -98,6 +105,10 @@ class Report:
             draft.write_text(page, encoding="utf-8", errors="replace")
 
     @cached_property
+    def _calibration(self) -> Calibration | None:
+        return calibrate(self._source) if self._standing else None
+
+    @cached_property
     def _surrogates(self) -> Surrogates:
         if self._standing:
             return Surrogates.of_runs(self._standing, self._shown)
@@ -122,6 +133,8 @@ class Report:
             if standing.constraints:
                 caption += " A constraint is active within 1% of its limit (of its usual scatter, if the limit is 0)."
             yield Section(standing.focus_name, caption, tables=study_findings.design_tables(standing))
+            if self._calibration:
+                yield calibration_section.section(self._calibration, standing)
             caption = "A curve that still moves at its end suggests that more runs would pay."
             caption += " The points are thinned." * (len(standing.runs.ids) > progress_plots.MOST_POINTS)
             yield Section("Convergence", caption, self.convergence())

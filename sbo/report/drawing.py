@@ -105,12 +105,17 @@ class Grid:
         self._layout: dict[str, Any] = {"shapes": [], "annotations": []}
         self._panel, self._in_legend = 0, set[str]()
 
-    def panel(self, row: float, column: int, x: dict[str, Any], y: dict[str, Any], title: str = "") -> None:
-        """Start a panel. What is drawn next goes in it."""
+    def panel(
+        self, row: float, column: int, x: dict[str, Any], y: dict[str, Any], title: str = "", rows: int = 1
+    ) -> None:
+        """Start a panel, so many `rows` high. What is drawn next goes in it."""
         self._panel += 1
         pitch = (1 + self._gaps[0]) / self._columns
         left, top = column * pitch, 1 - row * (self._height + self._gaps[1]) / self._total
-        across, up = [left, min(left + pitch - self._gaps[0], 1)], [max(top - self._height / self._total, 0), top]
+        across, up = (
+            [left, min(left + pitch - self._gaps[0], 1)],
+            [max(top - rows * self._height / self._total, 0), top],
+        )
         self._layout[self._name("xaxis")] = {"domain": across, "anchor": self._name("y")} | x
         self._layout[self._name("yaxis")] = {"domain": up, "anchor": self._name("x"), "automargin": column == 0} | y
         if title:
@@ -141,6 +146,11 @@ class Grid:
         top += _LEGEND_HEIGHT * any(self._in_legend)
         frame = {"height": self._total + top + bottom, "margin": {"t": top, "b": bottom, "l": left, "r": right}}
         return go.Figure(self._traces, _LAYOUT | self._layout | frame | {"legend": legend, "showlegend": True} | layout)
+
+    @property
+    def x_name(self) -> str:
+        """Plotly's name for the present panel's x axis."""
+        return self._name("x")
 
     def _name(self, stem: str) -> str:
         return stem if self._panel == 1 else f"{stem}{self._panel}"

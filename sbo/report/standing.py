@@ -4,6 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from sbo.core.cases import limiting_cases
+from sbo.core.description import in_case
 from sbo.core.study import Study
 from sbo.report.wording import number, setting
 from sbo.search.best import best_rows
@@ -68,14 +70,43 @@ class Standing:
         return [output for output, slack in self.slack(row).items() if 0 <= slack <= ACTIVE_WITHIN]
 
     @cached_property
+    def by_case(self) -> dict[str, list[int]]:
+        """The outputs that are there once for each case, under their common name."""
+        columns, cases = {name: k for k, name in enumerate(self.description.output_names)}, list(self.description.cases)
+        names = [name.removesuffix(f".{cases[0]}") for name in columns if cases]
+        each = {name: [columns.get(in_case(name, case), -1) for case in cases] for name in names}
+        return {name: own for name, own in each.items() if min(own) >= 0}
+
+    @cached_property
+    def limiting(self) -> dict[str, str]:
+        """For each goal whose cases differ, the worst case of the design in focus."""
+        return {name: cases[0] for name, cases in limiting_cases(self.runs[[self.focus]]).items() if cases[0]}
+
+    @cached_property
+    def repeats(self) -> set[int]:
+        """The outputs that others stand for: all cases but a limit's tightest, and the copy of that one."""
+        repeats, slacks = set[int](), self.slack(self.focus) if len(self.best) else {}
+        for name, own in self.by_case.items():
+            if name in self.description.output_names:
+                tightest = min(own, key=lambda index: slacks.get(index, 0))
+                repeats |= {self.description.output_names.index(name), *own} - ({tightest} & slacks.keys())
+        return repeats - set(self.objectives)
+
+    @cached_property
     def by_interest(self) -> list[int]:
         """The outputs: objectives, then constraints from the tightest, then those that are only recorded."""
         slacks = self.slack(self.focus) if len(self.best) else {}
         return list(dict.fromkeys([*self.objectives, *slacks, *range(len(self.outputs))]))
 
+    @cached_property
+    def telling(self) -> list[int]:
+        """Those by interest that are worth a plot: no variables, and each goal once."""
+        variables = self.description.derived_variables
+        return [k for k in self.by_interest if k not in self.repeats and self.outputs[k].name not in variables]
+
     def summary(self, row: int) -> list[str]:
         """Lines that describe one run."""
-        shown = self.by_interest[: _HOVER_LINES // 2] if self.usable[row] else []
+        shown = self.telling[: _HOVER_LINES // 2] if self.usable[row] else []
         lines = [
             f"Run {self.runs.ids[row]}",
             *(f"{self.outputs[k].name} = {number(self.runs.outputs[row, k], 6)}" for k in shown),

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from sbo.core.runs import Status
 from sbo.core.space import Variable
 from sbo.core.wording import duration
 from sbo.report.blocks import Cell, Headline, Listing, figure, table
@@ -25,6 +26,7 @@ def study_headline(standing: Standing) -> Headline:
         ("earlier results", study.runs.earlier.sum(), False),
         ("feasible", standing.feasible.sum() if standing.constraints else 0, bool(standing.constraints)),
         ("failed", standing.runs.failed.sum(), True),
+        ("stale", _stale(standing), False),
         ("running" if study.running else "unfinished", standing.runs.pending.sum(), False),
     ):
         if amount or shown:
@@ -35,6 +37,10 @@ def study_headline(standing: Standing) -> Headline:
     return Headline(*_outcome(standing), facts)
 
 
+def _stale(standing: Standing) -> int:
+    return int((standing.runs.status == Status.STALE).sum())
+
+
 def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
     if not len(standing.best):
         if standing.usable.any():
@@ -43,6 +49,8 @@ def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
                 "bad",
                 ["Every design with results is outside the present bounds."],
             )
+        if stale := _stale(standing):
+            return "No result still holds", "bad", [f"{count(stale, 'run')} had results that are now stale."]
         if standing.runs.failed.any():
             return "Every run failed", "bad", ["The reasons are listed below."]
         return "No results yet", "bad", ["No run has finished."]
@@ -61,6 +69,8 @@ def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
         output, active, where = standing.outputs[index], standing.active(standing.focus), ""
         title = f"Best {output.name}: {number(standing.runs.outputs[standing.focus, index], 6)} {output.unit}".strip()
         sentences = [f"Found in run {run}{_gain(standing)}."]
+        if case := standing.limiting.get(output.name):
+            sentences.append(f"That is its worst case, {case}.")
         if (standing.runs.F[standing.feasible, 0] < standing.runs.F[standing.focus, 0]).any():
             sentences.append("Runs with a better value were passed over, as noise or as outside the allowed designs.")
     if standing.constraints:
@@ -91,16 +101,30 @@ def design_tables(standing: Standing) -> list[Listing]:
         ]
         for variable, code in zip(standing.variables, standing.runs.X[row], strict=True)
     ]
+    elsewhere = standing.repeats.union(*standing.by_case.values())
     outputs = [
         [Cell(with_unit(output.name, output.unit)), figure(value), Cell(output.sense or "recorded", "quiet")]
-        for output, value in zip(standing.outputs, standing.runs.outputs[row], strict=True)
-        if output.sense or not output.is_constraint
+        for index, (output, value) in enumerate(zip(standing.outputs, standing.runs.outputs[row], strict=True))
+        if output.sense or not (output.is_constraint or index in elsewhere)
     ]
     tables = [
         table("Variables", ["Variable", "Value", "Bounds", ""], variables),
         table("Outputs", ["Output", "Value", "Goal"], outputs),
     ]
-    return tables + ([_constraint_table(standing)] if standing.constraints else [])
+    tables += [_constraint_table(standing)] if standing.constraints else []
+    return tables + ([_case_table(standing)] if standing.by_case else [])
+
+
+def _case_table(standing: Standing) -> Listing:
+    rows = [
+        [
+            Cell(with_unit(name, standing.outputs[own[0]].unit)),
+            Cell(standing.limiting.get(name, "")),
+            *(figure(value, 4) for value in standing.runs.outputs[standing.focus, own]),
+        ]
+        for name, own in standing.by_case.items()
+    ]
+    return table("Cases", ["Output", "Limited by", *standing.description.cases], rows)
 
 
 def _setting(variable: Variable, code: float) -> Cell:
@@ -121,6 +145,8 @@ def _place(variable: Variable, code: float) -> list[Cell]:
 def _constraint_table(standing: Standing) -> Listing:
     rows = []
     for index, slack in standing.slack(standing.focus).items():
+        if index in standing.repeats and slack > ACTIVE_WITHIN:
+            continue
         output, value = standing.outputs[index], standing.runs.outputs[standing.focus, index]
         limit = min((end for end in (output.lower, output.upper) if end is not None), key=lambda end: abs(end - value))
         margin = percent(slack) if limit else number(np.copysign(value, slack) if slack else 0, 3)
@@ -133,14 +159,16 @@ def _constraint_table(standing: Standing) -> Listing:
 def front_table(standing: Standing) -> Listing:
     objectives, units = [standing.outputs[index] for index in standing.objectives], standing.description.units
     header = ["Run", *(with_unit(output.name, output.unit) for output in objectives)]
-    header += [with_unit(variable.name, units.get(variable.name, "")) for variable in standing.variables]
+    repeated = standing.description.derived_variables.intersection(output.name for output in objectives)
+    variables = {k: variable for k, variable in enumerate(standing.variables) if variable.name not in repeated}
+    header += [with_unit(variable.name, units.get(variable.name, "")) for variable in variables.values()]
     rows = []
     for row in evenly_spaced(standing.best, MOST_FRONT_ROWS):
         cells = [
             Cell(f"{standing.runs.ids[row]}{' ★' * int(row == standing.focus)}"),
             *map(figure, standing.runs.outputs[row, standing.objectives]),
         ]
-        cells += map(_setting, standing.variables, standing.runs.X[row])
+        cells += map(_setting, variables.values(), standing.runs.X[row, list(variables)])
         active = Cell(listed([standing.outputs[index].name for index in standing.active(row)]))
         rows.append(cells + [active] * bool(standing.constraints))
     note = f"{len(rows)} of the {len(standing.best):,} designs, evenly spread." * (len(rows) < len(standing.best))

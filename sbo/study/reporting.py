@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sbo.core.description import Output, Responses
+from sbo.core.description import Output
 from sbo.core.study import Study
 from sbo.core.wording import blame
 from sbo.evaluation.store.file import read_store
@@ -27,7 +27,7 @@ def report_on(source: Path, outputs: list[str] | None, title: str) -> Report:
 
 
 def _with_cheap_outputs(study: Study, path: Path) -> Study:
-    """Add the file's cheap constraints as derived outputs, so that the report can show which are active.
+    """Add the file's cheap constraints as outputs, so that the report can show which are active.
 
     One that the result violates was added after the run, and is left out.
     """
@@ -44,17 +44,6 @@ def _with_cheap_outputs(study: Study, path: Path) -> Study:
             output = Output(name, lower=lower, upper=upper)
             if all(map(output.holds, comparison(best))):
                 added[output] = comparison
-
-    def derive(X: np.ndarray, responses: Responses) -> Responses:
-        return {output.name: comparison(X) for output, comparison in added.items()}
-
-    described = replace(
-        description,
-        outputs=(*description.outputs, *added),
-        derive=derive,
-        needed=(),
-        responses=(),
-        arrays=(),
-        open=False,
-    )
-    return replace(study, runs=study.runs.under(described))
+    values = {output.name: comparison(study.runs.X) for output, comparison in added.items()}
+    runs = replace(study.runs, numbers=study.runs.numbers | values)
+    return replace(study, runs=runs.under(replace(description, outputs=(*description.outputs, *added))))
