@@ -1,6 +1,6 @@
 """How often a calibration's 95% intervals hold the true parameters, and how wide they are beside the exact ones.
 
-python -m benchmarks.calibration [--seeds 20] [--budget 40] [--cache FOLDER] [MODEL ...]
+python -m benchmarks.calibration [--seeds 30] [--budget 40] [--cache FOLDER] [MODEL ...]
 """
 
 import argparse
@@ -109,12 +109,13 @@ def trial(name: str, seed: int, budget: int, cache: Path | None) -> dict[str, np
     exact = exact_intervals(model, np.array([parameter.estimate for parameter in calibration.parameters]), data)
     low, high = np.array([(parameter.low, parameter.high) for parameter in calibration.parameters]).T
     known, names = np.isfinite(exact[0]), study.description.space.names
+    widths = ((high - low) / (exact[1] - exact[0]))[known]
     return {
         "covered": (low <= truth) & (truth <= high),
         "exact": ((exact[0] <= truth) & (truth <= exact[1]))[known],
-        "width": ((high - low) / (exact[1] - exact[0]))[known],
-        "converged": np.array([calibration.converged]),
-        "misfit": np.array([not calibration.fits]),
+        "width": widths,
+        "warned": np.array([bool(calibration.warnings)]),
+        "unwarned": widths[: len(widths) * (not calibration.warnings)],
         "pair": np.array([tuple(names[k] for k in model.pair) in [group.names for group in calibration.groups]]),
         "groups": np.array([bool(calibration.groups)]),
     }
@@ -123,19 +124,20 @@ def trial(name: str, seed: int, budget: int, cache: Path | None) -> dict[str, np
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODELS))
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--budget", type=int, default=40)
     parser.add_argument("--cache", type=Path, help="a folder that keeps the studies' runs for the next time")
     options = parser.parse_args()
-    print("model     intervals  covered  exact  width: median   90%  converged  not noise  any group  the pair")
+    print("model     intervals  covered  exact  width: median   90%  warned  90% if not  any group  the pair")
     for name in options.models:
         trials = [trial(name, seed, options.budget, options.cache) for seed in range(options.seeds)]
         found = {key: np.concatenate([one[key] for one in trials]) for key in trials[0]}
-        shares = {key: f"{values.mean():.0%}" for key, values in found.items()}
+        shares = {key: f"{values.mean():.0%}" for key, values in found.items() if len(values)}
         median, tail = np.quantile(found["width"], [0.5, 0.9])
+        quiet = np.quantile(found["unwarned"], 0.9) if len(found["unwarned"]) else np.nan
         print(
             f"{name:10}{len(found['covered']):9}{shares['covered']:>9}{shares['exact']:>7}{median:15.2f}{tail:6.1f}"
-            f"{shares['converged']:>11}{shares['misfit']:>11}{shares['groups']:>11}{shares['pair']:>10}",
+            f"{shares['warned']:>8}{quiet:12.1f}{shares['groups']:>11}{shares['pair']:>10}",
             flush=True,
         )
 

@@ -10,7 +10,7 @@ from sbo.calibration.comparison import LEAST_POINTS, Comparison, compared, repet
 from sbo.calibration.groups import Group, flat_directions, flat_ends, grouped
 from sbo.calibration.measurements import measurements_of
 from sbo.calibration.misfit import LocalModel, Misfit, least, total
-from sbo.calibration.profile import profile_ends
+from sbo.calibration.profile import profiles
 from sbo.core.runs import Runs
 from sbo.core.space import Space
 from sbo.core.study import Study
@@ -32,7 +32,7 @@ AT_BOUND = 1e-6
 
 
 class Parameter(NamedTuple):
-    """`estimate` is its value in the best run. `note` says if an end is the bound's doing, and not the data's."""
+    """`estimate` is its value in the best run. `note` says if an end is set by anything but the data."""
 
     name: str
     estimate: float
@@ -144,28 +144,38 @@ def _estimated(space: Space, X: np.ndarray, comparisons: list[Comparison]) -> Ca
     t = float(stats.t.ppf((1 + LEVEL) / 2, max(freedom / noise.repetitions.max(), min(freedom, 3))))
     ways, columns = flat_directions(misfit, fit, t), space.free[~space.discrete]
     groups = grouped(ways, [space.variables[column] for column in columns], X[0, columns])
-    allowed = np.vstack([model.start, profile_ends(misfit, fit, t), flat_ends(ways, fit)])
+    points, loose = profiles(misfit, fit, t)
+    # Along a flat direction the model's error is all that there is to see.
+    loose &= ~ways.any(axis=0)
+    allowed = np.vstack([model.start, points, flat_ends(ways, fit)])
     typical = [float(np.median(s / np.sqrt(one.weights))) for s, one in zip(noise.deviations, comparisons, strict=True)]
     converged = gain < CONVERGED_GAIN * noise.repetitions.max()
     return Calibration(
-        _parameters(space, X[0], allowed, groups),
+        _parameters(space, X[0], allowed, loose, groups),
         comparisons,
         dict(zip(titles(comparisons), typical, strict=True)),
         tuple(groups),
         bool(converged),
         bool(noise.repetitions.max() == 1),
-        _warnings(comparisons, noise, converged),
+        _warnings(comparisons, noise, converged, bool(loose.any())),
     )
 
 
-def _parameters(space: Space, best: np.ndarray, allowed: np.ndarray, groups: list[Group]) -> tuple[Parameter, ...]:
+def _parameters(
+    space: Space, best: np.ndarray, allowed: np.ndarray, loose: np.ndarray, groups: list[Group]
+) -> tuple[Parameter, ...]:
     U, parameters = np.repeat(space.to_unit(best[None]), 2, axis=0), []
     U[:, ~space.discrete] = allowed.min(axis=0), allowed.max(axis=0)
     ends = space.from_unit(U, snap=False)
-    for column, (start, end) in zip(space.free[~space.discrete], U[:, ~space.discrete].T, strict=True):
+    for k, column in enumerate(space.free[~space.discrete]):
+        start, end = U[:, ~space.discrete][:, k]
         variable, estimate, cut = space.variables[column], float(best[column]), (start < AT_BOUND, end > 1 - AT_BOUND)
         low, high = np.where(cut, [variable.lower, variable.upper], ends[:, column]).tolist()
-        note = _note(*cut, any(variable.name in group.names for group in groups))
+        note = (
+            "widened for lack of runs"
+            if loose[k]
+            else _note(*cut, any(variable.name in group.names for group in groups))
+        )
         parameters.append(Parameter(variable.name, estimate, min(low, estimate), max(high, estimate), note))
     return tuple(parameters)
 
@@ -178,11 +188,15 @@ def _note(lower: bool, upper: bool, in_group: bool) -> str:
     return "limited by the bounds of its group" * in_group
 
 
-def _warnings(comparisons: list[Comparison], noise: _Noise, converged: bool) -> tuple[str, ...]:
+def _warnings(comparisons: list[Comparison], noise: _Noise, converged: bool, loose: bool) -> tuple[str, ...]:
     warnings = [
         "The best run is short of the least-squares fit: the search has not converged, or a constraint or another "
         "kind of misfit holds it back. The intervals span both."
     ] * (not converged)
+    warnings += [
+        "The runs near the fit are too few to show all that the data determine. More would narrow the intervals, "
+        "and may change which parameters can be told apart."
+    ] * int(loose)
     for title, count in zip(titles(comparisons), noise.repetitions, strict=True):
         if count > 1:
             warnings.append(

@@ -5,6 +5,8 @@ has risen by t². Unlike a linearization, this follows a curved valley and respe
 The path of least deviance would not do: it leads away from the runs, to where the model excuses anything.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sbo.calibration.misfit import Misfit, jacobian, least, total
@@ -16,19 +18,29 @@ TOLERANCE = 0.01
 GROWTH, LONGEST_STEP = 2.0, 0.2
 # The model is trusted where the variance of its error is below this many t². Heuristic.
 TRUSTED = 100.0
+# An interval is loose if the model, taken as exact, puts one of its ends this many t from the fit.
+LOOSE = 2.0
 
 
-def profile_ends(misfit: Misfit, fit: np.ndarray, t: float) -> np.ndarray:
-    """Points, (2p, p), that the data allow, among them the ends of each variable's profile."""
+class Profiles(NamedTuple):
+    """`points` (2p, p) are allowed by the data. `loose` flags the intervals that the model's error has widened."""
+
+    points: np.ndarray
+    loose: np.ndarray
+
+
+def profiles(misfit: Misfit, fit: np.ndarray, t: float) -> Profiles:
     J = jacobian(misfit.deviance, fit)
     # The identity stands for the bounds.
     covariance = np.linalg.pinv(np.vstack([J, np.eye(len(fit))]), rcond=1e-15)
     covariance = covariance @ covariance.T
     ways = t * covariance / np.sqrt(covariance.diagonal())[:, None]
     ends = np.array([_end(misfit, fit, k, sign * way, t) for k, way in enumerate(ways) for sign in (-1, 1)])
+    r, variance = misfit.at(ends)
+    rise = np.square(r).sum(axis=1) - np.square(misfit.at(fit[None]).r).sum()
     # One profile may find more room for another variable than its own did, but far from the runs that is a guess.
-    trusted = misfit.at(ends).variance.sum(axis=1) < TRUSTED * t**2
-    return np.where(trusted[:, None] | np.eye(len(fit), dtype=bool).repeat(2, axis=0), ends, fit)
+    trusted = (variance.sum(axis=1, keepdims=True) < TRUSTED * t**2) | np.eye(len(fit), dtype=bool).repeat(2, axis=0)
+    return Profiles(np.where(trusted, ends, fit), rise.reshape(-1, 2).max(axis=1) > (LOOSE * t) ** 2)
 
 
 def _end(misfit: Misfit, fit: np.ndarray, k: int, way: np.ndarray, t: float) -> np.ndarray:

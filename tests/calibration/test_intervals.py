@@ -127,7 +127,7 @@ def test_data_without_noise_give_narrow_intervals(study):
     truth = np.array([0.4, 0.6, 0.5])
     found = calibrate(study(linear, lambda X, r: np.sqrt(squares(BASIS @ truth)(X, r)), near(truth)))
     assert ends(found) == pytest.approx(np.array([truth, truth]), abs=1e-3)
-    assert found.warnings == ()
+    assert (found.converged, found.fits) == (True, True)
 
 
 def test_discrete_variables_stay_at_their_best(study):
@@ -143,3 +143,14 @@ def test_too_few_runs_limit_nothing(study):
     found = calibrate(study(linear, squares(BASIS @ [0.4, 0.6, 0.5]), near([0.5] * 3, 4)))
     assert ends(found).tolist() == [[0] * 3, [1] * 3]
     assert "at least 6 runs" in found.warnings[0]
+
+
+def test_width_that_is_due_to_few_runs_is_not_blamed_on_the_data(study):
+    def simulate(x):
+        return {"y": np.sin((3 + 9 * x[0]) * T + 3 * x[1]) * np.exp(-3 * x[2] * T)}
+
+    truth = np.array([0.7, 0.4, 0.5])
+    X = np.vstack([np.random.default_rng(0).random((11, 3)), truth])
+    found = calibrate(study(simulate, squares(simulate(truth)["y"] + 0.001 * NOISE[0]), X))
+    assert {parameter.note for parameter in found.parameters} == {"widened for lack of runs"}
+    assert "too few" in found.warnings[-1]
