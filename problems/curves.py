@@ -22,9 +22,7 @@ class Responding(NamedTuple):
 
     def problem(self) -> ResponseProblem:
         xl, xu = np.array(self.bounds).T
-        return ResponseProblem(
-            partial(_printed, self.simulate), self.goals, xl=xl, xu=xu, n_ieq_constr=self.n_constraints
-        )
+        return ResponseProblem(partial(_printed, self.simulate), self.goals, xl=xl, xu=xu, n_ieq_constr=self.n_constraints)
 
 
 def _printed(simulate: Callable[[np.ndarray], dict[str, Any]], x: np.ndarray) -> dict[str, Any]:
