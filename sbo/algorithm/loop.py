@@ -13,6 +13,7 @@ import numpy as np
 
 from sbo.algorithm.audit import Audit
 from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark
+from sbo.calibration.measurements import measurements_of
 from sbo.core.cheap import admitted
 from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.space import Space
@@ -123,7 +124,7 @@ class Loop:
         try:
             self._stop_workers()
         finally:
-            self.ledger.close()
+            self.ledger.close(measurements_of if self.ledger.study.stop else None)
 
     def abandon(self, interrupted: bool) -> None:
         """Close after an error. What was running is handed out again."""

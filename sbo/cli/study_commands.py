@@ -41,6 +41,7 @@ def run(
     """
     from sbo.cli.progress import progress
     from sbo.core.files import check_output
+    from sbo.evaluation.store import read_store
     from sbo.study import running
     from sbo.study.results import keep_results, read_study, write_results
     from sbo.study.setup import load_setup
@@ -72,6 +73,11 @@ def run(
     summary = _show(record, as_json)
     write_results(record, results_of(path), running.inputs_of(setup), force=True)
     if not as_json:
+        if record.description.measurements and not interrupted:
+            from sbo.calibration import calibrate
+
+            if calibration := calibrate(read_store(setup.store)):
+                typer.echo(f"\n{calibration}")
         attempts = f", and each attempt's files are in {runs_of(path)}" if setup.settings.solver else ""
         typer.echo(f"\nEvery evaluation is in {results_of(path)}{attempts}.")
     if interrupted:

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sbo.core.description import Description
+from sbo.core.description import Description, Measurement
 from sbo.core.files import PathLike
 from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.study import Study
@@ -59,13 +59,18 @@ class Ledger:
         self.study = self.study if self.study.running else replace(self.study, running=True)
         return unread
 
-    def close(self) -> None:
+    def close(self, measurements: Callable[[Runs], tuple[Measurement, ...]] | None = None) -> None:
+        """`measurements` finds what only the goals' code knows, for readers of the store, who have no code."""
         self.study = replace(self.study, running=False)
         if self._store is None:
             return
         if self._has_run:
             with suppress(StoreError):
                 self._settle(files=False)
+        description = self.study.description
+        if measurements and (found := measurements(self.runs)) != description.measurements:
+            with suppress(StoreError):
+                self._store.write([], replace(description, measurements=found))
         if self._scratch:
             # A kill may have come between storing a result and removing its folder.
             with suppress(OSError):

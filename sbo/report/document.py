@@ -17,7 +17,7 @@ from sbo.report import calibration_section, model_findings, model_plots, paralle
 from sbo.report.blocks import Section
 from sbo.report.page import render
 from sbo.report.standing import Standing
-from sbo.report.surrogates import MOST_ROWS, Surrogates
+from sbo.report.surrogates import MOST_ROWS, Surrogates, by_interest
 from sbo.report.wording import listed
 from sbo.surrogate.outline import Outline, is_own
 
@@ -39,8 +39,9 @@ class Report:
             names, order = source.description.output_names, self._standing.telling
             self.title = title or source.description.name or "Optimization study"
         elif is_own(source):
-            names = [output.name for output in Outline.of(source).outputs]
-            order, self.title = list(range(len(names))), title or "Surrogate model"
+            outline = Outline.of(source)
+            names = [output.name for output in outline.outputs]
+            order, self.title = by_interest(outline, MOST_OUTPUTS), title or "Surrogate model"
         else:
             kind = type(source).__name__
             raise TypeError(f"a report needs a result of SBO, the path of a store or a regressor of sbo, not a {kind}")

@@ -168,3 +168,9 @@ def test_bad_goals_stop_the_run_at_once_and_lose_nothing(goals, cause, tmp_path)
 def test_responses_that_no_run_could_use_stop_the_first(returned, cause):
     with pytest.raises(ValueError, match=cause):
         run(fit(lambda x: returned), 9)
+
+
+def test_a_store_alone_knows_the_data_that_the_goals_hold(tmp_path):
+    run(fit(), 8, store=tmp_path / "s.db")
+    (measurement,) = read_store(tmp_path / "s.db").description.measurements
+    np.testing.assert_allclose(measurement.y, decay(np.array([1.2, 2.0, 0.4]))["trace"], atol=1e-6)
