@@ -14,6 +14,7 @@ from pymoo.core.problem import LoopedElementwiseEvaluation, Problem
 
 from sbo.core.description import Description, Output
 from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.tallies import VOTERS
 from sbo.evaluation.attempt import Outcome, Readings, Simulator, attempt_name, explain, judge
 from sbo.evaluation.cases import run_design
 from sbo.evaluation.fingerprint import version_1
@@ -63,7 +64,9 @@ class SimulatorProblem(Problem):
             evaluations.append(outcome.of(Evaluation(self._calls, name, design)))
         # Whether a run is complete shows beside those of earlier generations too.
         runs = Runs.of(description, self._tallied + evaluations)[len(self._tallied) :]
-        self._tallied += [replace(run, values={}, arrays={}) for run in evaluations if run.tallies]
+        for run in (run for run in evaluations if run.tallies):
+            if len(self._tallied) < VOTERS or all(run.tallies != other.tallies for other in self._tallied):
+                self._tallied.append(replace(run, values={}, arrays={}))
         out["failure"] = list(map(runs.reason, range(len(runs))))
         if description.derive or description.reductions:
             out["run"] = np.fromiter(map(runs.recorded, range(len(runs))), object)

@@ -3,9 +3,11 @@
 C  the coefficients of all the responses side by side: a few numbers as they are, and the modes of each larger array
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -23,17 +25,28 @@ from sbo.surrogate.selection.quick import Quick, left_out_of, without_noise
 from sbo.surrogate.selection.selector import Observations, Scalings
 
 
-@dataclass(frozen=True, eq=False)
-class _Part:
-    """The model of one response. `errors`(X) times `draws`, (draws, k), are samples of its coefficients' errors."""
+class _Model(NamedTuple):
+    """`errors`(X) times `draws`, (draws, k), are samples of the errors in the coefficients."""
 
-    name: str
-    shape: tuple[int, ...]
     modes: Modes
     predict: Callable[[np.ndarray], np.ndarray]
     errors: Callable[[np.ndarray], np.ndarray]
     draws: np.ndarray
     left_out: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """Responses of these shapes, whose values stand side by side in one model."""
+
+    shapes: dict[str, tuple[int, ...]]
+    model: _Model
+
+    def named(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        blocks = np.split(values, np.cumsum([math.prod(shape) for shape in self.shapes.values()]), axis=1)
+        return {
+            name: block.reshape(-1, *shape) for (name, shape), block in zip(self.shapes.items(), blocks, strict=False)
+        }
 
 
 class Composite:
@@ -46,27 +59,30 @@ class Composite:
         X, random = features(space, space.to_unit(samples.X)), np.random.default_rng(0)
         names = list(dict.fromkeys(name for column in columns for name in samples.sources[column]))
         small = [name for name in names if samples.values[name][0].size <= settings.SEPARATE_VALUES]
-        few = sum(samples.values[name][0].size for name in small) <= settings.MOST_SEPARATE_VALUES
-        self._parts = []
-        for name in names:
-            values, observations = samples.values[name], Observations(X, X[:, 0], scalings, noisy=noisy)
-            fit = _separate if few and name in small else _modal
-            self._parts.append(fit(name, values.shape[1:], values.reshape(len(X), -1), observations, random))
-        self._ends = np.cumsum([len(part.modes.shapes) for part in self._parts], dtype=int)
-        self._size = 1 + sum(len(part.modes.centre) for part in self._parts)
+        self._parts, observations = [], Observations(X, X[:, 0], scalings, noisy=noisy)
+        for group in filter(None, [small, *([name] for name in names if name not in small)]):
+            Y = np.hstack([samples.values[name].reshape(len(X), -1) for name in group])
+            fit = (
+                _modal if group is not small else _separate if Y.shape[1] <= settings.MOST_SEPARATE_VALUES else _pooled
+            )
+            shapes = {name: samples.values[name].shape[1:] for name in group}
+            self._parts.append(_Part(shapes, fit(Y, observations, random)))
+        self._ends = np.cumsum([len(part.model.modes.shapes) for part in self._parts], dtype=int)
+        self._size = 1 + sum(len(part.model.modes.centre) for part in self._parts)
         self.long = self._size > settings.LONG_RESPONSES
-        self.left_out = self.goals(samples.X, np.hstack([X[:, :0], *(part.left_out for part in self._parts)]))
+        self.left_out = self.goals(samples.X, np.hstack([X[:, :0], *(part.model.left_out for part in self._parts)]))
 
     def coefficients(self, U: np.ndarray) -> np.ndarray:
         X = features(self.space, U)
-        return np.hstack([X[:, :0], *(part.predict(X) for part in self._parts)])
+        return np.hstack([X[:, :0], *(part.model.predict(X) for part in self._parts)])
 
     def goals(self, X: np.ndarray, C: np.ndarray) -> np.ndarray:
         """Y for these designs and coefficients."""
         blocks, step = [], max(settings.BLOCK_VALUES // self._size, 1)
         for rows in (slice(start, start + step) for start in range(0, len(X), step)):
             pairs = zip(self._parts, np.split(C[rows], self._ends, axis=1), strict=False)
-            responses = {part.name: part.modes.values(own).reshape(-1, *part.shape) for part, own in pairs}
+            named = (part.named(part.model.modes.values(own)) for part, own in pairs)
+            responses = {name: values for own in named for name, values in own.items()}
             blocks.append(self.samples.goals(X[rows], responses))
         return _finite(np.vstack(blocks))
 
@@ -106,11 +122,11 @@ class Composite:
 
     def _errors(self, U: np.ndarray) -> list[np.ndarray]:
         X = features(self.space, U)
-        return [part.errors(X) for part in self._parts]
+        return [part.model.errors(X) for part in self._parts]
 
     def _draw(self, U: np.ndarray, errors: list[np.ndarray]) -> np.ndarray:
         moves = np.concatenate(
-            [own[:, None] * part.draws for part, own in zip(self._parts, errors, strict=True)], axis=2
+            [own[:, None] * part.model.draws for part, own in zip(self._parts, errors, strict=True)], axis=2
         )
         C = self.coefficients(U)[:, None] + np.concatenate([0 * moves[:, :1], moves, -moves], axis=1)
         designs = np.repeat(unrounded(self.space, U), C.shape[1], axis=0)
@@ -139,7 +155,12 @@ class Composite:
         """The plane in `places` that touches the goals at one point: heights (goals,) and slopes (goals, places)."""
         place, X = self.places(u[None])[0], unrounded(self.space, u[None])
         pairs = zip(self._parts, np.split(place, self._ends), strict=False)
-        here = {part.name: part.modes.values(own[None]).reshape(1, *part.shape) for part, own in pairs}
+        flat = [part.model.modes.values(own[None]) for part, own in pairs]
+        here = {
+            name: own
+            for part, values in zip(self._parts, flat, strict=True)
+            for name, own in part.named(values).items()
+        }
 
         def goals(X: np.ndarray, changed: dict[str, np.ndarray]) -> np.ndarray:
             same = {name: np.repeat(values, len(X), axis=0) for name, values in here.items() if name not in changed}
@@ -148,10 +169,10 @@ class Composite:
         steps = settings.TANGENT_STEP * self.region.radius * np.eye(len(u))
         Y = goals(np.vstack([X, unrounded(self.space, u + steps, clip=False)]), {})
         slopes = []
-        for part in self._parts:
-            step, values = settings.TANGENT_STEP * (part.left_out.std(axis=0).max() or 1), here[part.name].ravel()
-            nudged = values + part.modes.shapes * (step * values if part.modes.log else step)
-            moved = goals(np.repeat(X, len(nudged), axis=0), {part.name: nudged.reshape(-1, *part.shape)})
+        for part, values in zip(self._parts, flat, strict=True):
+            modes, step = part.model.modes, settings.TANGENT_STEP * (part.model.left_out.std(axis=0).max() or 1)
+            nudged = values + modes.shapes * (step * values if modes.log else step)
+            moved = goals(np.repeat(X, len(nudged), axis=0), part.named(nudged))
             slopes.append((moved - Y[0]) / step)
         slope = np.vstack([*slopes, (Y[1:] - Y[0]) / steps[0, 0]]).T
         return Y[0] - slope @ place, slope
@@ -162,28 +183,29 @@ def _finite(Y: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(Y), np.clip(Y, -FAR, FAR), FAR)
 
 
-def _separate(
-    name: str, shape: tuple[int, ...], Y: np.ndarray, observations: Observations, random: np.random.Generator
-) -> _Part:
+def _separate(Y: np.ndarray, observations: Observations, random: np.random.Generator) -> _Model:
     """A dictionary for each value."""
     models: list[Expansion] = [selector.fit(replace(observations, y=y), Quick(), seek_law=len(y) > 3) for y in Y.T]
     left_out = np.column_stack([left_out_of(model, observations.X, y) for model, y in zip(models, Y.T, strict=True)])
-    exact = [without_noise(model) for model in models]
-    return _Part(
-        name,
-        shape,
-        Modes(np.zeros(len(models)), np.eye(len(models))),
-        lambda X: np.column_stack([model.predict(X) for model in models]),
-        lambda X: np.column_stack([model.std(X) for model in exact]),
+    exact, sizes = list(map(without_noise, models)), np.where(np.ptp(Y, axis=0) > 0, Y.std(axis=0), 1)
+    return _Model(
+        Modes(np.zeros(len(models)), np.diag(sizes)),
+        lambda X: np.column_stack([model.predict(X) for model in models]) / sizes,
+        lambda X: np.column_stack([model.std(X) for model in exact]) / sizes,
         random.standard_normal((settings.DRAWS, len(models))),
-        left_out,
+        left_out / sizes,
     )
 
 
-def _modal(
-    name: str, shape: tuple[int, ...], Y: np.ndarray, observations: Observations, random: np.random.Generator
-) -> _Part:
+def _modal(Y: np.ndarray, observations: Observations, random: np.random.Generator) -> _Model:
     modes, model, left_out = fit_modes(observations, Y)
     exact: SharedExpansion = replace(model, posterior=replace(model.posterior, noise=0.0))
     draws = random.standard_normal((settings.DRAWS, len(Y))) @ model.scatter
-    return _Part(name, shape, modes, model.predict, lambda X: exact.spread(X)[:, None], draws, left_out)
+    return _Model(modes, model.predict, lambda X: exact.spread(X)[:, None], draws, left_out)
+
+
+def _pooled(Y: np.ndarray, observations: Observations, random: np.random.Generator) -> _Model:
+    """Many numbers in any units, as if they were one field."""
+    centre, sizes = Y.mean(axis=0), np.where(np.ptp(Y, axis=0) > 0, Y.std(axis=0), 1)
+    model = _modal((Y - centre) / sizes, observations, random)
+    return model._replace(modes=Modes(centre + sizes * model.modes.centre, sizes * model.modes.shapes))

@@ -1,5 +1,6 @@
 """The responses of a region's runs, side by side, and which goals rest on which."""
 
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from sbo.core.description import AXIS, VALUES, RunFault
 from sbo.core.reductions import REDUCTIONS
 from sbo.core.runs import Runs
+
+# The goals are tried on this many runs, to see how they depend on the responses.
+PROBED_RUNS = 8
 
 
 class Samples:
@@ -45,20 +49,29 @@ class Samples:
         needed = self.description.in_cases(self.description.arrays).keys() - self.description.optional
         if len(self.rows) < 3 or not needed <= self.values.keys() or (self.description.open and not self.values):
             return {}
-        Y = self.goals(self.X, {name: values.copy() for name, values in self.values.items()})
-        moves = {name: (self._with_other(name) != Y).any(axis=0) for name in self.values}
-        found = {column: [name for name in moves if moves[name][column]] for column in range(Y.shape[1])}
-        return {column: names for column, names in found.items() if not self._is_copy(Y[:, column], names)}
+        rows = np.unique(np.linspace(0, len(self.X) - 1, PROBED_RUNS).astype(int))
+        X, some = self.X[rows], {name: values[rows] for name, values in self.values.items()}
 
-    def _with_other(self, name: str) -> np.ndarray:
-        """The goals with this response taken from another run, and moved so far that a `max` cannot hide it."""
-        values = {other: values.copy() for other, values in self.values.items()}
-        scales = np.resize([1, 3, -3, 0.3], len(self.X)).reshape(-1, *[1] * (values[name].ndim - 1))
-        return self.goals(self.X, values | {name: np.roll(values[name], 1, axis=0) * scales})
+        def goals(changed: dict[str, np.ndarray]) -> np.ndarray:
+            # Copies, since the user's function may work in place.
+            return self.goals(X, {name: values.copy() for name, values in (some | changed).items()})
 
-    def _is_copy(self, y: np.ndarray, names: list[str]) -> bool:
-        """Whether a goal is one number, shifted and scaled, so that a model of either is a model of both."""
-        if len(names) != 1 or self.values[names[0]][0].size > 1:
-            return False
-        terms = np.column_stack([np.ones(len(y)), (x := self.values[names[0]].ravel()) - x.mean()])
-        return bool(np.isfinite(y).all() and np.allclose(terms @ np.linalg.lstsq(terms, y)[0], y, 0, 1e-9 * np.ptp(y)))
+        Y, found = goals({}), defaultdict(list)
+        for name, values in some.items():
+            # From another run, and moved so far that a `max` cannot hide it.
+            other = np.roll(values, 1, axis=0) * np.resize([1, 3, -3, 0.3], len(X)).reshape(
+                -1, *[1] * (values.ndim - 1)
+            )
+            for column in np.flatnonzero((goals({name: other}) != Y).any(axis=0)).tolist():
+                found[column].append(name)
+        return {
+            c: found[c] for c in range(Y.shape[1]) if not (len(found[c]) == 1 and _is_copy(Y[:, c], some[found[c][0]]))
+        }
+
+
+def _is_copy(y: np.ndarray, response: np.ndarray) -> bool:
+    """Whether a goal is one number, shifted and scaled, so that a model of either is a model of both."""
+    if response.size > len(y) or not np.isfinite(y).all():
+        return False
+    terms = np.column_stack([np.ones(len(y)), (response - response.mean()) / (response.std() or 1)])
+    return bool(np.allclose(terms @ np.linalg.lstsq(terms, y)[0], y, 0, 1e-9 * np.ptp(y)))

@@ -174,3 +174,15 @@ def test_a_store_alone_knows_the_data_that_the_goals_hold(tmp_path):
     run(fit(), 8, store=tmp_path / "s.db")
     (measurement,) = read_store(tmp_path / "s.db").description.measurements
     np.testing.assert_allclose(measurement.y, decay(np.array([1.2, 2.0, 0.4]))["trace"], atol=1e-6)
+
+
+def test_many_numbers_in_any_units_are_modelled_together():
+    def gauges(x):
+        return {f"gauge {k}": value * 10.0 ** (k % 9) for k, value in enumerate(decay(x)["trace"])}
+
+    def goals(X, r):
+        return misfit([1.2, 2.0, 0.4])(
+            X, {"trace": np.column_stack([v / 10.0 ** (k % 9) for k, v in enumerate(r.values())])}
+        )
+
+    np.testing.assert_allclose(run(fit(gauges, goals), 18).X, [1.2, 2.0, 0.4], atol=0.02)
