@@ -62,6 +62,11 @@ class Landscape:
     def goals(self) -> Goals:
         return Goals(self.runs.description, self.first_goals)
 
+    @cached_property
+    def retreat(self) -> settings.Retreat:
+        responding = self.task.surrogate is None and any(self.runs.log["arrays"][self.usable])
+        return settings.RESPONSE_RETREAT if responding else settings.PLAIN_RETREAT
+
     def distances(self, row: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return np.linalg.norm(self.P[rows] - self.P[row], axis=1)
 

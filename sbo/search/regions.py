@@ -10,11 +10,11 @@ from sbo.search import settings
 from sbo.search.geometry import Region, separated
 from sbo.search.landscape import Landscape
 from sbo.search.ranking import Ranking
-from sbo.search.settings import Aim
+from sbo.search.settings import Aim, Retreat
 
 
-def trust_radius(spacing: float, misses: int) -> float:
-    return min(spacing * max(settings.GROWTH * settings.SHRINKAGE**misses, settings.LEAST_SHARE), 1)
+def trust_radius(spacing: float, misses: int, retreat: Retreat = settings.PLAIN_RETREAT) -> float:
+    return min(spacing * max(settings.GROWTH * retreat.shrinkage**misses, retreat.least_share), 1)
 
 
 def model_rows(d: int, width: int) -> int:
@@ -31,7 +31,7 @@ def trust_region(ranking: Ranking, focus: int) -> tuple[Region, int]:
     later = slice(max(focus + 1, landscape.task.initial_size(landscape.space)), None)
     misses = int(((reach <= 1.01 * settings.GROWTH * spacing) & ~landscape.runs.pending)[later].sum())
     misses = misses if width == 1 else 2 * (misses // width)
-    radius, size = trust_radius(spacing, misses), model_rows(landscape.d, width)
+    radius, size = trust_radius(spacing, misses, landscape.retreat), model_rows(landscape.d, width)
     if landscape.noisy.any():
         radius, size = max(radius, settings.NOISY_RADIUS), max(size, settings.NOISY_ROWS)
     return landscape.region(focus, radius, ranking.rows, size), misses

@@ -61,8 +61,8 @@ DRIFT_WITNESSES = 2
 
 # ---- Regions
 
-# The trust radius over the spacing of the runs: at first, its factor for each miss, and at least.
-GROWTH, SHRINKAGE, LEAST_SHARE = 1.5, 0.75, 0.2
+# The trust radius over the spacing of the runs, before any miss.
+GROWTH = 1.5
 # Designs within this root-mean-square distance count as one basin.
 BASIN_WIDTH = 0.2
 # A region's models see half as many rows again as a quadratic has terms, within these limits. Fits cost rows³.
@@ -125,8 +125,19 @@ class Stance(NamedTuple):
         return Stance(Aim(min(self.aim + steps, Aim.SCOUT)), self.optimism + steps)
 
 
+class Retreat(NamedTuple):
+    """After runs that did no better: the trust radius's factor for each, its least share, and the stances in turn."""
+
+    shrinkage: float
+    least_share: float
+    stances: tuple[Stance, ...]
+
+
 GREEDY, CURIOUS, BOLD = Stance(Aim.EXPLOIT, 0), Stance(Aim.EXPLORE, 1), Stance(Aim.SCOUT, 2)
-AFTER_SUCCESS, AFTER_MISSES = Stance(Aim.EXPLOIT, 0.3), (GREEDY, CURIOUS, GREEDY, BOLD)
+AFTER_SUCCESS = Stance(Aim.EXPLOIT, 0.3)
+PLAIN_RETREAT = Retreat(0.75, 0.2, (GREEDY, CURIOUS, GREEDY, BOLD))
+# A miss teaches a model of the responses much, so it is less of a reason to draw back. Set on `problems/curves.py`.
+RESPONSE_RETREAT = Retreat(0.9, 0.6, tuple(Stance(Aim.EXPLOIT, optimism) for optimism in (0, 1, 0, 2)))
 # For designs that join others under way, with a factor on the caution: a batch spreads its bets.
 IN_BATCH = ((GREEDY, 1), (CURIOUS, 4), (Stance(Aim.EXPLOIT, 0.5), 1), (GREEDY, 0), (BOLD, 8))
 IN_SURVEYS = (BOLD, CURIOUS, CURIOUS)

@@ -5,7 +5,7 @@ import numpy as np
 from sbo.search import settings
 from sbo.search.plan import first_design, towards_minimum
 from sbo.search.regions import trust_region
-from sbo.search.settings import Stance
+from sbo.search.settings import Retreat, Stance
 from sbo.search.situation import Situation, Turn
 
 
@@ -17,14 +17,18 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
 def descend(situation: Situation, turn: Turn, focus: int, persist: bool) -> np.ndarray:
     """With `persist`, a step that promises nothing is followed by a bolder one."""
     region, misses = trust_region(situation.ranking, focus)
-    stance, caution = stance_for(misses, int(region.holds(turn.pending).sum()), situation.ranking.caution())
+    stance, caution = stance_for(
+        misses, int(region.holds(turn.pending).sum()), situation.ranking.caution(), situation.landscape.retreat
+    )
     stances = [stance.bolder(int(situation.landscape.noisy[0])), *[stance.bolder(2)] * persist]
     return first_design(situation, turn, (towards_minimum(situation, turn, region, one, caution) for one in stances))
 
 
-def stance_for(misses: int, waiting: int, caution: float) -> tuple[Stance, float]:
+def stance_for(
+    misses: int, waiting: int, caution: float, retreat: Retreat = settings.PLAIN_RETREAT
+) -> tuple[Stance, float]:
     """The stance and the caution, after so many runs that did no better, with so many under way in the region."""
     if waiting:
         stance, share = settings.IN_BATCH[(misses + waiting) % len(settings.IN_BATCH)]
         return stance, share * settings.CAUTION
-    return settings.AFTER_MISSES[misses % len(settings.AFTER_MISSES)] if misses else settings.AFTER_SUCCESS, caution
+    return retreat.stances[misses % len(retreat.stances)] if misses else settings.AFTER_SUCCESS, caution

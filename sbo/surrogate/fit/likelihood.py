@@ -15,7 +15,7 @@ from sbo.surrogate.fit.update import JITTER, LARGEST_WEIGHTS
 # The prior mean of log ν for a solver that repeats itself, and for one that has been seen not to. Heuristic.
 EXACT_LOG_NOISE, NOISY_LOG_NOISE = -9.0, -3.0
 # That of the farthest row in a local fit, and the share of it that the nearest has.
-LOCAL_LOG_NOISE, NEAREST_SHARE = -4.0, 1e-7
+LOCAL_LOG_NOISE, NEAREST_SHARE = -4.0, 1e-3
 
 
 class Likelihood(Protocol):
