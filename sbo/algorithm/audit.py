@@ -15,7 +15,7 @@ from sbo.evaluation.ledger import Ledger
 from sbo.search import drift, settings
 from sbo.search.task import Task
 
-CHANGED = "the solver has changed: a repeat of the best design gave other results"
+CHANGED = "a repeat of the best design gave other results"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Audit:
                 "budget lets one be run again."
             )
         stale = int((runs.log["reason"] == CHANGED).sum())
-        return f"The solver has changed, so {stale} earlier runs were set aside." if stale else ""
+        return f"The solver or its data has changed, so {stale} earlier runs were set aside." if stale else ""
 
     def _repeats(self, runs: Runs) -> np.ndarray:
         return np.equal(runs.X, runs.X[runs.ids == self.suspect]).all(axis=1) & ~np.isin(runs.ids, self.old)

@@ -61,6 +61,8 @@ class Individuals:
             one.CV = runs.violation[[row]]
         one.evaluated.update("FGH")
         one.data = {**self._data.get(name, {}), "attempt": name, "failure": runs.reason(row)}
+        if runs.log["arrays"][row]:
+            one.data["run"] = runs.recorded(row)
         return one
 
 

@@ -11,7 +11,7 @@ from pymoo.core.population import Population
 from pymoo.core.result import Result
 
 from sbo.core.description import Description
-from sbo.core.runs import Runs
+from sbo.core.runs import Evaluation, Runs
 from sbo.core.study import Study
 from sbo.core.wording import blame
 from sbo.evaluation.variables import encode, outputs_behind
@@ -44,7 +44,12 @@ def _runs(initial: Any, description: Description) -> Runs:
             outputs[~waiting] = outputs_behind(
                 description, int((~waiting).sum()), *initial[~waiting].get("F", "G", "H")
             )
-        return Runs.from_outputs(description, encode(description.space, [one.X for one in initial]), outputs, waiting)
+        runs = Runs.from_outputs(description, encode(description.space, [one.X for one in initial]), outputs, waiting)
+        # An individual that brings its responses is judged by the present goals.
+        own = [
+            one.get("run") if isinstance(one.get("run"), Evaluation) and description.derive else None for one in initial
+        ]
+        return Runs.of(description, (run or runs.recorded(row) for row, run in enumerate(own))) if any(own) else runs
     if "pandas" in sys.modules and isinstance(initial, sys.modules["pandas"].DataFrame):
         return _from_frame(initial, description)
     if _is_results(initial):

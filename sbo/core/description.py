@@ -110,6 +110,7 @@ class Description:
     counts         for a response that is reduced from several values, how many there must be, if the user has said
     derive         gives the outputs that are no responses, from X and the responses of n runs
     version        counts the solvers that the study has had: it rises when one is found to have changed
+    derivation     a digest of the expressions and data behind `derive`
     """
 
     space: Space
@@ -129,6 +130,7 @@ class Description:
     derive: Callable[[np.ndarray, Responses], Responses] | None = None
     counts: dict[str, Count] = field(default_factory=dict)
     version: int = 1
+    derivation: str = ""
 
     def __post_init__(self) -> None:
         if not (self.responses or self.arrays or self.open or self.derive):

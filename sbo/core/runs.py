@@ -163,7 +163,10 @@ class Runs:
         for name in description.derived_variables:
             variable = description.space.variables[index := description.space.names.index(name)]
             outputs[:, description.output_names.index(name)] = variable.numbers(self.X[:, index])
-        for row, (values, _) in self._derived.items():
+        derived = ~np.isin(description.output_names, list(description.in_cases(description.responses)))
+        for row, (values, fault) in self._derived.items():
+            if fault:
+                outputs[row, derived] = np.nan
             for column, value in values.items():
                 outputs[row, column] = value
         return outputs
@@ -175,7 +178,7 @@ class Runs:
         for name in description.in_cases(description.responses).keys() - description.optional:
             whole &= np.isfinite(self.numbers[name])
         arrays = description.in_cases(description.arrays).keys() - description.optional
-        if arrays or description.open:
+        if arrays or (description.open and not description.responses):
             whole &= np.array([bool(own) and arrays <= own.keys() for own in self.log["arrays"]], bool)
         return whole
 
@@ -294,23 +297,26 @@ class Runs:
     def reason(self, row: int) -> str:
         """Why a run has no result; empty if it has one, or is pending."""
         if self.status[row] != Status.DONE or self.succeeded[row]:
-            return str(self.log["reason"][row])
+            return "" if self.succeeded[row] else str(self.log["reason"][row])
         for name, lacks in self._shortfalls.items():
             if lacks[row] and name not in self.description.optional:
                 return f"{name} {lacks[row]}"
-        if fault := self._derived.get(row, ({}, ""))[1]:
+        if fault := self._derived.get(row, ({}, self.log["reason"][row]))[1]:
             return fault
         sizes = np.where(self.description.required, np.nan_to_num(np.abs(self.outputs[row]), nan=np.inf), -1)
         name, value = self.description.output_names[sizes.argmax()], self.outputs[row, sizes.argmax()]
         return f"{name} is {value:g}" + ", which marks a failure" * bool(np.isfinite(value))
 
-    def recorded(self, row: int, derived: bool = True) -> Evaluation:
-        """One run as it was recorded, and what is `derived` from that."""
+    def recorded(self, row: int) -> Evaluation:
+        """One run as it was recorded, with what is derived from that."""
         entries = dict(zip(_LOGGED, self.log[row].item(), strict=False))
         entries |= {"status": Status(entries["status"])}
         entries |= {key: None for key in ("started", "ended") if math.isnan(entries[key])}
+        if row in self._derived:
+            # For readers of the store, who cannot derive it.
+            entries["reason"] = self._derived[row][1]
         given = {name: float(column[row]) for name, column in self.numbers.items()}
-        outputs = dict(zip(self.description.output_names, self.outputs[row].tolist(), strict=True)) if derived else {}
+        outputs = dict(zip(self.description.output_names, self.outputs[row].tolist(), strict=True))
         # An incomplete response is no output, but it is kept.
         outputs = {name: value for name, value in outputs.items() if name not in self._shortfalls}
         values = {name: value for name, value in (given | outputs).items() if math.isfinite(value)}

@@ -64,7 +64,8 @@ def shortfalls(tallies: Sequence[Tally | None], integers: np.ndarray, count: Cou
     if fullest.end is not None:
         ends = np.array([tally.end for tally in known], float)
         early = ends < np.nanmax(ends) - END_TOLERANCE * abs(np.nanmax(ends))
-        if _agree(~early, Nature.SERIES):
+        # Runs that end on an event hardly ever end together.
+        if np.isclose(ends[:VOTERS], np.nanmax(ends), rtol=1e-4, atol=0).sum() >= LEAST_VOTES:
             lacks = {i: f"ends at {ends[i]:g}, and in other runs at {np.nanmax(ends):g}" for i in np.flatnonzero(early)}
     wanted, nature = _wanted(found, integers[rows]), Nature(fullest.nature)
     if (
@@ -72,7 +73,9 @@ def shortfalls(tallies: Sequence[Tally | None], integers: np.ndarray, count: Cou
         or (nature == Nature.LIST and fullest.found <= SHORT_LIST)
         or _agree(found == wanted, nature)
     ):
-        short = np.flatnonzero(found < wanted)
+        # A mesh takes the same few sizes again and again, whereas a file is cut off anywhere.
+        recurs = np.bincount(found)[found] > 1
+        short = np.flatnonzero((found < wanted) & ~(recurs & (nature == Nature.SERIES)))
         lacks |= {i: f"has {_values(found[i])}, where other runs have {wanted[i]}" for i in short}
     return {rows[i]: f'{lack}; if that may vary, give it count = "any"' for i, lack in lacks.items()}
 

@@ -39,6 +39,7 @@ class Readings(dict[str, Any]):
         super().__init__()
         self.tallies: dict[str, Tally] = {}
         self.faults: dict[str, str] = {}
+        self.units: dict[str, tuple[str, str]] = {}
         self.beside: dict[str, np.ndarray] = {}
 
 
@@ -134,14 +135,14 @@ def judge(description: Description, returned: Mapping[str, Any], started: float 
     values, arrays, tallies, faults, extras = dict[str, float](), dict(read.beside), dict(read.tallies), [], {}
     declared = dict.fromkeys((*description.responses, *description.arrays))
     for name in {**declared, **returned}:
-        array, fault = _numbers(returned, name) if name in declared or description.open else (None, "")
+        # Where nothing is declared, the goals may rest on anything.
+        needed = not declared or (name in declared and name not in description.optional)
+        array, fault = _numbers(returned, name, needed) if name in declared or description.open else (None, "")
         if name in description.responses and array is not None and array.size != 1:
             array, fault = None, f"is not a number: {returned[name]!r:.60}"
         if array is None and name not in declared:
             extras[name] = returned[name]
             continue
-        # Where nothing is declared, the goals may rest on anything.
-        needed = not declared or (name in declared and name not in description.optional)
         faults += [read.faults.get(name, f"{name} {fault}")] * bool(fault and needed)
         if array is not None and name in description.responses:
             values |= {} if fault else {name: array.item()}
@@ -159,15 +160,17 @@ def judge(description: Description, returned: Mapping[str, Any], started: float 
     )
 
 
-def _numbers(returned: Mapping[str, Any], name: str) -> tuple[np.ndarray | None, str]:
+def _numbers(returned: Mapping[str, Any], name: str, needed: bool) -> tuple[np.ndarray | None, str]:
     """A response as an array if it is one, and what is wrong with it."""
     if name not in returned:
         return None, "is missing"
     value = returned[name]
     if isinstance(value, np.ndarray) and np.iscomplexobj(value):
+        if not needed:
+            return None, "is complex"
         raise Unusable(f"{name} is complex; return its real and imaginary parts, or its size, as two responses")
     try:
-        array = np.array("None" if value is None else value, float)
+        array: np.ndarray = np.array(np.ma.filled(np.ma.asarray("None" if value is None else value, float), np.nan))
     except (TypeError, ValueError):
         return None, f"is not a number: {value!r:.60}"
     if not array.size:

@@ -3,6 +3,7 @@
 import ast
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from sbo.core.reductions import KINKED
 from sbo.core.schema import ProblemTables
 from sbo.core.space import Space
 from sbo.core.wording import blame, did_you_mean
+from sbo.evaluation.fingerprint.entries import digest
 from sbo.evaluation.solver.outputs import read_data
 
 # Expressions are tried before any run, on made-up curves of this many values.
@@ -51,9 +53,10 @@ def describe(tables: ProblemTables, name: str, base: Path) -> Description:
         plain,
         outputs=outputs,
         units=plain.units | {key: read[key].unit for key in arrays if read and read[key].unit},
-        open=bool(unknown),
+        open=bool(getattr(tables, "python", None) and tables.derived),
         needed=tuple(key for key in _reached(formulas, list(goals)) if key not in defined),
         derive=Derivation(formulas, sources, goals),
+        derivation=digest(*map(ast.dump, formulas.expressions.values()), *map(_data_bytes, formulas.data.values())),
         measurements=_measurements(tables, formulas, plain),
     )
 
@@ -94,9 +97,14 @@ def _data(tables: ProblemTables, base: Path) -> dict[str, Value]:
     data: dict[str, Value] = {}
     for key, table in tables.data.items():
         with blame(f"data.{key}"):
-            y, x = read_data(table, key, base)
+            y, x, _ = read_data(table, key, base)
         data[key] = float(y[0]) if len(y) == 1 and x is None else Curve(key, y[None], x, measured=True)
     return data
+
+
+def _data_bytes(value: Value) -> bytes:
+    parts: list[Any] = [value.y, [] if value.x is None else value.x] if isinstance(value, Curve) else [value]
+    return b"".join(np.asarray(part).tobytes() for part in parts)
 
 
 def _reached(formulas: Formulas, names: list[str]) -> list[str]:

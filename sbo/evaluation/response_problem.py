@@ -87,10 +87,12 @@ class _Goals:
 
     def __call__(self, X: np.ndarray, responses: Responses) -> Responses:
         description, n = self.description, len(X)
-        if n == 1:
-            # A function that forgets the leading axis would pass on one design, and fail only after many runs.
-            twice = {name: np.repeat(values, 2, axis=0) for name, values in responses.items()}
-            return {name: values[:1] for name, values in self(np.repeat(X, 2, axis=0), twice).items()}
+        counts = dict(zip("FGH", map(len, description.goals), strict=True))
+        if n == 1 or n in counts.values():
+            # With so many designs, a forgotten or swapped axis would go unseen.
+            rows = np.append(np.arange(n), 0)
+            more = self(X[rows], {name: values[rows] for name, values in responses.items()})
+            return {name: values[:n] for name, values in more.items()}
         designs = _Designs(description.space, X) if self.by_name else native(description.space, X, False)
         try:
             with np.errstate(all="ignore"):
@@ -100,8 +102,15 @@ class _Goals:
             raise ValueError(f"goals raised {explain(error)} when given {n} designs and {shapes}") from error
         if not isinstance(returned, Mapping):
             raise ValueError(f'goals returned {type(returned).__name__}; return a dict, such as {{"F": ...}}')
+        blocks = []
+        for (key, count), option in zip(counts.items(), ("n_obj", "n_ieq_constr", "n_eq_constr"), strict=True):
+            block = np.asarray([] if returned.get(key) is None else returned[key], float)
+            if bool(block.size) != bool(count):
+                raise ValueError(f"goals returned {'no ' * bool(count)}{key}, but the problem has {option}={count}")
+            # As pymoo does, take a list of columns.
+            blocks.append(block.T if block.shape == (count, n) else block)
         with blame("goals"):
-            outputs = outputs_behind(description, n, *map(returned.get, "FGH"))
+            outputs = outputs_behind(description, n, *blocks)
         return dict(zip(description.output_names, outputs.T, strict=True))
 
 

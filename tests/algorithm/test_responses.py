@@ -146,7 +146,7 @@ def test_a_bad_response_fails_its_run_by_name(spoil, reason):
     ("goals", "cause"),
     [
         (lambda X, r: {"F": r["trace"]}, r"goals: F must have the shape \(2, 1\)"),
-        (lambda X, r: {"F": r["cost"], "G": r["cost"]}, r"goals: G must have the shape \(2, 0\)"),
+        (lambda X, r: {"F": r["cost"], "G": r["cost"]}, "returned G, but the problem has n_ieq_constr=0"),
         (lambda X, r: r["cost"], "goals returned ndarray"),
         (lambda X, r: {"F": r["mass"]}, r"goals raised KeyError: 'mass'.*trace \(2, 60\)"),
         (lambda X, r: {"F": r["trace"].max()}, r"goals: F must have the shape \(2, 1\)"),
@@ -186,3 +186,14 @@ def test_many_numbers_in_any_units_are_modelled_together():
         )
 
     np.testing.assert_allclose(run(fit(gauges, goals), 18).X, [1.2, 2.0, 0.4], atol=0.02)
+
+
+def test_goals_may_be_a_list_of_columns():
+    problem = fit(
+        goals=lambda X, r: {"F": [r["cost"], -X[:, 0]], "G": [X[:, 1], X[:, 2], X[:, 0]]}, n_obj=2, n_ieq_constr=3
+    )
+    for count in (1, 2, 3, 4):
+        X = np.random.default_rng(count).random((count, 3))
+        np.testing.assert_allclose(
+            np.hstack(problem.evaluate(X)), np.column_stack([X.sum(axis=1), -X[:, 0], X[:, [1, 2, 0]]])
+        )

@@ -1,8 +1,13 @@
 """A store is refused once anything that decides its results has changed, and only then."""
 
 import importlib
+import os
 import sys
+import tempfile
 import textwrap
+import time
+import uuid
+from enum import Enum
 
 import numpy as np
 import pandas as pd
@@ -45,7 +50,7 @@ PYTHON = {
                 SEEN.append(x)
                 with open("calls.txt", "a") as log:
                     print(x, file=log)
-                offset = float(Path(__file__).with_name("offset.dat").read_text())
+                offset = float(Path(__file__).parent.joinpath("data", "offset" + ".dat").read_text())
                 stress = 6 * LOAD * self.safety / Section(self.E).modulus(x)  # Navier
                 out["F"] = stress / alloys.STRENGTH["steel"] + offset + late.K
     ''',
@@ -58,7 +63,7 @@ PYTHON = {
                 return self.E * x[0] * x[1] ** power
     """,
     "late.py": "K = 3  # three",
-    "offset.dat": "0.5",
+    "data/offset.dat": "0.5",
     "notes.txt": "to do",
 }
 SOLVER = {
@@ -144,7 +149,7 @@ def edited(tmp_path, monkeypatch, run):
         (PYTHON, "sections.py", "1.0", "0.9", "Section.__init__"),
         (PYTHON, "sections.py", "power=2", "power=3", "default argument of global Section.modulus"),
         (PYTHON, "late.py", "3", "4", "script late.py"),
-        (PYTHON, "offset.dat", "0.5", "0.6", "file offset.dat"),
+        (PYTHON, "data/offset.dat", "0.5", "0.6", "file data/offset.dat"),
         (SOLVER, "run.sh", "-S", "-S -B", "script run.sh"),
         (SOLVER, "tools/post.py", "K *", "K /", "script tools/post.py"),
         (SOLVER, "tools/laws.py", "2", "3", "script tools/laws.py"),
@@ -208,6 +213,9 @@ def scaled(factor):
         lambda k: Holder(pd.DataFrame({"a": [1, k]})),
         lambda k: Holder(CubicSpline([0, 1, 2], [0, k, 3])),
         lambda k: Holder([None, 5][k]),
+        lambda k: Holder(Enum("Alloy", {"STEEL": 210 + k}).STEEL),
+        lambda k: Holder(np.vectorize(scaled(1 + k))),
+        lambda k: Holder(dict(os.environ, THREADS=str(k))),
         lambda k: FunctionalProblem(2, scaled(1 + k), xl=0, xu=1),
         lambda k: get_problem(["sphere", "rastrigin"][k], n_var=2),
         lambda k: get_problem("ackley", n_var=2, a=20 + k),
@@ -220,6 +228,11 @@ def test_a_problems_state_is_part_of_it(run, make):
     assert [run(problem, budget).study.spent for problem, budget in ((used, 1), (used, 2), (make(0), 3))] == [1, 2, 3]
     with pytest.raises(StoreError, match="changed"):
         run(make(1), 4)
+
+
+@pytest.mark.parametrize("make", [time.time, lambda: f"run-{uuid.uuid4()}", lambda: tempfile.mkdtemp(dir=".")])
+def test_stamps_and_scratch_folders_are_not(run, make):
+    assert [run(Holder(make()), budget).study.spent for budget in (1, 2)] == [1, 2]
 
 
 class Installed(ElementwiseProblem):

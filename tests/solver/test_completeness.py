@@ -102,3 +102,18 @@ def test_a_missing_corner_never_wins_even_in_a_store_without_tallies(solver, tmp
 def test_other_algorithms_see_the_gap_in_later_generations(solver):
     problem = solver(CORNERS, outputs={"y": {"pattern": "gain", "take": "min"}})
     assert [problem.evaluate([{"x": x}])[0, 0] for x in (0.25, 0.5)] == [51.25, np.inf]
+
+
+def test_named_rows_are_cases_and_a_time_on_its_own_line_makes_a_history(judged):
+    gains = "mode,y\nidle,60\nrx,58\n"
+    assert judged([gains, f"{gains}tx,50\n"], column="y", take="min").failed.tolist() == [True, False]
+    logs = ["".join(f"Time = {i}\nTmax = {300 + i}\n" for i in range(count)) for count in (3, 9, 5, 4)]
+    assert judged(logs, pattern="Tmax", take="max").succeeded.all()
+
+
+def test_early_ends_fail_even_if_they_are_most_and_a_mesh_may_take_a_few_sizes(judged):
+    ends = (2.5, 0.3, 0.4, 2.5, 0.45, 0.2, 2.5)
+    waves = [table("time", np.linspace(0, end, 8)) for end in ends]
+    assert judged(waves, column="y", take="max").succeeded.tolist() == [end == 2.5 for end in ends]
+    meshes = [table("x", np.arange(count) % 7) for count in (*[200] * 8, 180, 180)]
+    assert judged(meshes, column="y", take="max").succeeded.all()

@@ -10,7 +10,7 @@ VOLATILE = "*"
 # Starts the entry of a file that is merely named somewhere, and so may be one that the problem writes.
 FILE = "file "
 # Start the entries that only their user changes.
-SOURCES = SCRIPT, INPUT, TEMPLATE = "script ", "input ", "template "
+SOURCES = CODE, SCRIPT, INPUT, TEMPLATE = "code of ", "script ", "input ", "template "
 
 
 def digest(*parts: str | bytes) -> str:

@@ -65,10 +65,14 @@ def _python_without_comments(text: str) -> str:
 class Files:
     """Collects the entries of the files that are added, and of those below `base` that any of them names.
 
-    `ignored` are paths that decide nothing, and `local` are names that mean another file of that name.
+    `ignored` are paths that decide nothing, and `local` are names that mean another file of that name. With
+    `whole_folders`, a path to a folder stands for all that it holds.
     """
 
-    def __init__(self, base: Path, ignored: Collection[Path] = (), local: Collection[str] = ()) -> None:
+    def __init__(
+        self, base: Path, ignored: Collection[Path] = (), local: Collection[str] = (), whole_folders: bool = True
+    ) -> None:
+        self.whole_folders = whole_folders
         self.base, self.ignored, self.local = base, list(ignored), set(map(Path, local))
         self._entries, self._added = dict[str, str](), set[Path]()
         self._unsearched: list[tuple[str, Path]] = []
@@ -103,28 +107,37 @@ class Files:
         self._unsearched.append((text, source))
 
     def _search(self, text: str, source: Path) -> None:
-        text, folders = text[:LONGEST_TEXT], dict.fromkeys([source.parent, self.base])
+        text = text[:LONGEST_TEXT]
         names = {*WORD.findall(text), *map("".join, QUOTED.findall(text))}
         if source.suffix in SCRIPTS:
             # A module or a function is named without its ending.
             names |= {name.replace(".", "/") + source.suffix for name in names if name[:1].isalpha()}
             names |= set(_imported(text)) if source.suffix == ".py" else set()
-        for folder in folders:
-            for path in self._found(names, folder):
-                self.add(path)
+        self.add_among(names, [source.parent, self.base])
 
-    def _found(self, names: Iterable[str], folder: Path) -> Iterator[Path]:
-        present = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
-        for name in sorted(names):
+    def add_among(self, names: set[str], folders: Iterable[Path]) -> None:
+        """Add the files in these folders that the names make up, whole or in pieces: "data", "steel" and ".json"."""
+        pieces = {piece for name in names for piece in re.split(r"[/\\]", name)}
+        places = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+        for folder in places:
+            inner = sorted(folder.iterdir()) if os.access(folder, os.R_OK) else []
+            for path in self._found(names, folder, {path.name for path in inner}):
+                self.add(path)
+            for path in (path for path in inner if path.name in pieces or {path.stem, path.suffix} <= pieces):
+                if path.is_dir() and not (_loops(path) or path in self.ignored):
+                    places.append(path)
+                elif is_input(path) and Path(path.name) not in self.local:
+                    self.add(path)
+
+    def _found(self, names: Iterable[str], folder: Path, present: set[str]) -> Iterator[Path]:
+        """The paths that are written out. A bare word such as "plots" would name a folder only by chance."""
+        for name in sorted(name for name in names if re.search(r"[/\\]", name) and Path(name) not in self.local):
             parts = name.replace("\\", "/").split("/")
             # What comes before may be `$HERE`, `{{ study }}` or `../..`.
-            start = next((index for index, part in enumerate(parts) if part in present), None)
-            if start is None or Path(name) in self.local:
-                continue
-            path = folder.joinpath(*parts[start:])
-            # A bare word such as "plots" names a folder only by chance.
-            if is_input(path) or (len(parts) > 1 and os.path.isdir(path) and ".." not in parts[start:]):  # noqa: PTH112
-                yield path
+            if (start := next((index for index, part in enumerate(parts) if part in present), None)) is not None:
+                path = folder.joinpath(*parts[start:])
+                if is_input(path) or (self.whole_folders and os.path.isdir(path) and ".." not in parts[start:]):  # noqa: PTH112
+                    yield path
 
 
 def is_input(path: Path) -> bool:

@@ -13,7 +13,7 @@ from sbo.core.description import AXIS, VALUES
 from sbo.core.files import decoded
 from sbo.core.reductions import KINKED, REDUCTIONS
 from sbo.core.schema import DataTable, OutputTable
-from sbo.core.tallies import Nature, Tally
+from sbo.core.tallies import SHORT_LIST, Nature, Tally
 from sbo.core.wording import blame
 from sbo.evaluation.attempt import Readings
 from sbo.evaluation.solver.patterns import find_all, number_at, to_number
@@ -29,14 +29,20 @@ WORDS = {
     ),
     Nature.CASES: re.compile(r"alpha|alfa|aoa|polar|corners?|(?:load)?cases?|scenarios?"),
 }
+CLOCK = re.compile(r"(?im)^[ \t]*(time|iter\w*|increment|cycle)[ \t:=]+\d")
 
 
 class Found(NamedTuple):
-    """An output's items, the text that labels them, and the first column if they come from a table."""
+    """An output's items, the text that labels them, and the first column if they come from a table.
+
+    `named` says that each item has a label of its own, in words.
+    """
 
     items: Sequence[Any]
     label: str = ""
     axis: Sequence[Any] = ()
+    named: bool = False
+    unit: str = ""
 
 
 def read_outputs(outputs: Mapping[str, OutputTable], folder: Path) -> Readings:
@@ -47,7 +53,9 @@ def read_outputs(outputs: Mapping[str, OutputTable], folder: Path) -> Readings:
             found = _find(output, name, folder / output.file, opened)
             values, tally = _numbers(found.items[_used(output.take)]), _tally(found, output)
             if output.over is not None:
-                values, axis = _along(values, _over(output, name, folder / output.file, opened)[_used(output.take)])
+                steps = _over(output, name, folder / output.file, opened)
+                values, axis = _along(values, steps.items[_used(output.take)])
+                readings.units[name] = (found.unit or output.unit, steps.unit)
                 tally = Tally(
                     tally.found, Nature.CASES if tally.nature == Nature.CASES else Nature.FREE, float(axis[-1])
                 )
@@ -63,21 +71,20 @@ def read_outputs(outputs: Mapping[str, OutputTable], folder: Path) -> Readings:
     return readings
 
 
-def read_data(table: DataTable, name: str, base: Path) -> tuple[np.ndarray, np.ndarray | None]:
-    """Measured values, with their axis if they have one. A row that lacks either is left out."""
+def read_data(table: DataTable, name: str, base: Path) -> tuple[np.ndarray, np.ndarray | None, tuple[str, str]]:
+    """Measured values, their axis if they have one, and the units of both. A row that lacks either is left out."""
     if not (path := base / table.file).is_file():
         raise ValueError(f"there is no file {path}; paths start from the study's folder")
     way = OutputTable(**table.model_dump(exclude={"file"}, exclude_none=True), file=path.name, take="all")
     opened: dict[Any, Any] = {}
     with blame(table.file):
-        items = _find(way, name, path, opened).items
+        found = _find(way, name, path, opened)
         if table.over is None:
-            return _numbers(items), None
-        pairs = [
-            pair for pair in zip(items, _over(way, name, path, opened), strict=False) if not any(map(_is_gap, pair))
-        ]
+            return _numbers(found.items), None, (found.unit or table.unit, "")
+        steps = _over(way, name, path, opened)
+        pairs = [pair for pair in zip(found.items, steps.items, strict=False) if not any(map(_is_gap, pair))]
         y, x = _numbers([pair[0] for pair in pairs]), _numbers([pair[1] for pair in pairs])
-    return y[np.argsort(x, kind="stable")], np.sort(x)
+    return y[np.argsort(x, kind="stable")], np.sort(x), (found.unit or table.unit, steps.unit)
 
 
 def _is_gap(item: Any) -> bool:
@@ -91,10 +98,10 @@ def _find(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) ->
     return find(opened[key], output, name)
 
 
-def _over(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) -> Sequence[Any]:
+def _over(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) -> Found:
     way = "pattern" if output.pattern is not None else "key" if _reader(output)[0] is _json else "column"
     over = output.over if way == "column" else str(output.over)
-    return _find(output.model_copy(update={way: over}), name, path, opened).items
+    return _find(output.model_copy(update={way: over}), name, path, opened)
 
 
 def _along(values: np.ndarray, items: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
@@ -154,7 +161,7 @@ def _table(path: Path, output: OutputTable, name: str) -> Any:
         raise ValueError(f"{table.lost[0]}; if that is as it should be, read this file with a pattern")
     if table.frame.empty:
         raise ValueError("it has no data rows")
-    return table.frame
+    return table
 
 
 def _whole(text: str, output: OutputTable, name: str) -> Found:
@@ -174,15 +181,20 @@ def _items(data: Any, output: OutputTable, name: str) -> Found:
     return Found(data if isinstance(data, list) else [data], key)
 
 
-def _cells(frame: Any, output: OutputTable, name: str) -> Found:
+def _cells(table: Any, output: OutputTable, name: str) -> Found:
     from sbo.tables.columns import find_column
 
-    column = name if output.column is None else output.column
+    frame, column = table.frame, name if output.column is None else output.column
     if isinstance(column, str):
         column = list(frame.columns).index(find_column(frame.columns, column)) + 1
     if not 1 <= column <= frame.shape[1]:
         raise ValueError(f"there is no column {column}; they count from 1 to {frame.shape[1]}")
-    return Found(frame.iloc[:, column - 1].tolist(), frame.columns[0], frame.iloc[:, 0].tolist() * (column > 1))
+    first = frame.iloc[:, 0].tolist() * (column > 1)
+    named, unit = (
+        _are_names([cell for cell in first if isinstance(cell, str)]),
+        table.units.get(frame.columns[column - 1], ""),
+    )
+    return Found(frame.iloc[:, column - 1].tolist(), frame.columns[0], first, named, unit)
 
 
 def _matches(text: str, output: OutputTable, name: str) -> Found:
@@ -191,8 +203,18 @@ def _matches(text: str, output: OutputTable, name: str) -> Found:
         raise ValueError(f"nothing matches the pattern {pattern}")
     numbers: list[Any] = [None] * len(matches)
     numbers[_used(output.take)] = [number_at(match, pattern) for match in matches[_used(output.take)]]
-    start, end = matches[0].span()
-    return Found(numbers, text[max(text.rfind("\n", 0, start + 1), start - LABEL_LENGTH, 0) : end])
+    labels = [
+        text[max(text.rfind("\n", 0, m.start() + 1), m.start() - LABEL_LENGTH, 0) : m.end()]
+        for m in matches[: SHORT_LIST + 1]
+    ]
+    # A log may give the time on a line of its own.
+    clock = len(matches) > 1 and CLOCK.search(text, matches[0].end(), matches[1].start())
+    return Found(numbers, f"{labels[0]} {clock[1] if clock else ''}", named=_are_names(labels))
+
+
+def _are_names(labels: list[str]) -> bool:
+    words = {tuple(re.findall(r"[^\W\d]{2,}", label)) for label in labels}
+    return 1 < len(words) == len(labels) <= SHORT_LIST
 
 
 def _used(take: str) -> slice:
@@ -213,6 +235,8 @@ def _take(values: np.ndarray, take: str) -> float:
 def _tally(found: Found, output: OutputTable) -> Tally:
     words = re.findall("[a-z]+", found.label.lower()) + re.findall("[a-z]+", Path(output.file).stem.lower())
     nature = next((nature for word in words for nature, known in WORDS.items() if known.fullmatch(word)), Nature.LIST)
+    if found.named or (len(found.items) > SHORT_LIST and words[:1] in (["x"], ["y"], ["z"])):
+        nature = Nature.CASES if found.named else Nature.SERIES
     axis = np.array(found.axis if all(type(value) is float for value in found.axis) else [])
     # Times and frequencies rise, and unlike iterations they are not whole. The solver may choose their steps.
     continuous = len(axis) > 1 and (np.diff(axis) >= 0).all() and (axis % 1).any() and output.take != "first"

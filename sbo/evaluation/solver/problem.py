@@ -11,7 +11,7 @@ from sbo.core.files import decoded
 from sbo.core.mistakes import validate
 from sbo.core.schema import ProblemTables
 from sbo.core.wording import one_line
-from sbo.evaluation.attempt import Readings, SimulationError
+from sbo.evaluation.attempt import Readings, SimulationError, Unusable
 from sbo.evaluation.describing import describe
 from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.folder import stop_requested
@@ -19,7 +19,7 @@ from sbo.evaluation.secrets import redacted
 from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.solver import job
 from sbo.evaluation.solver.inputs import Inputs
-from sbo.evaluation.solver.outputs import read_outputs
+from sbo.evaluation.solver.outputs import read_data, read_outputs
 
 TAIL_BYTES = 4000
 
@@ -96,6 +96,15 @@ class SolverProblem(SimulatorProblem):
         tables = validate(ProblemTables, _plain(given))
         assert tables.solver
         description, self.outputs = describe(tables, name, Path(base)), tables.solver.outputs
+        # The units of the data that each curve is compared with.
+        self._compared = [
+            (
+                description.in_cases(description.arrays)[one.response],
+                one.name,
+                read_data(tables.data[one.name], one.name, Path(base))[2],
+            )
+            for one in description.measurements
+        ]
         runs = Path(base, folder).resolve()
         self.inputs = Inputs(tables.solver, description.space, description.cases, Path(base).resolve(), runs)
         super().__init__(replace(description, space=self.inputs.space), runs)
@@ -123,6 +132,12 @@ class SolverProblem(SimulatorProblem):
         if mark["state"] != "finished":
             raise SimulationError(self._reason(mark, folder, environment))
         readings = read_outputs(self.outputs, folder)
+        for name, data, units in self._compared:
+            for own, other in zip(readings.units.get(name, ()), units, strict=False):
+                if own and other and own != other:
+                    raise Unusable(
+                        f"{name} is in {own} where {data} is in {other}; convert the data, or spell both alike"
+                    )
         for name, fault in readings.faults.items():
             readings.faults[name] = redacted(fault, environment) + _complaint(folder, environment, only_errors=True)
         return readings

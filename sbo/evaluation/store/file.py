@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from sbo.core.description import Description
-from sbo.core.runs import Evaluation, Runs
+from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.study import Study
 from sbo.evaluation.fingerprint.entries import VOLATILE
 from sbo.evaluation.store import sql
@@ -79,7 +79,9 @@ class Store:
                 if any(evaluation.state in ("done", "stale") for evaluation in stored.evaluations):
                     raise StoreError(
                         f"the store {self.path} belongs to another problem: {changed}. Its results would be stale, so "
-                        "undo the change, or move that file away to start afresh."
+                        "undo the change, or move that file away to start afresh. If they still hold, a new store can "
+                        "start from them, by start_from or initial=read_store(...); a Python problem can also state "
+                        "its own identity, in a `fingerprint` attribute."
                     )
                 # Failures alone say nothing about the problem that replaces a broken one.
                 db.execute("DELETE FROM evaluations")
@@ -103,10 +105,29 @@ class Store:
                 sql.put_arrays(db, evaluation)
         with sql.reading(self.path):
             study = Study(Runs.of(self._description, self._with_options(stored.evaluations)), **stored.state)
+        if self._description.derivation != stored.description.derivation:
+            study = replace(study, runs=self._rederived(study.runs))
         if self._description.derive:
             for evaluation in map(study.runs.recorded, range(len(study.runs))):
                 sql.put_evaluation(db, evaluation)
         return study
+
+    def _rederived(self, runs: Runs) -> Runs:
+        """The runs under new expressions or data. A row of a table cannot follow, if its goals came from curves."""
+        judged = runs.has_responses
+        if judged.sum() > 1 and not runs.succeeded[judged].any():
+            reason = runs.reason(int(judged.argmax()))
+            raise StoreError(f"no stored run has a result under [derived] and [data] as they now stand: {reason}")
+        stranded = runs.earlier & runs.succeeded & ~judged
+        reason = "its goals were computed under other expressions or data"
+        kept = map(runs.recorded, range(len(runs)))
+        return Runs.of(
+            runs.description,
+            (
+                replace(run, status=Status.STALE, reason=reason) if old else run
+                for run, old in zip(kept, stranded, strict=True)
+            ),
+        )
 
     def write(self, evaluations: Sequence[Evaluation], description: Description | None = None) -> None:
         """Add or replace evaluations, and with them the description: all or none."""
