@@ -1,6 +1,7 @@
 """From the tables of a study file to a description: which names are responses, and how the outputs follow from them."""
 
 import ast
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -195,15 +196,22 @@ def _outputs(
 
 
 def _measurements(tables: ProblemTables, formulas: Formulas, plain: Description) -> tuple[Measurement, ...]:
-    """The data that an objective subtracts from a response, or a response from."""
-    found, held = {}, plain.in_cases(plain.arrays)
-    trees = [formulas.expressions[key] for key in _reached(formulas, list(tables.objectives)) if key in tables.derived]
+    """The data that an objective compares a response with."""
+    names, found = _reached(formulas, list(tables.objectives)), []
+    for key, response in compared_with_data(tables, plain, names):
+        if isinstance(curve := formulas.data[key], Curve):
+            x, over = None if curve.x is None else curve.x.tolist(), str(tables.data[key].over or "")
+            found.append(Measurement(key, response, curve.y[0].tolist(), x, None, over))
+    return tuple(found)
+
+
+def compared_with_data(tables: ProblemTables, description: Description, names: Iterable[str]) -> list[tuple[str, str]]:
+    """The pairs of data and an array, in some case, of which these expressions subtract one from the other."""
+    pairs, held = [], description.in_cases(description.arrays)
+    trees = [syntax(tables.derived[name].expression) for name in names if name in tables.derived]
     for node in (node for tree in trees for node in ast.walk(tree)):
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub):
             sides = [ast.unparse(side) for side in (node.left, node.right)]
             for key, other in (sides, sides[::-1]):
-                if isinstance(curve := formulas.data.get(key), Curve):
-                    x, over = None if curve.x is None else curve.x.tolist(), str(tables.data[key].over or "")
-                    for response in (name for name in held if other in (name, held[name])):
-                        found[key, response] = Measurement(key, response, curve.y[0].tolist(), x, None, over)
-    return tuple(found.values())
+                pairs += [(key, name) for name in held if key in tables.data and other in (name, held[name])]
+    return list(dict.fromkeys(pairs))

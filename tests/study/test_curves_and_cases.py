@@ -203,3 +203,17 @@ def test_the_calibration_example_reaches_the_noise_in_its_data(tmp_path):
     best = run(study, "--budget", 25)["best"][0]
     assert best["outputs"]["misfit"] < 0.021
     assert best["variables"]["board"] + best["variables"]["probe"] == pytest.approx(47, rel=0.05)
+
+
+def test_data_in_other_units_or_beyond_every_stored_curve_stop_the_study(tmp_path):
+    script = "print('mode 1 mode 2 mode 3'); open('wave.csv', 'w').write('time [s],v\\n0,0\\n3,6\\n')"
+    study = write(tmp_path, f'budget = 2\n{CURVES}y = "rms(ramp - lab) + x"', **{"solve.py": script})
+    for data, cause in (
+        ("time [ms],v\n1,3\n2,2", "ramp is in s where lab is in ms"),
+        ("time,v\n1,3\n2,2", ""),
+        ("time,v\n1,3\n4,2", "stops at 3"),
+    ):
+        (tmp_path / "lab.csv").write_text(data)
+        result = CliRunner().invoke(app, ["run", str(study), "-q"])
+        assert cause in result.stderr and result.exit_code == 2 * bool(cause)
+    assert sbo.read_results(study).status.tolist() == ["done", "done"]

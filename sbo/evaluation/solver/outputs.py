@@ -29,6 +29,7 @@ WORDS = {
     ),
     Nature.CASES: re.compile(r"alpha|alfa|aoa|polar|corners?|(?:load)?cases?|scenarios?"),
 }
+SWEPT = re.compile(r"(?i)\W*(?:time|freq|column_|[tf]\b)")
 CLOCK = re.compile(r"(?im)^[ \t]*(time|iter\w*|increment|cycle)[ \t:=]+\d")
 
 
@@ -43,6 +44,7 @@ class Found(NamedTuple):
     axis: Sequence[Any] = ()
     named: bool = False
     unit: str = ""
+    name: str = ""
 
 
 def read_outputs(outputs: Mapping[str, OutputTable], folder: Path) -> Readings:
@@ -57,7 +59,7 @@ def read_outputs(outputs: Mapping[str, OutputTable], folder: Path) -> Readings:
                 values, axis = _along(values, steps.items[_used(output.take)])
                 readings.units[name] = (found.unit or output.unit, steps.unit)
                 tally = Tally(
-                    tally.found, Nature.CASES if tally.nature == Nature.CASES else Nature.FREE, float(axis[-1])
+                    tally.found, Nature.CASES if tally.nature == Nature.CASES else Nature.FREE, _end(axis, steps.name)
                 )
             else:
                 axis = np.array(found.axis if tally.end is not None and tally.nature == Nature.FREE else [])
@@ -178,7 +180,7 @@ def _items(data: Any, output: OutputTable, name: str) -> Found:
         except (LookupError, TypeError, ValueError):
             found = f"; found {', '.join(list(data)[:12])}" if isinstance(data, dict) else ""
             raise ValueError(f"no key {part!r}{found}") from None
-    return Found(data if isinstance(data, list) else [data], key)
+    return Found(data if isinstance(data, list) else [data], key, name=key)
 
 
 def _cells(table: Any, output: OutputTable, name: str) -> Found:
@@ -194,7 +196,7 @@ def _cells(table: Any, output: OutputTable, name: str) -> Found:
         _are_names([cell for cell in first if isinstance(cell, str)]),
         table.units.get(frame.columns[column - 1], ""),
     )
-    return Found(frame.iloc[:, column - 1].tolist(), frame.columns[0], first, named, unit)
+    return Found(frame.iloc[:, column - 1].tolist(), frame.columns[0], first, named, unit, frame.columns[column - 1])
 
 
 def _matches(text: str, output: OutputTable, name: str) -> Found:
@@ -209,7 +211,7 @@ def _matches(text: str, output: OutputTable, name: str) -> Found:
     ]
     # A log may give the time on a line of its own.
     clock = len(matches) > 1 and CLOCK.search(text, matches[0].end(), matches[1].start())
-    return Found(numbers, f"{labels[0]} {clock[1] if clock else ''}", named=_are_names(labels))
+    return Found(numbers, f"{labels[0]} {clock[1] if clock else ''}", named=_are_names(labels), name=pattern)
 
 
 def _are_names(labels: list[str]) -> bool:
@@ -242,4 +244,9 @@ def _tally(found: Found, output: OutputTable) -> Tally:
     continuous = len(axis) > 1 and (np.diff(axis) >= 0).all() and (axis % 1).any() and output.take != "first"
     if nature != Nature.CASES and (output.take in ("first", "last") or (continuous and nature == Nature.SERIES)):
         nature = Nature.FREE
-    return Tally(len(found.items), nature, float(axis[-1]) if continuous else None)
+    return Tally(len(found.items), nature, _end(axis, found.label) if continuous else None)
+
+
+def _end(axis: np.ndarray, label: str) -> float | None:
+    """Only times and frequencies have to end alike. A length may follow the design."""
+    return float(axis[-1]) if SWEPT.match(label.strip()) else None

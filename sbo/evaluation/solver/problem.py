@@ -12,7 +12,7 @@ from sbo.core.mistakes import validate
 from sbo.core.schema import ProblemTables
 from sbo.core.wording import one_line
 from sbo.evaluation.attempt import Readings, SimulationError, Unusable
-from sbo.evaluation.describing import describe
+from sbo.evaluation.describing import compared_with_data, describe
 from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.folder import stop_requested
 from sbo.evaluation.secrets import redacted
@@ -97,14 +97,9 @@ class SolverProblem(SimulatorProblem):
         assert tables.solver
         description, self.outputs = describe(tables, name, Path(base)), tables.solver.outputs
         # The units of the data that each curve is compared with.
-        self._compared = [
-            (
-                description.in_cases(description.arrays)[one.response],
-                one.name,
-                read_data(tables.data[one.name], one.name, Path(base))[2],
-            )
-            for one in description.measurements
-        ]
+        held = description.in_cases(description.arrays)
+        pairs = {(held[name], key) for key, name in compared_with_data(tables, description, tables.derived)}
+        self._compared = [(name, key, read_data(tables.data[key], key, Path(base))[2]) for name, key in sorted(pairs)]
         runs = Path(base, folder).resolve()
         self.inputs = Inputs(tables.solver, description.space, description.cases, Path(base).resolve(), runs)
         super().__init__(replace(description, space=self.inputs.space), runs)
