@@ -140,6 +140,11 @@ class Description:
         """The names under which runs hold these responses, each with the response's own."""
         return {in_case(name, case): name for name in names for case in self.case_names}
 
+    @property
+    def has_responses(self) -> bool:
+        """Whether runs hold more than their outputs, for the search to model."""
+        return bool(self.derive or self.reductions)
+
     @cached_property
     def case_names(self) -> list[str]:
         """Without cases, a design has one that has no name."""

@@ -68,7 +68,7 @@ class SimulatorProblem(Problem):
             if len(self._tallied) < VOTERS or all(run.tallies != other.tallies for other in self._tallied):
                 self._tallied.append(replace(run, values={}, arrays={}))
         out["failure"] = list(map(runs.reason, range(len(runs))))
-        if description.derive or description.reductions:
+        if description.has_responses:
             out["run"] = np.fromiter(map(runs.recorded, range(len(runs))), object)
         # pymoo's own algorithms would rank NaN first.
         out["F"], out["G"], out["H"] = description.split(np.where(np.isnan(runs.Y), np.inf, runs.Y))

@@ -111,7 +111,7 @@ class Models:
         """Model the responses too, and flag the goals that this predicts about as well on left-out runs."""
         landscape, composed = self.landscape, np.zeros(self.n_goals, bool)
         description = landscape.runs.description
-        if not (columns and (description.derive or description.reductions)) or landscape.task.surrogate is not None:
+        if not (columns and description.has_responses) or landscape.task.surrogate is not None:
             return None, composed
         samples = Samples(landscape.runs, self.region.rows)
         columns = [column for column in columns if column in samples.sources]

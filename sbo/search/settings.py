@@ -93,7 +93,9 @@ LAW_MILESTONES = (6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
 # Responses of up to SEPARATE_VALUES get a dictionary for each value, if they have at most MOST_SEPARATE_VALUES in all.
 SEPARATE_VALUES, MOST_SEPARATE_VALUES = 4, 12
 # A goal is modelled directly if that predicts the left-out runs this many times better than the responses do.
-DIRECT_HANDICAP = 2.0
+DIRECT_HANDICAP = 5.0
+# The initial design keeps to this share of each range, since responses near the corners say little of those within.
+RESPONSE_INITIAL_SHARE = 0.7
 # Doubt is carried through the goals by this many pairs of draws.
 DRAWS = 8
 # Responses with more values than this are dear to predict, so they are drawn once and searched more briefly.
