@@ -38,14 +38,14 @@ def by_least_squares(case: Responding, seed: int) -> np.ndarray:
 
     def residuals(u: np.ndarray) -> np.ndarray:
         if len(misfits) == BUDGET:
-            raise StopIteration
+            raise TimeoutError
         found = (problem.simulation(problem.xl + (u - 1) * (problem.xu - problem.xl))["y"] - case.measured).ravel()
         misfits.append(found @ found)
         return found
 
     # On [1, 2], so that its relative steps stay well above the six printed digits.
     while len(misfits) < BUDGET:
-        with suppress(StopIteration):
+        with suppress(TimeoutError):
             least_squares(residuals, 1 + random.random(problem.n_var), bounds=(1, 2), diff_step=1e-3)
     return np.array(misfits)
 
