@@ -1,5 +1,7 @@
 """ResponseProblem: the search goes through the responses, and bad ones are named without a run being lost."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from pymoo.algorithms.soo.nonconvex.ga import GA
@@ -81,8 +83,12 @@ def test_mixed_variables_several_objectives_and_failures():
         "ribs": Integer(bounds=(1, 3)),
         "metal": Choice(options=["steel", "alu"]),
     }
-    result = run(ResponseProblem(simulate, goals, vars=variables, n_obj=2, n_ieq_constr=1), 24)
-    assert len(result.F) > 4 and np.sqrt(4.4) <= result.F[:, 0].min() < 3
+    problem = ResponseProblem(simulate, goals, vars=variables, n_obj=2, n_ieq_constr=1)
+    result = run(problem, 24)
+    grid = product(np.linspace(1, 4.5, 36), (1, 2, 3), ("steel", "alu"))
+    F, G = problem.evaluate([dict(zip(variables, design, strict=True)) for design in grid])
+    beaten = (F[G[:, 0] <= 0, None] < 0.95 * result.F).all(axis=2).any(axis=0)
+    assert len(result.F) > 8 and beaten.mean() < 0.2
     assert all(x["depth"] <= 4.5 for x in result.X)
 
 
