@@ -41,7 +41,7 @@ def write_store(path: Path, rows: int) -> Path:
     space = Space(tuple(Variable(f"x{i}") for i in range(10)))
     outputs = (Output("f", "minimize"), *(Output(f"g{i}", upper=1.0) for i in range(4)))
     store, random = Store(path, Description(space, outputs)), np.random.default_rng(0)
-    study = store.resume()
+    study = store.resume(dict)
     store.write(
         [
             Evaluation(
