@@ -56,6 +56,10 @@ class Evaluation:
         """One of pending, done, failed and stale."""
         return "failed" if self.status == Status.LOST else self.status.name.lower()
 
+    def set_aside(self, reason: str) -> "Evaluation":
+        """The same run, with values that are kept but no longer hold."""
+        return replace(self, status=Status.STALE, reason=reason)
+
     @property
     def seconds(self) -> float | None:
         return None if self.started is None or self.ended is None else self.ended - self.started

@@ -33,7 +33,7 @@ def compared(stored: Runs, given: Runs, exclusive: bool) -> tuple[list[Evaluatio
         if old.earlier and (old.reason == WITHDRAWN or not _same_results(old, run)):
             changed.append(replace(old, status=run.status, values=run.values, reason=run.reason))
     gone = np.flatnonzero(stored.earlier & stored.informative & ~matched & exclusive).tolist()
-    return changed + [replace(stored.recorded(row), status=Status.STALE, reason=WITHDRAWN) for row in gone], new
+    return changed + [stored.recorded(row).set_aside(WITHDRAWN) for row in gone], new
 
 
 def numbered(new: list[Evaluation], stored: Runs, folders: Sequence[Path], first_free: int) -> list[Evaluation]:

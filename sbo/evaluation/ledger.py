@@ -12,7 +12,7 @@ import numpy as np
 
 from sbo.core.description import Description, Measurement
 from sbo.core.files import PathLike
-from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.runs import Evaluation, Runs
 from sbo.core.study import Study
 from sbo.evaluation.attempt import Outcome, Simulator, attempt_name, attempt_number
 from sbo.evaluation.earlier import compared, numbered
@@ -152,7 +152,7 @@ class Ledger:
     def set_aside(self, rows: np.ndarray, reason: str, description: Description | None = None) -> None:
         """Keep these runs' values, but use them no more."""
         runs = map(self.runs.recorded, np.flatnonzero(rows).tolist())
-        self.amend([replace(run, status=Status.STALE, reason=reason) for run in runs], description)
+        self.amend([run.set_aside(reason) for run in runs], description)
 
     def withdraw(self, evaluation: Evaluation) -> None:
         """Forget a design that never gave a result."""

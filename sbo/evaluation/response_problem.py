@@ -13,7 +13,7 @@ from sbo.core.space import Space
 from sbo.core.wording import blame
 from sbo.evaluation.attempt import Unusable, explain
 from sbo.evaluation.fingerprint.code import Reach
-from sbo.evaluation.simulators import SimulatorProblem, described
+from sbo.evaluation.simulators import SimulatorProblem, described, stated_fingerprint
 from sbo.evaluation.variables import native, outputs_behind
 
 
@@ -72,9 +72,7 @@ class ResponseProblem(SimulatorProblem):
 
     def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
         """The goals are no part of it, so they can change without a new run."""
-        if own := getattr(self, "fingerprint", None):
-            return {"fingerprint": repr(str(own))}
-        return Reach({"simulate": self.simulation}, ignored).entries
+        return stated_fingerprint(self) or Reach({"simulate": self.simulation}, ignored).entries
 
 
 @dataclass(frozen=True, eq=False)

@@ -84,10 +84,8 @@ class PymooSimulator:
         self.description = described(problem)
 
     def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
-        if own := getattr(self.problem, "fingerprint", None):
-            return {"fingerprint": repr(str(own))}
         evaluator = {"evaluator": self.evaluator if type(self.evaluator) is not Evaluator else None}
-        return Reach({"": self.problem, **evaluator}, ignored).entries
+        return stated_fingerprint(self.problem) or Reach({"": self.problem, **evaluator}, ignored).entries
 
     def fingerprint_1(self) -> dict[str, str]:
         return version_1.of_problem(self.problem)
@@ -132,6 +130,12 @@ class PymooSimulator:
         self.evaluator.eval(self.problem, batch, count_evals=False, **self.keywords)
         names = self.description.output_names
         return [{**one.data, **dict(zip(names, np.hstack([one.F, one.G, one.H]), strict=True))} for one in batch]
+
+
+def stated_fingerprint(problem: Problem) -> dict[str, str]:
+    """The identity that the user has given the problem, which stands for all else; empty if there is none."""
+    own = getattr(problem, "fingerprint", None)
+    return {"fingerprint": repr(str(own))} if own else {}
 
 
 def described(problem: Problem) -> Description:

@@ -55,7 +55,7 @@ class Composite:
     def __init__(
         self, samples: Samples, space: Space, region: Region, scalings: Scalings, columns: list[int], noisy: bool
     ) -> None:
-        self.samples, self.space, self.region, self.columns = samples, space, region, columns
+        self.samples, self.space, self.region = samples, space, region
         X, random = features(space, space.to_unit(samples.X)), np.random.default_rng(0)
         names = list(dict.fromkeys(name for column in columns for name in samples.sources[column]))
         small = [name for name in names if samples.values[name][0].size <= settings.SEPARATE_VALUES]

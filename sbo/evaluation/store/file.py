@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from sbo.core.description import Description
-from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.runs import Evaluation, Runs
 from sbo.core.study import Study
 from sbo.evaluation.fingerprint.entries import VOLATILE
 from sbo.evaluation.store import sql
@@ -123,10 +123,7 @@ class Store:
         kept = map(runs.recorded, range(len(runs)))
         return Runs.of(
             runs.description,
-            (
-                replace(run, status=Status.STALE, reason=reason) if old else run
-                for run, old in zip(kept, stranded, strict=True)
-            ),
+            (run.set_aside(reason) if old else run for run, old in zip(kept, stranded, strict=True)),
         )
 
     def write(self, evaluations: Sequence[Evaluation], description: Description | None = None) -> None:
