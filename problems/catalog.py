@@ -11,6 +11,7 @@ from problems.airfoil import Airfoil
 from problems.formula import Formula
 from problems.fronts import Front, sphere_front
 from problems.functions import moved
+from problems.simulators.cases import SIMULATED
 from problems.trial import Case
 from problems.truss import ten_bar_truss
 
@@ -139,3 +140,5 @@ CASES |= {
     "flaky_powers6": replace(CASES["powers6"], group="failing", fails=lambda _, rng: rng.random() < 0.15),
     "penalty_rosenbrock4": replace(CASES["rosenbrock4"], group="failing", fails=lambda u, _: u[0] < 0.1, failure=1e12),
 }
+
+CASES |= SIMULATED

@@ -14,11 +14,16 @@ GAP_FLOOR = 1e-6
 EQUALITY_TOLERANCE = 1e-4  # pymoo's
 
 
+def by_itself(u: np.ndarray, rng: np.random.Generator) -> bool:
+    """The `fails` of a case whose simulator returns NaN on part of the box. It adds no failure."""
+    return False
+
+
 @dataclass(frozen=True)
 class Case:
     """A problem with what is needed to score a run on it.
 
-    make     builds the problem, free of noise and failures
+    make     builds the problem, free of added noise and failures
     optimum  the least feasible objective, or the front of several
     noise    the standard deviation of the normal noise on each objective
     fails    says whether a design, scaled to the unit cube, fails; it may draw from the generator
@@ -73,7 +78,9 @@ class Trial(Problem):
     def observe(self, x: Any) -> np.ndarray:
         """Evaluate one design, record it, and return the outputs that the optimizer may see."""
         y = outputs(self.clean, np.array([x]))[0]
-        failed = self.case.fails is not None and self.case.fails((x - self.xl) / (self.xu - self.xl), self.rng)
+        failed = bool(np.isnan(y).any())
+        if self.case.fails not in (None, by_itself):
+            failed |= self.case.fails((x - self.xl) / (self.xu - self.xl), self.rng)
         self.X.append(x.copy())
         self.Y.append(np.full_like(y, np.nan) if failed else y.copy())
         y[: self.n_obj] += self.case.noise * self.rng.standard_normal(self.n_obj)

@@ -1,0 +1,1 @@
+"""Design problems on third-party simulators, which `problems/requirements.txt` lists. Each is imported when used."""
