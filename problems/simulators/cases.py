@@ -10,7 +10,7 @@ import numpy as np
 
 from problems.formula import Formula, MixedFormula
 from problems.fronts import Front
-from problems.simulators import drug, frame, grid, microwave, water
+from problems.simulators import circuits, combustion, continua, cycles, drug, frame, grid, magnets, microwave, water
 from problems.trial import Case, by_itself
 
 BUDGET = 100
@@ -33,6 +33,11 @@ SIMULATIONS = {
     "pipe_network": Simulation("tuned", water.pipe_network, "epanet"),
     "drug_fit": Simulation("tuned", drug.drug_fit, "roadrunner antimony"),
     "line_match": Simulation("tuned", microwave.line_match, "skrf"),
+    "clock_buffer": Simulation("tuned", circuits.clock_buffer, "ngspice", can_fail=True),
+    "plate_cutout": Simulation("tuned", continua.plate_cutout, "skfem triangle", can_fail=True),
+    "ignition_fit": Simulation("tuned", combustion.ignition_fit, "cantera"),
+    "heat_pump": Simulation("tuned", cycles.heat_pump, "CoolProp", can_fail=True),
+    "shielded_coil": Simulation("tuned", magnets.shielded_coil, "magpylib"),
 }
 
 

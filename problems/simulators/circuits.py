@@ -1,0 +1,55 @@
+"""Circuits on ngspice."""
+
+import re
+import subprocess
+
+import numpy as np
+
+from problems.formula import Formula
+
+STAGES = 4
+TRANSISTORS = """
+.model n nmos level=1 vto=0.45 kp=170u lambda=0.1 tox=4n cgso=0.35n cgdo=0.35n cj=1m
+.model p pmos level=1 vto=-0.45 kp=60u lambda=0.12 tox=4n cgso=0.35n cgdo=0.35n cj=1.1m
+"""
+
+
+def measure(netlist: str, names: list[str]) -> np.ndarray:
+    """The named measurements of one batch run; NaN for all if one is missing."""
+    text = subprocess.run(["ngspice", "-b", "-n"], input=netlist, capture_output=True, text=True).stdout
+    found = dict(re.findall(r"^(\w+)\s*=\s*([-+.\de]+)\s", text, re.MULTILINE))
+    return np.array([float(found[name]) if found.keys() >= set(names) else np.nan for name in names])
+
+
+def clock_buffer() -> Formula:
+    """Four inverters between a weak source and 500 fF: the longer delay in ps against the energy of a cycle in pJ.
+
+    The variables are log10 of each transistor's width in µm, and the supply in V. The delays of the two edges may
+    differ by 30 ps. A design fails if its output does not switch within the half period.
+    """
+
+    def respond(x: np.ndarray) -> list[float]:
+        supply = x[-1]
+        transistors = "\n".join(
+            f"m{kind}{i} s{i + 1} s{i} {rail} {rail} {kind} l=0.18u w={width}u ad={width / 2}p"
+            for i, pair in enumerate(10 ** x[:-1].reshape(STAGES, 2))
+            for kind, rail, width in zip("np", ["0", "vdd"], pair, strict=True)
+        )
+        netlist = f"""clock buffer
+vdd vdd 0 {supply}
+vin in 0 pulse(0 {supply} 20p 50p 50p 1.95n 4n)
+rin in s0 3k
+{transistors}
+cload s{STAGES} 0 500f
+{TRANSISTORS}
+.options reltol=1e-4 noacct
+.tran 10p 4n
+.meas tran up trig v(in) val={supply / 2} rise=1 targ v(s{STAGES}) val={supply / 2} rise=1
+.meas tran down trig v(in) val={supply / 2} fall=1 targ v(s{STAGES}) val={supply / 2} fall=1
+.meas tran charge integ i(vdd)
+.end
+"""
+        up, down, charge = 1e12 * measure(netlist, ["up", "down", "charge"])
+        return [max(up, down), -charge * supply, abs(up - down) - 30]
+
+    return Formula(respond, [np.log10([0.3, 100])] * 2 * STAGES + [(1.0, 1.8)], n_obj=2, n_ieq_constr=1)
