@@ -10,7 +10,20 @@ import numpy as np
 
 from problems.formula import Formula, MixedFormula
 from problems.fronts import Front
-from problems.simulators import circuits, combustion, continua, cycles, drug, frame, grid, magnets, microwave, water
+from problems.simulators import (
+    circuits,
+    combustion,
+    continua,
+    cycles,
+    drug,
+    frame,
+    grid,
+    magnets,
+    microwave,
+    robot,
+    rotor,
+    water,
+)
 from problems.trial import Case, by_itself
 
 BUDGET = 100
@@ -24,6 +37,7 @@ class Simulation(NamedTuple):
     make: Callable[[], Formula | MixedFormula]
     needs: str
     can_fail: bool = False
+    rough: bool = False  # meshes or time steps change with the design
 
 
 # No setting of the optimizer may be chosen by its results on the untuned group.
@@ -33,11 +47,16 @@ SIMULATIONS = {
     "pipe_network": Simulation("tuned", water.pipe_network, "epanet"),
     "drug_fit": Simulation("tuned", drug.drug_fit, "roadrunner antimony"),
     "line_match": Simulation("tuned", microwave.line_match, "skrf"),
-    "clock_buffer": Simulation("tuned", circuits.clock_buffer, "ngspice", can_fail=True),
-    "plate_cutout": Simulation("tuned", continua.plate_cutout, "skfem triangle", can_fail=True),
+    "clock_buffer": Simulation("tuned", circuits.clock_buffer, "ngspice", can_fail=True, rough=True),
+    "plate_cutout": Simulation("tuned", continua.plate_cutout, "skfem triangle", can_fail=True, rough=True),
     "ignition_fit": Simulation("tuned", combustion.ignition_fit, "cantera"),
     "heat_pump": Simulation("tuned", cycles.heat_pump, "CoolProp", can_fail=True),
     "shielded_coil": Simulation("tuned", magnets.shielded_coil, "magpylib"),
+    "arm_throw": Simulation("untuned", robot.arm_throw, "mujoco"),
+    "blade_section": Simulation("untuned", rotor.blade_section, "neuralfoil"),
+    "cooling_fin": Simulation("untuned", continua.cooling_fin, "skfem triangle", rough=True),
+    "speaker_fit": Simulation("untuned", circuits.speaker_fit, "ngspice"),
+    "voltage_control": Simulation("untuned", grid.voltage_control, "pypower", can_fail=True),
 }
 
 

@@ -14,10 +14,13 @@ TRANSISTORS = """
 """
 
 
+def run(netlist: str) -> str:
+    return subprocess.run(["ngspice", "-b", "-n"], input=netlist, capture_output=True, text=True).stdout
+
+
 def measure(netlist: str, names: list[str]) -> np.ndarray:
     """The named measurements of one batch run; NaN for all if one is missing."""
-    text = subprocess.run(["ngspice", "-b", "-n"], input=netlist, capture_output=True, text=True).stdout
-    found = dict(re.findall(r"^(\w+)\s*=\s*([-+.\de]+)\s", text, re.MULTILINE))
+    found = dict(re.findall(r"^(\w+)\s*=\s*([-+.\de]+)\s", run(netlist), re.MULTILINE))
     return np.array([float(found[name]) if found.keys() >= set(names) else np.nan for name in names])
 
 
@@ -53,3 +56,33 @@ cload s{STAGES} 0 500f
         return [max(up, down), -charge * supply, abs(up - down) - 30]
 
     return Formula(respond, [np.log10([0.3, 100])] * 2 * STAGES + [(1.0, 1.8)], n_obj=2, n_ieq_constr=1)
+
+
+# The electrical analogue of a loudspeaker in a vented box: each part's nodes, bounds and value behind the measurements.
+SPEAKER = {
+    "rcoil in a": (1, 30, 5.6),
+    "lcoil a b": (1e-5, 1e-2, 2.4e-4),
+    "leddy b c": (1e-5, 1e-2, 7e-4),
+    "reddy b c": (0.3, 100, 3.1),
+    "rloss c 0": (3, 300, 42),
+    "lspring c 0": (1e-3, 0.3, 0.045),
+    "cmass c 0": (3e-5, 3e-3, 4.3e-4),
+    "lbox c d": (1e-3, 0.3, 0.021),
+    "cvent d e": (3e-5, 3e-3, 7.5e-4),
+    "rleak e 0": (0.03, 10, 0.7),
+}
+
+
+def impedance(values: np.ndarray) -> np.ndarray:
+    """The loudspeaker's complex impedance, at ten frequencies a decade from 10 Hz to 10 kHz."""
+    parts = "\n".join(f"{part} {value}" for part, value in zip(SPEAKER, values, strict=True))
+    text = run(f"speaker\niin 0 in ac 1\n{parts}\n.control\nset numdgt=12\nac dec 10 10 10k\nprint v(in)\n.endc\n.end")
+    return np.array(re.findall(r"^\d+\s+\S+\s+(\S+),\s+(\S+)", text, re.MULTILINE), dtype=float) @ [1, 1j]
+
+
+def speaker_fit() -> Formula:
+    """The least root mean square error of a loudspeaker's log impedance, by log10 of ten parts."""
+    table = np.array(list(SPEAKER.values()))
+    exact = impedance(table[:, 2])
+    measured = exact * np.exp(np.random.default_rng(0).normal(0, 0.02, (len(exact), 2)) @ [1, 1j])
+    return Formula(lambda x: np.sqrt(np.mean(abs(np.log(impedance(10**x) / measured)) ** 2)), np.log10(table[:, :2]))

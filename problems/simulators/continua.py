@@ -63,3 +63,31 @@ def plate_cutout() -> Formula:
         return [abs(rim_stress(rim, (100, 40))).max(), 1 - area / 6000]
 
     return Formula(respond, [(15, 100)] * 6, n_ieq_constr=1)
+
+
+CONDUCTIVITY, FILM = 20.0, 150.0  # of stainless steel in W/(m K), and of forced air in W/(m² K)
+
+
+def fin_heat(length: float, half_thicknesses: np.ndarray) -> float:
+    """The heat that half a fin sheds, in W per metre of width and kelvin at its root. Lengths are in metres."""
+    import skfem
+
+    side = np.c_[np.linspace(0, length, len(half_thicknesses)), half_thicknesses]
+    basis = meshed(np.vstack([side, [(length, 0), (0, 0)]]), 4e-6)
+    wetted = basis.mesh.facets_satisfying(lambda p: (p > 1e-12).all(axis=0), boundaries_only=True)
+    conduction = skfem.BilinearForm(lambda u, v, _: (u.grad * v.grad).sum(axis=0)).assemble(basis)
+    convection = skfem.BilinearForm(lambda u, v, _: u * v).assemble(basis.boundary(wetted))
+    matrix, root = CONDUCTIVITY * conduction + FILM * convection, basis.doflocs[0] < 1e-12
+    excess = skfem.solve(*skfem.condense(matrix, x=root.astype(float), D=np.flatnonzero(root)))
+    return (matrix @ excess)[root].sum()
+
+
+def cooling_fin() -> Formula:
+    """The most heat from a fin of at most 150 mm² in section, by its length and six thicknesses in mm."""
+
+    def respond(x: np.ndarray) -> list[float]:
+        length, thicknesses = x[0], x[1:]
+        section = np.trapezoid(thicknesses, dx=length / (len(thicknesses) - 1))
+        return [-2 * fin_heat(length / 1000, thicknesses / 2000), section - 150]
+
+    return Formula(respond, [(10, 100)] + [(0.5, 10)] * 6, n_ieq_constr=1)

@@ -4,8 +4,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from pymoo.core.variable import Integer, Real
 
-from problems.formula import Formula
+from problems.formula import Formula, MixedFormula
 
 # Columns of PYPOWER's tables.
 BUS_TYPE, PD, QD, BS, VMAX, VMIN = 1, 2, 3, 5, 11, 12
@@ -13,6 +14,7 @@ GEN_BUS, PG, QMAX, QMIN, PMAX, PMIN = 0, 1, 3, 4, 8, 9
 FROM, TO, RATING, TAP = 0, 1, 5, 8
 LOAD_BUS, VOLTAGE_BUS, SLACK_BUS = 1, 2, 3
 BASE = 100.0
+PEAK = 3.5  # the load of `voltage_control`, over the published one
 
 
 @cache
@@ -71,3 +73,29 @@ def power_dispatch() -> Formula:
 
     bounds = np.vstack([gen[free][:, [PMIN, PMAX]], bus[held][:, [VMIN, VMAX]]])
     return Formula(respond, bounds, n_ieq_constr=len(bus) + 2)
+
+
+def voltage_control() -> MixedFormula:
+    """The least loss of the IEEE 14-bus system near its loading limit, with load voltages from 0.94 to 1.06.
+
+    The variables are five voltage setpoints, three transformers' taps in steps of 1.25%, and the number of 10 Mvar
+    capacitors at three buses. A design fails if the voltage collapses.
+    """
+    from pypower.api import makeYbus
+
+    bus, gen, branch = (network("case14")[key].copy() for key in ("bus", "gen", "branch"))
+    bus[:, [PD, QD]] *= PEAK
+    supply = PEAK * np.bincount(gen[:, GEN_BUS].astype(int), gen[:, PG], len(bus))
+    transformers, banks = np.flatnonzero(branch[:, TAP]), [8, 9, 13]
+    variables = {f"voltage{i}": Real(bounds=(0.9, 1.1)) for i in range(len(gen))}
+    variables |= {f"tap{i}": Integer(bounds=(-8, 8)) for i in transformers}
+    variables |= {f"bank{i}": Integer(bounds=(0, 6)) for i in banks}
+
+    def respond(**x: float) -> np.ndarray:
+        setpoints, taps, capacitors = np.split(np.array([x[name] for name in variables], dtype=float), [5, 8])
+        branch[transformers, TAP], bus[banks, BS] = 1 + 0.0125 * taps, 10 * capacitors
+        V, made = power_flow(bus, makeYbus(BASE, bus, branch)[0], supply, setpoints)
+        loads = abs(V[bus[:, BUS_TYPE] == LOAD_BUS])
+        return np.r_[made.real.sum() - bus[:, PD].sum(), 0.94 - loads.min(), loads.max() - 1.06]
+
+    return MixedFormula(respond, variables, n_ieq_constr=2)

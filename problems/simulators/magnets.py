@@ -23,7 +23,7 @@ def flux_density(radii: np.ndarray, places: np.ndarray, currents: np.ndarray) ->
 
 
 def shielded_coil() -> Formula:
-    """Ripple over a sample in percent, power in kW and stray field in µT of three coil pairs that make 10 mT.
+    """Three coil pairs that make 10 mT: log10 of the ripple in percent, power in kW, log10 of the stray field in µT.
 
     The variables are each pair's radius and distance from the midplane, and the currents of the last two relative
     to the first. The ripple may reach 5% and the power 10 kW.
@@ -36,7 +36,7 @@ def shielded_coil() -> Formula:
         sample, outside = np.split(amperes * B[1:], 2)
         ripple = 100 * np.sqrt(np.mean((sample / FIELD - 1) ** 2))
         power = 4 * np.pi * OHMS_PER_METRE * radii @ (amperes * currents) ** 2 / 1000
-        return [ripple, power, 1e6 * outside.max(), ripple / 5 - 1, power / 10 - 1]
+        return [np.log10(ripple), power, np.log10(1e6 * outside.max()), ripple / 5 - 1, power / 10 - 1]
 
     bounds = [(0.15, 0.5)] * PAIRS + [(0.02, 0.4)] * PAIRS + [(-1, 2)] * (PAIRS - 1)
     return Formula(respond, bounds, n_obj=3, n_ieq_constr=2)

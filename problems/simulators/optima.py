@@ -9,7 +9,6 @@ import time
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import cma
@@ -103,20 +102,21 @@ def nsga2(search: Search) -> None:
 
 
 def fill(search: Search) -> None:
-    """Try designs between those on either side of the front's widest holes."""
-    U, F = search.best()
-    holes = abs(np.diff(F, axis=0)).prod(axis=1)
-    for a, b in np.array(list(pairwise(U)))[np.argsort(-holes)[:30]]:
-        search(a + search.rng.random() * (b - a))
+    """Random steps from the front's ends and from the designs that add most to its hypervolume."""
+    (U, F), rng = search.best(), search.rng
+    worth = moocore.hv_contributions(F, ref=F.max(axis=0) + 0.1 * np.ptp(F, axis=0) + 1e-9)
+    for i in [*F.argmin(axis=0).repeat(5), *rng.choice(len(U), 100, p=worth / worth.sum())]:
+        kick = rng.normal(size=U.shape[1]) * (rng.random(U.shape[1]) < 0.3) * 10 ** rng.uniform(-2.5, -1)
+        search(U[i] + rng.normal(0, 0.15) * (rng.choice(U) - U[i]) + kick)
 
 
 def stages(search: Search, rough: bool) -> list[tuple[float, Any]]:
     """Each method in turn, with its share of the time."""
     explore, refine = partial(cma_es, restart=True, sigma=0.3), partial(cma_es, restart=False, sigma=0.02)
     if search.m > 1:
-        return [(0.15, nsga2), (0.55, sweep), (0.15, nsga2), (0.15, fill)]
+        return [(0.3, nsga2), (0.7, fill)] if rough else [(0.15, nsga2), (0.45, sweep), (0.4, fill)]
     if rough or search.whole:
-        return [(0.65, explore), (0.35, refine)]
+        return [(0.5, explore), (0.5, refine)]
     return [(0.55, partial(slsqp, restart=True)), (0.2, explore), (0.1, refine), (0.15, partial(slsqp, restart=False))]
 
 
@@ -125,7 +125,7 @@ def solve(name: str, seconds: float) -> dict[str, Any]:
     search(search.rng.random(len(search.lower)))
     for x in stored_optima().get(name, {}).get("designs", []):
         search((x - search.lower) / (search.upper - search.lower))
-    for share, method in stages(search, rough="triangle" in SIMULATIONS[name].needs):
+    for share, method in stages(search, SIMULATIONS[name].rough):
         search.deadline = time.monotonic() + share * seconds
         with suppress(TimeoutError):
             while time.monotonic() < search.deadline:
