@@ -60,16 +60,16 @@ cload s{STAGES} 0 500f
 
 # The electrical analogue of a loudspeaker in a vented box: each part's nodes, bounds and value behind the measurements.
 SPEAKER = {
-    "rcoil in a": (1, 30, 5.6),
-    "lcoil a b": (1e-5, 1e-2, 2.4e-4),
-    "leddy b c": (1e-5, 1e-2, 7e-4),
-    "reddy b c": (0.3, 100, 3.1),
-    "rloss c 0": (3, 300, 42),
-    "lspring c 0": (1e-3, 0.3, 0.045),
-    "cmass c 0": (3e-5, 3e-3, 4.3e-4),
-    "lbox c d": (1e-3, 0.3, 0.021),
-    "cvent d e": (3e-5, 3e-3, 7.5e-4),
-    "rleak e 0": (0.03, 10, 0.7),
+    "rcoil in a": (1, 30, 3.2),
+    "lcoil a b": (1e-5, 1e-2, 5e-05),
+    "leddy b c": (1e-5, 1e-2, 0.002),
+    "reddy b c": (0.3, 100, 9),
+    "rloss c 0": (3, 300, 110),
+    "lspring c 0": (1e-3, 0.3, 0.09),
+    "cmass c 0": (3e-5, 3e-3, 0.0009),
+    "lbox c d": (1e-3, 0.3, 0.03),
+    "cvent d e": (3e-5, 3e-3, 0.0013),
+    "rleak e 0": (0.03, 10, 0.2),
 }
 
 

@@ -32,7 +32,7 @@ def ignition_delay(factors: np.ndarray, temperature: float, pressure: float) -> 
     network = cantera.ReactorNet([reactor])
     network.rtol, network.atol = 1e-7, 1e-14
     history = []
-    while reactor.T < temperature + RISE:
+    while temperature + RISE > reactor.T:
         time = network.step()
         history.append((reactor.T - temperature - RISE, time))
     return np.polyfit(*np.transpose(history[-4:]), 3)[-1]

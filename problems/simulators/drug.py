@@ -16,14 +16,14 @@ gut = 0; blood = 0; tissue = 0; metabolite = 0
 """
 # Each parameter's bounds, and the value behind the measurements.
 PARAMETERS = {
-    "ka": (0.1, 10, 1.7),
-    "k12": (0.01, 10, 0.45),
-    "k21": (0.01, 10, 0.12),
-    "vmax": (1, 1000, 55),
-    "km": (0.1, 100, 2.1),
-    "central": (3, 300, 18),
-    "clearance": (0.3, 100, 9.5),
-    "spread": (3, 300, 62),
+    "ka": (0.1, 10, 4.2),
+    "k12": (0.01, 10, 1.6),
+    "k21": (0.01, 10, 0.06),
+    "vmax": (1, 1000, 210),
+    "km": (0.1, 100, 0.9),
+    "central": (3, 300, 90),
+    "clearance": (0.3, 100, 2.1),
+    "spread": (3, 300, 11),
 }
 HOURS, DOSES = [0, 0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 36], [100, 600]
 ASSAY_ERROR, ASSAY_LIMIT = 0.08, 0.01
