@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
 
-from problems.trial import Trial
+from problems.trial import Trial, by_itself
 
 # Peers land on a constraint's boundary from either side, and their users accept that.
 PEER_TOLERANCE = 1e-6
@@ -40,11 +40,12 @@ def plain(trial: Trial) -> bool:
 
 
 def plain_scalar(trial: Trial) -> bool:
-    return plain(trial) and trial.n_obj == 1
+    """Real variables, one objective, and no noise or failures but the simulator's own."""
+    return trial.n_obj == 1 and not (hasattr(trial, "vars") or trial.case.noise) and trial.case.fails in (None, by_itself)
 
 
 def plain_unconstrained(trial: Trial) -> bool:
-    return plain_scalar(trial) and not trial.n_constr
+    return plain(trial) and trial.n_obj == 1 and not trial.n_constr
 
 
 def failing(trial: Trial) -> bool:

@@ -6,11 +6,14 @@ from scipy.optimize import NonlinearConstraint, minimize
 
 from problems.trial import Trial
 
-FIRST_STEP = 0.25
+FIRST_STEP, NOTHING_KNOWN = 0.25, 1e6
 
 
 def observe_unit(trial: Trial, u: np.ndarray) -> np.ndarray:
-    return trial.observe(np.clip(trial.xl + np.asarray(u) * (trial.xu - trial.xl), trial.xl, trial.xu))
+    """Neither method takes a failed run, so that is given the worst values so far."""
+    y = trial.observe(np.clip(trial.xl + np.asarray(u) * (trial.xu - trial.xl), trial.xl, trial.xu))
+    worst = np.fmax.reduce(trial.Y)
+    return np.where(np.isnan(y), np.where(np.isnan(worst), NOTHING_KNOWN, worst), y)
 
 
 def cobyqa(trial: Trial, seed: int) -> None:

@@ -32,6 +32,7 @@ class Variable:
 
     `digits` is the number of significant digits that a real value is rounded to, for solvers that read short numbers.
     With a `step`, it takes only the values that lie so far apart, from its lower bound on.
+    `start` is its value in the user's present design, as a number of X.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Variable:
     options: tuple[Any, ...] = ()
     digits: int | None = None
     step: float | None = None
+    start: float | None = None
 
     def __post_init__(self) -> None:
         if self.kind == "choice" and not self.options:

@@ -1,14 +1,13 @@
 """The cheap problem that stands in for the expensive one during one step."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from sbo.core.cheap import CheapConstraints
 from sbo.core.space import Space
-from sbo.search.geometry import Region, coordinates
+from sbo.search.geometry import Region
 from sbo.search.goals import Goals
 from sbo.search.models import Models
 
@@ -28,8 +27,6 @@ class Cuts(NamedTuple):
 class Acquisition:
     """Objectives at mean − `optimism`·std, and constraints with `caution`·std to spare.
 
-    known    the coordinates of the runs that the models have seen
-    pending  those of the designs whose results are still to come
     columns  the goals that matter
     """
 
@@ -40,10 +37,13 @@ class Acquisition:
     cheap: CheapConstraints | None
     optimism: float
     caution: float
-    known: np.ndarray
-    pending: np.ndarray
     columns: np.ndarray
     cuts: Cuts | None = None
+
+    @classmethod
+    def of(cls, models: Models, optimism: float, caution: float) -> Self:
+        landscape, columns = models.landscape, np.arange(models.n_goals)
+        return cls(models.space, models.region, models, landscape.goals, landscape.task.cheap, optimism, caution, columns)
 
     def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the optimistic objectives, and the constraints without their margins."""
@@ -61,25 +61,21 @@ class Acquisition:
             Y = self.models.mean(U, self.columns)[:, None]
         F = Y[..., :n_obj]
         if self.optimism:
-            F = F - (self.models.hope(U, self.optimism) * self._unanswered(U))[:, None]
+            F = F - self.models.hope(U, self.optimism)[:, None]
         return F, self.goals.constraints(Y.reshape(-1, Y.shape[2])).reshape(*Y.shape[:2], -1)
 
     def margins(self, U: np.ndarray) -> np.ndarray:
         return self.goals.margins(self.caution * self.models.std(U, self.columns[self.goals.n_obj :]))
 
-    def violation(self, U: np.ndarray, C: np.ndarray) -> np.ndarray:
-        """Half of each margin is enough here, so that a polished point that sits on the whole of it passes."""
-        margins = self.margins(U)
+    def assess(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the objectives, the inequalities and the violation.
+
+        Half of each margin is enough here, so that a polished point that sits on the whole of it passes.
+        """
+        (F, C), margins = self.predict(U), self.margins(U)
         violation = self.goals.violation(C + margins - 0.5 * np.abs(margins))
         violation += np.maximum(self.models.risk(U) - 1e-3, 0).sum(axis=1)
-        if self.cheap:
-            violation[~self.cheap.hold(self.space.from_unit(U))] = FORBIDDEN
-        return violation
+        return F, C[:, : self.goals.n_ieq], self.forbid(U, violation)
 
-    def _unanswered(self, U: np.ndarray) -> np.ndarray | float:
-        """The share of the uncertainty that will be left when the pending runs are in. A heuristic."""
-        if not len(self.pending):
-            return 1.0
-        P = coordinates(self.space, U)
-        pending, known = (cdist(P, others, "sqeuclidean").min(axis=1) for others in (self.pending, self.known))
-        return np.sqrt(pending / (pending + known + 1e-300))[:, None]
+    def forbid(self, U: np.ndarray, violation: np.ndarray) -> np.ndarray:
+        return np.where(self.cheap.hold(self.space.from_unit(U)), violation, FORBIDDEN) if self.cheap else violation

@@ -65,7 +65,7 @@ class Landscape:
     @cached_property
     def retreat(self) -> settings.Retreat:
         responding = self.task.surrogate is None and any(self.runs.log["arrays"][self.usable])
-        return settings.RESPONSE_RETREAT if responding else settings.PLAIN_RETREAT
+        return settings.RESPONSE_RETREAT if responding or self.runs.description.n_eq else settings.PLAIN_RETREAT
 
     def distances(self, row: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return np.linalg.norm(self.P[rows] - self.P[row], axis=1)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +13,10 @@ from sbo.search.composite import Composite
 from sbo.search.geometry import Region, features
 from sbo.search.landscape import Landscape
 from sbo.search.responses import Samples
-from sbo.surrogate.fit.kernel import Centred
-from sbo.surrogate.fit.recipe import View
+from sbo.surrogate.fit.classifier import classify
+from sbo.surrogate.fit.update import awaiting
 from sbo.surrogate.model import Model
+from sbo.surrogate.model.expansion import Expansion, KernelPosterior
 from sbo.surrogate.model.external import External
 from sbo.surrogate.selection import selector
 from sbo.surrogate.selection.quick import Quick, left_out_of, without_noise
@@ -32,7 +35,7 @@ class Models:
         self._X = features(self.space, landscape.U[region.rows])
         self._scalings = self._scaled()
         self._means: dict[int, Model | External] = dict(laws)
-        self._uncertain: dict[int, Model] = {}
+        self._uncertain: dict[int, Expansion] = {}
         self._left_out: dict[int, np.ndarray] = {}
         unknown = [column for column in columns if column not in laws]
         for column in unknown:
@@ -71,11 +74,42 @@ class Models:
             hope[:, composed] = self.composite.hope(U, optimism)[:, objectives[composed]]
         return hope
 
-    def risk(self, U: np.ndarray) -> np.ndarray:
-        """Positive where a run may well fail, (n, 1); or (n, 0) if nothing nearby has failed."""
+    def excess(self, U: np.ndarray, limits: Mapping[int, float]) -> tuple[np.ndarray, np.ndarray]:
+        """How far each of these goals lies above its limit, and the deviation of that: two arrays (n, limits).
+
+        Errors are symmetric in the warped units of a model, so both are taken there, with the slope at the limit.
+        """
+        X, columns = features(self.space, U), np.array(list(limits), int)
+        own = ~self._composed[columns] & (self.landscape.task.surrogate is None)
+        excess = self.mean(U, columns[~own])[:, columns] - list(limits.values())
+        deviation = self.std(U, columns[~own])[:, columns]
+        for place, column in zip(np.flatnonzero(own), columns[own].tolist(), strict=True):
+            model = self._uncertain.get(column) or self._means[column]
+            assert isinstance(model, Expansion)
+            (mean, variance), (limit, slope) = model.moments(X), model.warp.tangent(limits[column])
+            excess[:, place], deviation[:, place] = (mean - limit) * slope, np.sqrt(variance) * abs(slope)
+        return excess, deviation
+
+    def awaiting(self, U: np.ndarray, columns: Iterable[int]) -> "Models":
+        """The same means, with the doubt about these goals that will be left when the runs at U are in."""
+        later, X = copy(self), features(self.space, U)
+        later._uncertain = dict(self._uncertain)
+        for column in self._uncertain.keys() & columns if len(U) else ():
+            model = self._uncertain[column]
+            if isinstance(model.posterior, KernelPosterior):
+                later._uncertain[column] = replace(model, posterior=awaiting(model.posterior, model.inputs.forward(X)))
+        return later
+
+    def hazard(self, U: np.ndarray) -> np.ndarray:
+        """The deviations by which a run is expected to fail, (n, 1); or (n, 0) if nothing nearby has failed."""
         if self._failure is None:
             return U[:, :0]
-        return self._failure.predict(features(self.space, U))[:, None] - settings.SAFE_LABEL
+        mean, variance = self._failure.moments(features(self.space, U))
+        return (mean / np.sqrt(variance))[:, None]
+
+    def risk(self, U: np.ndarray) -> np.ndarray:
+        """Positive where a run may well fail."""
+        return self.hazard(U) + settings.FAILURE_CAUTION
 
     def _scaled(self) -> Scalings:
         space, region = self.space, self.region
@@ -133,7 +167,8 @@ class Models:
         broken = np.flatnonzero(landscape.broken & (distances <= max(distances[region.rows].max(), 2 * region.radius)))
         if not len(broken):
             return None
-        broken = broken[np.argsort(distances[broken], kind="stable")[: len(region.rows)]]
-        X = np.vstack([self._X, features(self.space, landscape.U[broken])])
-        labels = np.repeat([-1.0, 1.0], [len(self._X), len(broken)])
-        return Centred(View(self._scalings.plain), steps=settings.FAILURE_MODEL_STEPS).fit(X, labels).expansion
+        broken = broken[np.argsort(distances[broken], kind="stable")[: settings.FAILURE_ROWS]]
+        fine = self._X[: settings.FAILURE_ROWS]
+        X = np.vstack([fine, features(self.space, landscape.U[broken])])
+        labels = np.repeat([-1.0, 1.0], [len(fine), len(broken)])
+        return classify(X, labels, self._scalings.plain)

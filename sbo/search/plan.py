@@ -1,7 +1,7 @@
 """A step on the models: what it wants, and the design that comes of it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -9,35 +9,31 @@ from scipy.spatial.distance import cdist
 from sbo.search import settings
 from sbo.search.acquisition import FORBIDDEN, Acquisition
 from sbo.search.criteria import Hypervolume, Minimum
+from sbo.search.gain import ExpectedGain
 from sbo.search.geometry import Region, coordinates
 from sbo.search.landscape import Landscape
-from sbo.search.regions import blind_direction, spacing_of
 from sbo.search.settings import Aim, Stance
 from sbo.search.situation import Situation, Turn
-from sbo.search.subsolvers.solve import Subsolver
+from sbo.search.subsolvers.solve import Pool, Subsolver
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Where to search, by which criterion, and what a design must promise.
+    """What to search and by which criterion, and what a design must promise.
 
     parents          points of the unit cube to search round, the focus first
     least_gain       by how much a feasible design must beat the focus; None if it need not
-    most_violation   how far the design may break the constraints otherwise
-    spacing          the distance that it keeps from the runs, and `pending_spacing` from those under way
-    across           a direction along which it should move, if it can
+    pending_spacing  the distance that it keeps from the designs under way
+    most_violation   how far it may break the constraints otherwise
     """
 
-    region: Region
-    stance: Stance
-    caution: float
+    acquisition: Acquisition
+    aim: Aim
     criterion: Minimum | Hypervolume
     parents: np.ndarray
     least_gain: float | None
-    spacing: float
     pending_spacing: float
     most_violation: float = FORBIDDEN / 2
-    across: np.ndarray | None = None
 
 
 def towards_minimum(situation: Situation, turn: Turn, region: Region, stance: Stance, caution: float) -> Plan:
@@ -49,53 +45,50 @@ def towards_minimum(situation: Situation, turn: Turn, region: Region, stance: St
         least_gain = (settings.LEAST_GAIN if yielding else settings.LEAST_STALLED_GAIN) * ranking.unit(focus)
     elif situation.exact:
         most_violation = min((1 - 1e-6) * ranking.violation[focus], most_violation)
+    if stance.aim is Aim.GAIN:
+        acquisition: Acquisition = _expected_gain(situation, turn, region, stance.optimism)
+    else:
+        acquisition = Acquisition.of(situation.models(region).awaiting(turn.pending, [0]), stance.optimism, caution)
     parents = np.vstack([landscape.U[[focus]], turn.pending[region.holds(turn.pending)][:2]])
     pending = np.abs(coordinates(situation.space, turn.pending) - landscape.P[focus]).max(axis=1).min(initial=np.inf)
-    spacings = spacing_of(stance.aim, region), settings.PENDING_SHARE * pending
-    across = blind_direction(landscape, region) if stance.aim is Aim.SCOUT else None
-    return Plan(region, stance, caution, Minimum(), parents, least_gain, *spacings, most_violation, across)
+    return Plan(acquisition, stance.aim, Minimum(), parents, least_gain, settings.PENDING_SHARE * pending, most_violation)
+
+
+def _expected_gain(situation: Situation, turn: Turn, region: Region, optimism: float) -> ExpectedGain:
+    """Designs under way are believed to turn out as predicted."""
+    models, goals, level = situation.models(region), situation.landscape.goals, situation.ranking.level(region.focus)
+    columns = np.arange(models.n_goals)
+    if len(pending := turn.pending[region.holds(turn.pending)]) and settings.BELIEVE:
+        Y = models.mean(pending, columns)
+        believed = Y[goals.violation(goals.constraints(Y)) == 0, 0]
+        level = level if level is None else believed.min(initial=level)
+    return replace(ExpectedGain.of(models.awaiting(turn.pending, columns[: settings.AWAIT]), optimism, settings.GC), level=level)
 
 
 def first_design(situation: Situation, turn: Turn, plans: Iterable[Plan]) -> np.ndarray:
     """Follow the plans until one yields a design, and return that as a row of X; or no row."""
     for plan in plans:
-        if len(U := _follow(situation, turn, plan)):
+        if len(U := _first_apart(situation.landscape, plan, promising(situation, turn, plan).U, turn.pending)):
             return situation.space.from_unit(U)
     return turn.nothing
 
 
-def _follow(situation: Situation, turn: Turn, plan: Plan) -> np.ndarray:
-    landscape, task, models = situation.landscape, situation.task, situation.models(plan.region)
-    known, pending = landscape.P[plan.region.rows], coordinates(situation.space, turn.pending)
-    columns, optimism = np.arange(models.n_goals), plan.stance.optimism
-    acquisition = Acquisition(
-        situation.space,
-        plan.region,
-        models,
-        landscape.goals,
-        task.cheap,
-        optimism,
-        plan.caution,
-        known,
-        pending,
-        columns,
-    )
-    pool = Subsolver(acquisition, plan.criterion, plan.stance.aim, task.inner, turn.random).run(plan.parents)
+def promising(situation: Situation, turn: Turn, plan: Plan) -> Pool:
+    """The points that the search of the models finds good enough, best first."""
+    pool = Subsolver(plan.acquisition, plan.criterion, plan.aim, situation.task.inner, turn.random).run(plan.parents)
     if plan.least_gain is None:
-        promising = pool.violation <= plan.most_violation
+        good = pool.violation <= plan.most_violation
     else:
-        bar = plan.criterion.to_beat(acquisition.predict(plan.parents[:1])[0][0]) - plan.least_gain
-        promising = (pool.cost < bar) & (pool.violation == 0)
-    return _first_apart(landscape, plan, pool.U[promising], pending)
+        bar = plan.criterion.to_beat(plan.acquisition.predict(plan.parents[:1])[0][0]) - plan.least_gain
+        good = (pool.cost < bar) & (pool.violation == 0)
+    return Pool(*(part[good] for part in pool))
 
 
 def _first_apart(landscape: Landscape, plan: Plan, U: np.ndarray, pending: np.ndarray) -> np.ndarray:
-    P, focus = coordinates(landscape.space, U), plan.region.focus
-    near = landscape.reach(focus) <= np.abs(P - landscape.P[focus]).max(initial=0) + plan.spacing
-    apart = cdist(P, landscape.P[near], "chebyshev").min(axis=1) > plan.spacing
+    P, focus, spacing = coordinates(landscape.space, U), plan.acquisition.region.focus, settings.LEAST_SPACING
+    near = landscape.reach(focus) <= np.abs(P - landscape.P[focus]).max(initial=0) + spacing
+    apart = cdist(P, landscape.P[near], "chebyshev").min(axis=1) > spacing
     if len(pending):
-        apart &= cdist(P, pending, "chebyshev").min(axis=1) > max(plan.spacing, plan.pending_spacing)
-    if plan.across is not None:
-        across = apart & (np.abs((U - landscape.U[focus]) @ plan.across) > plan.spacing)
-        apart = across if across.any() else apart
+        distances = cdist(P, coordinates(landscape.space, pending), "chebyshev").min(axis=1)
+        apart &= distances > max(spacing, plan.pending_spacing)
     return U[apart][:1]

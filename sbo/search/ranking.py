@@ -23,7 +23,7 @@ class Ranking:
         self.violation = goals.violation(goals.constraints(self.Y))
         self.feasible = (self.violation == 0) & landscape.admissible
         # While most runs miss the constraints, as they do on the way to an equality, a near miss may be the focus.
-        forgiven = np.sort(self.violation[rows[-(4 + width) :]])[1]
+        forgiven = np.sort(self.violation[rows[-(4 + width) :]])[1] if landscape.runs.description.n_eq else 0
         excess = np.where(self.violation[rows] <= forgiven, 0, self.violation[rows])
         self.order = rows[np.lexsort((self.Y[rows, 0], excess, ~landscape.admissible[rows]))]
         self.best = int(self.order[0])
@@ -35,6 +35,10 @@ class Ranking:
         return (
             feasible[moocore.is_nondominated(self.Y[feasible, :n_obj])] if len(feasible) and n_obj > 1 else feasible[:0]
         )
+
+    def level(self, focus: int) -> float | None:
+        """The objective that a step from `focus` has to beat; None while it has to become feasible first."""
+        return float(self.Y[focus, 0]) if self.feasible[focus] or self.landscape.runs.description.n_eq else None
 
     def unit(self, row: int) -> float:
         """The size against which a gain in the objective counts as small."""

@@ -8,9 +8,8 @@ import numpy as np
 
 from sbo.search import settings
 from sbo.search.geometry import Region, separated
-from sbo.search.landscape import Landscape
 from sbo.search.ranking import Ranking
-from sbo.search.settings import Aim, Retreat
+from sbo.search.settings import Retreat
 
 
 def trust_radius(spacing: float, misses: int, retreat: Retreat = settings.PLAIN_RETREAT) -> float:
@@ -57,21 +56,3 @@ def front_region(ranking: Ranking) -> Region:
 def home_region(ranking: Ranking) -> Region:
     """That of an ordinary step."""
     return front_region(ranking) if len(ranking.front) else trust_region(ranking, ranking.best)[0]
-
-
-def blind_direction(landscape: Landscape, region: Region) -> np.ndarray:
-    """A direction in which the runs near the focus hardly differ, as when all lie on one bound; or zeros."""
-    reals, offsets = ~landscape.space.discrete, landscape.U[region.rows] - landscape.U[region.focus]
-    offsets = offsets[np.abs(offsets).max(axis=1) <= 4 * region.radius][:, reals]
-    blind = np.zeros(landscape.d)
-    if len(offsets) > landscape.d + 1 and reals.any():
-        _, sizes, directions = np.linalg.svd(offsets, full_matrices=False)
-        blind[reals] = directions[-1] * (sizes[-1] < spacing_of(Aim.EXPLORE, region))
-    return blind
-
-
-def spacing_of(aim: Aim, region: Region) -> float:
-    """The distance that a design keeps from the runs. Exploring keeps more, as models are often too sure."""
-    if aim is Aim.EXPLOIT:
-        return settings.LEAST_SPACING
-    return min(region.radius, settings.SPACING_RADIUS) * settings.SPACINGS[aim]

@@ -26,14 +26,16 @@ class Step(Enum):
 def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
     landscape = situation.landscape
     yield Step.RETRY
-    if len(np.unique(turn.taken, axis=0)) < situation.task.initial_size(situation.space):
+    few = landscape.usable.sum() < settings.LEAST_RESULTS
+    waiting = few and not landscape.broken.any()
+    if waiting or len(np.unique(turn.taken, axis=0)) < situation.task.initial_size(situation.space):
         yield Step.INITIAL
-    elif landscape.usable.sum() >= settings.LEAST_RESULTS and landscape.d:
+    elif not few and landscape.d:
         ranking = situation.ranking
         yield Step.NOISE_TEST
         if len(ranking.front):
             yield Step.FRONT
-        elif situation.exact:
+        elif situation.exact and not landscape.broken.any():
             yield Step.EXACT
         else:
             opens_batch = ranking.width > 1 and not len(turn.pending)

@@ -4,7 +4,7 @@ Unless a comment gives another reason, a value is a heuristic that was set on th
 Lengths are in the unit cube, d is the number of free variables, and optimism and caution are in standard deviations.
 """
 
-from enum import IntEnum
+from enum import Enum, auto
 from typing import NamedTuple
 
 # ---- Reading the runs
@@ -30,8 +30,10 @@ LEADING_ROWS = 2000
 
 # ---- The schedule
 
-# The initial design has this many more designs than d: one more than a linear model needs.
-INITIAL_SURPLUS = 2
+# The initial design is a centre and a simplex of so many dimensions, or has a run for each option, up to MOST_INITIAL.
+INITIAL_DIRECTIONS, MOST_INITIAL = 3, 12
+# Its root-mean-square offset from the centre, and the share of that which is random in every variable.
+INITIAL_SPREAD, INITIAL_JITTER = 0.145, 0.1
 LEAST_RESULTS = 3
 # Progress, as `Ranking.progress` measures it, below which a basin is slow, stalled and finished.
 SLOW, STALLED, FINISHED = 0.5, 1e-3, 1e-7
@@ -80,8 +82,8 @@ RIVAL_ROWS, RIVAL_SEPARATION, RIVAL_PROGRESS = 200, 0.02, 10 * STALLED
 
 # With this many outputs, each constraint gets fewer dictionaries to choose from.
 MANY_OUTPUTS = 8
-# Runs are labelled −1 for success and +1 for failure; a design must be predicted below SAFE_LABEL.
-SAFE_LABEL, FAILURE_MODEL_STEPS = -0.3, 10
+# The model of failures sees so many runs of each kind. Outside the expected gain, a design clears it by so much.
+FAILURE_ROWS, FAILURE_CAUTION = 50, 0.6
 # Rows closer than this would confirm any smooth model as a law.
 LAW_SEPARATION, LAW_ROWS = 0.002, 260
 # A law is sought in each of these numbers of leading rows, then in all. So one that was found stays found.
@@ -94,8 +96,6 @@ LAW_MILESTONES = (6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
 SEPARATE_VALUES, MOST_SEPARATE_VALUES = 4, 12
 # A goal is modelled directly if that predicts the left-out runs this many times better than the responses do.
 DIRECT_HANDICAP = 5.0
-# The initial design keeps to this share of each range, since responses near the corners say little of those within.
-RESPONSE_INITIAL_SHARE = 0.7
 # Doubt is carried through the goals by this many pairs of draws.
 DRAWS = 8
 # Responses with more values than this are dear to predict, so they are drawn once and searched more briefly.
@@ -111,20 +111,15 @@ CUTS, LONG_CUTS, CUT_TOLERANCE, TANGENT_STEP = (6, 12), (3, 6), 1e-6, 1e-7
 # ---- What a step wants
 
 
-class Aim(IntEnum):
-    """From the least bold to the most."""
-
-    EXPLOIT = 0  # The design must be predicted to gain, and is polished finely.
-    EXPLORE = 1  # It need not gain, and keeps some distance from the runs.
-    SCOUT = 2  # It keeps more, and moves along any direction that the runs have not tested.
+class Aim(Enum):
+    GAIN = auto()  # The greatest expected gain. Optimism is a factor on the objective's deviation.
+    EXPLOIT = auto()  # The lowest optimistic prediction, which must beat the focus, and is polished finely.
+    EXPLORE = auto()  # The same, but it need not.
 
 
 class Stance(NamedTuple):
     aim: Aim
     optimism: float
-
-    def bolder(self, steps: int) -> "Stance":
-        return Stance(Aim(min(self.aim + steps, Aim.SCOUT)), self.optimism + steps)
 
 
 class Retreat(NamedTuple):
@@ -133,20 +128,20 @@ class Retreat(NamedTuple):
     shrinkage: float
     least_share: float
     stances: tuple[Stance, ...]
+    after_success: Stance
 
 
-GREEDY, CURIOUS, BOLD = Stance(Aim.EXPLOIT, 0), Stance(Aim.EXPLORE, 1), Stance(Aim.SCOUT, 2)
-AFTER_SUCCESS = Stance(Aim.EXPLOIT, 0.3)
-PLAIN_RETREAT = Retreat(0.75, 0.2, (GREEDY, CURIOUS, GREEDY, BOLD))
+HOPEFUL, GREEDY, CURIOUS = Stance(Aim.GAIN, 1), Stance(Aim.EXPLOIT, 0), Stance(Aim.EXPLORE, 1)
+PLAIN_RETREAT = Retreat(0.85, 0.3, (HOPEFUL,), HOPEFUL)
 # A miss teaches a model of the responses much, so it is less of a reason to draw back. Set on `problems/curves.py`.
-RESPONSE_RETREAT = Retreat(0.9, 0.6, tuple(Stance(Aim.EXPLOIT, optimism) for optimism in (0, 1, 0, 2)))
-# For designs that join others under way, with a factor on the caution: a batch spreads its bets.
-IN_BATCH = ((GREEDY, 1), (CURIOUS, 4), (Stance(Aim.EXPLOIT, 0.5), 1), (GREEDY, 0), (BOLD, 8))
-IN_SURVEYS = (BOLD, CURIOUS, CURIOUS)
-BOLDEST = Stance(Aim.SCOUT, 3)
+RESPONSE_RETREAT = Retreat(0.9, 0.6, tuple(Stance(Aim.EXPLOIT, optimism) for optimism in (0, 1, 0, 2)), Stance(Aim.EXPLOIT, 0.3))
+IN_BATCH = (HOPEFUL,)
+BOLDEST = Stance(Aim.EXPLORE, 3)
 ALONG_FRONT = (BOLDEST, GREEDY, GREEDY, GREEDY, CURIOUS, GREEDY, GREEDY, GREEDY)
-# The distance that each aim keeps from the runs, as a share of the region's radius or, if less, of SPACING_RADIUS.
-SPACINGS, SPACING_RADIUS, LEAST_SPACING = {Aim.EXPLORE: 0.03, Aim.SCOUT: 0.2}, 0.2, 1e-9
+LEAST_SPACING = 1e-9
+DOUBT, LEAST_DOUBT, TIE_BREAK, FAILURE_WEIGHT, SURE_CLEARANCE = 1.3, 1e-9, 0.05, 1.0, 4.0
+FIRST_CLIMB, CLIMB, EXACT_SHARE = 0.2, (30, 1e-3), 1e-3
+SECOND, BELIEVE, AWAIT, GC = True, True, None, 1.0
 # The distance from pending designs: as a share of theirs from the focus, and along a front.
 PENDING_SHARE, FRONT_PENDING_SPACING = 0.25, 1e-3
 # The gain that an exploiting step must promise, in the units of progress: while the basin yields, and once it stalls.
@@ -156,8 +151,6 @@ LEAST_GAIN, LEAST_STALLED_GAIN, LEAST_VOLUME_GAIN = 2e-7, 1e-9, 1e-9
 CAUTION, CAUTION_GROWTH, CAUTION_MEMORY = 0.3, 2.0, 3
 # A front needs most of its runs to be feasible.
 FRONT_CAUTION, FRONT_CAUTION_GROWTH, FRONT_CAUTION_MEMORY = 0.7, 1.6, 6
-# Every other survey looks a little beyond the constraints.
-RELAXED_CAUTION = -0.5
 
 # ---- Fronts
 

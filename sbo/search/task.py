@@ -4,6 +4,8 @@ import pickle
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from sbo.core.cheap import CheapConstraints
 from sbo.core.space import Space
 from sbo.search import settings
@@ -25,7 +27,10 @@ class Task:
     inner: Any = None
 
     def initial_size(self, space: Space) -> int:
-        return len(space.free) + settings.INITIAL_SURPLUS if self.initial is None else self.initial
+        if self.initial is not None:
+            return self.initial
+        options = [len(space.variables[column].options) for column in space.free]
+        return max([min(len(space.free) + 2, 1 + settings.INITIAL_DIRECTIONS + 1), *np.minimum(options, settings.MOST_INITIAL).tolist()])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Task":
         return self

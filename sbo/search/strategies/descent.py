@@ -15,20 +15,15 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
 
 
 def descend(situation: Situation, turn: Turn, focus: int, persist: bool) -> np.ndarray:
-    """With `persist`, a step that promises nothing is followed by a bolder one."""
+    """With `persist`, a step that finds no sure gain is followed by one for the greatest expected gain."""
     region, misses = trust_region(situation.ranking, focus)
-    stance, caution = stance_for(
-        misses, int(region.holds(turn.pending).sum()), situation.ranking.caution(), situation.landscape.retreat
-    )
-    stances = [stance.bolder(int(situation.landscape.noisy[0])), *[stance.bolder(2)] * persist]
+    first = stance_for(misses, int(region.holds(turn.pending).sum()), situation.landscape.retreat)
+    stances, caution = dict.fromkeys([first, *[settings.HOPEFUL] * persist]), situation.ranking.caution()
     return first_design(situation, turn, (towards_minimum(situation, turn, region, one, caution) for one in stances))
 
 
-def stance_for(
-    misses: int, waiting: int, caution: float, retreat: Retreat = settings.PLAIN_RETREAT
-) -> tuple[Stance, float]:
-    """The stance and the caution, after so many runs that did no better, with so many under way in the region."""
+def stance_for(misses: int, waiting: int, retreat: Retreat) -> Stance:
+    """After so many runs that did no better, with so many under way in the region."""
     if waiting:
-        stance, share = settings.IN_BATCH[(misses + waiting) % len(settings.IN_BATCH)]
-        return stance, share * settings.CAUTION
-    return retreat.stances[misses % len(retreat.stances)] if misses else settings.AFTER_SUCCESS, caution
+        return settings.IN_BATCH[waiting % len(settings.IN_BATCH)]
+    return retreat.stances[misses % len(retreat.stances)] if misses else retreat.after_success

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sbo.search import settings
+from sbo.search.acquisition import Acquisition
 from sbo.search.criteria import Hypervolume
 from sbo.search.plan import Plan, first_design
 from sbo.search.regions import front_region
@@ -23,13 +24,12 @@ def _plan(situation: Situation, turn: Turn, stance: Stance) -> Plan:
     far = turn.number % next(period for size, period in settings.FAR_PERIODS if len(front) >= size) == 0
     F = np.vstack([ranking.Y[front], expected])[:, objectives]
     misses = ranking.infeasible_lately(settings.FRONT_CAUTION_MEMORY).sum()
+    caution = settings.FRONT_CAUTION * settings.FRONT_CAUTION_GROWTH**misses
     return Plan(
-        region,
-        stance,
-        caution=settings.FRONT_CAUTION * settings.FRONT_CAUTION_GROWTH**misses,
+        Acquisition.of(situation.models(region).awaiting(turn.pending, objectives), stance.optimism, caution),
+        stance.aim,
         criterion=Hypervolume(F, landscape.first_goals[:, objectives], far, turn.random),
         parents=landscape.U[np.append(region.focus, np.intersect1d(front, region.rows))],
         least_gain=settings.LEAST_VOLUME_GAIN if stance.aim is Aim.EXPLOIT else None,
-        spacing=settings.LEAST_SPACING,
         pending_spacing=settings.FRONT_PENDING_SPACING,
     )

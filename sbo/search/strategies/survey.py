@@ -15,10 +15,5 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
     )
     # Only a basin that has stalled is worth a look at the whole space.
     scale = turn.random.integers(settings.SURVEY_SCALES) + (ranking.progress(ranking.best) > settings.STALLED)
-    region, caution = wide_region(ranking, float(least ** (scale / settings.SURVEY_SCALES))), ranking.caution()
-    stance = settings.IN_SURVEYS[turn.number % len(settings.IN_SURVEYS)]
-    tries = [(stance, caution if turn.number % 2 else settings.RELAXED_CAUTION)]
-    if situation.space.discrete.any():
-        # Another setting of a discrete variable may pay only if the reals move far with it.
-        tries.insert(0, (settings.GREEDY, caution))
-    return first_design(situation, turn, (towards_minimum(situation, turn, region, *one) for one in tries))
+    region = wide_region(ranking, float(least ** (scale / settings.SURVEY_SCALES)))
+    return first_design(situation, turn, [towards_minimum(situation, turn, region, settings.HOPEFUL, caution=0)])

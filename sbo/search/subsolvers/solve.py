@@ -10,9 +10,11 @@ import numpy as np
 from sbo.search import settings
 from sbo.search.acquisition import Acquisition
 from sbo.search.criteria import Hypervolume, Minimum
+from sbo.search.gain import ExpectedGain
 from sbo.search.geometry import snapped
 from sbo.search.repair import repair
 from sbo.search.settings import Aim
+from sbo.search.subsolvers.climb import climb
 from sbo.search.subsolvers.cuts import across_corners
 from sbo.search.subsolvers.evolve import evolve, wants_objectives
 from sbo.search.subsolvers.polish import polish
@@ -50,7 +52,7 @@ class Subsolver:
     def run(self, parents: np.ndarray) -> Pool:
         """Search round `parents`, and return every point that was tried, best first."""
         parents = parents.clip(self.region.lower, self.region.upper)
-        C = self._score(candidates(self.space, self.cheap, self.region, parents, self.random))[:, : self.goals.n_ieq]
+        C = self._score(candidates(self.space, self.cheap, self.region, parents, self.random))
         slack = self.goals.n_obj + np.flatnonzero(C.max(axis=0) + settings.SLACK_SHARE * np.ptp(C, axis=0) < 0)
         self.acquisition = replace(self.acquisition, columns=np.setdiff1d(self.acquisition.columns, slack))
         self._evolve()
@@ -66,9 +68,9 @@ class Subsolver:
 
     def _score(self, U: np.ndarray) -> np.ndarray:
         U = snapped(self.space, U)
-        F, C = self.acquisition.predict(U)
-        self.scored.append(Pool(U, F, self.criterion.cost(F), self.acquisition.violation(U, C)))
-        return C
+        F, G, violation = self.acquisition.assess(U)
+        self.scored.append(Pool(U, F, self.criterion.cost(F), violation))
+        return G
 
     def _ranked(self) -> Pool:
         pool = Pool(*map(np.concatenate, zip(*self.scored, strict=True)))
@@ -102,6 +104,9 @@ class Subsolver:
             points += [pool.U[self.random.choice(firsts)]] if len(firsts) else []
         if self.aim is Aim.EXPLOIT and np.abs(pool.U[0] - focus).max() > settings.STRAY_SHARE * self.region.radius:
             points.append(focus)
+        if self.aim is Aim.GAIN and settings.SECOND:
+            first = self.scored[0]
+            points.append(first.U[1 + np.lexsort((first.cost[1:UNIFORM], first.violation[1:UNIFORM]))[0]] if len(first.U) > 1 else focus)
         return [(point, np.eye(self.goals.n_obj)[:1]) for point in points]
 
     def _starts_on_front(self, pool: Pool, elsewhere: list[np.ndarray], volume: Hypervolume) -> list[Start]:
@@ -116,13 +121,17 @@ class Subsolver:
 
     def _polished(self, smoothly: Callable[..., np.ndarray], start: np.ndarray, movable: np.ndarray) -> np.ndarray:
         acquisition = self.acquisition
-        if not (acquisition.models.kinked[acquisition.columns].any() and movable.any()):
+        if not movable.any():
+            return start
+        if isinstance(acquisition, ExpectedGain):
+            return climb(acquisition, start, movable)
+        if not acquisition.models.kinked[acquisition.columns].any():
             return smoothly(acquisition, start, movable)
         U = across_corners(
             acquisition, start, movable, partial(smoothly, movable=movable, precision=settings.CUT_POLISH), self.random
         )
-        F, C = acquisition.predict(U)
-        return U[np.lexsort((self.criterion.cost(F), acquisition.violation(U, C)))[0]]
+        F, _, violation = acquisition.assess(U)
+        return U[np.lexsort((self.criterion.cost(F), violation))[0]]
 
     def _refine(self, start: np.ndarray, sums: np.ndarray) -> None:
         """Polish the reals; with integers, also from roundings of the optimum of the relaxed problem."""

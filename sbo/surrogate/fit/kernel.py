@@ -16,17 +16,19 @@ from sbo.surrogate.fit.families import FactorFamily, RadialFamily
 from sbo.surrogate.fit.likelihood import Gaussian, Likelihood
 from sbo.surrogate.fit.recipe import Fit, View
 from sbo.surrogate.fit.update import JITTER
-from sbo.surrogate.model.atoms import BowlAtoms, CentredAtoms, QuadraticAtoms
+from sbo.surrogate.model.atoms import BowlAtoms, CentredAtoms, ProfileAtoms, QuadraticAtoms
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Term
 from sbo.surrogate.model.modes import SharedExpansion
 from sbo.surrogate.model.warps import WarpedOutputs
 
 Family = Literal["isotropic", "radial", "rotated", "factor"]
 
-# Prior means of the logarithms of the linear, square, cross and bowl amplitudes; deviations of those and of log ν.
-TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, 0.0]), np.array([4.0, 4.0, 4.0, 3.0, 8.0])
+# Prior means of the logarithms of the linear, square, cross, bowl and profile amplitudes; deviations of those and log ν.
+TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, 0.0, -0.5]), np.array([4.0, 4.0, 4.0, 3.0, 3.0, 8.0])
 TRENDS = len(TREND_DEVIATION)
 CONSTANT_AMPLITUDE = 10.0
+# In a profile, this share of a slope's variance is common to all inputs, and the rest to this share of them.
+COMMON_SLOPE, PROFILE_LENGTH = 0.5, 0.15
 LONGEST_STEP, LONGEST_TREND_STEP = 1.0, 4.0
 # Shared atoms are tuned on the first few modes. Those are far from independent, so they count for fewer. Heuristic.
 TUNED_MODES, MOST_INDEPENDENT_MODES = 8, 4
@@ -41,6 +43,12 @@ class _Point:
     variance: float
 
 
+def _profile(d: int) -> np.ndarray:
+    """The correlation between the slopes along d inputs."""
+    apart = np.subtract.outer(np.arange(d), np.arange(d)) / (PROFILE_LENGTH * d)
+    return COMMON_SLOPE + (1 - COMMON_SLOPE) * np.exp(-(apart**2) / 2)
+
+
 class _Evidence:
     """T (warps, k, n) holds k outputs that share K and σ². Together they weigh as much as `count` independent ones."""
 
@@ -50,16 +58,17 @@ class _Evidence:
         T: np.ndarray,
         log_jacobians: np.ndarray,
         bowl: bool,
+        profile: bool,
         likelihood: Likelihood,
         count: float = 1.0,
     ) -> None:
         self.family, self.T, self.log_jacobians, self.count = family, T, log_jacobians, count
         self.floor, Z = likelihood.floor, family.Z
         n, d = Z.shape
-        self.units = np.array([1 / d, 1 / d, 1 / d**2, bowl / d, 1])
+        self.units = np.array([1 / d, 1 / d, 1 / d**2, bowl / d, profile / d, 1])
         inner, squares = Z @ Z.T, Z * Z
         parts = [inner, squares @ squares.T, inner * inner, np.outer(inner.diagonal(), inner.diagonal())]
-        self.parts = np.stack([*parts, np.diag(likelihood.shares(n))]) * self.units[:, None, None]
+        self.parts = np.stack([*parts, Z @ _profile(d) @ Z.T, np.diag(likelihood.shares(n))]) * self.units[:, None, None]
         self.start = np.concatenate([family.start, TREND_START, [likelihood.log_noise]])
         self.precision = block_diag(family.precision, np.diag(TREND_DEVIATION**-2))
 
@@ -126,6 +135,7 @@ class Centred:
 
     length  scales the lengths at the start: a short one finds the optimum that explains ripples as signal, not noise
     bowl    adds |z|² to the trend, which finds the middle of a funnel from few rows
+    profile lets neighbouring inputs have like slopes, as the stations along a beam or a blade do
     axes    columns that get a length each, in place of the inputs
     """
 
@@ -136,12 +146,13 @@ class Centred:
     steps: int = 40
     tolerance: float = 0.05
     bowl: bool = False
+    profile: bool = False
     likelihood: Likelihood = field(default_factory=Gaussian)
     axes: np.ndarray | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Fit:
         outputs = WarpedOutputs.of(y, self.view.warps)
-        evidence = _Evidence(self._family(X), outputs.T[:, None], outputs.log_jacobians, self.bowl, self.likelihood)
+        evidence = _Evidence(self._family(X), outputs.T[:, None], outputs.log_jacobians, self.bowl, self.profile, self.likelihood)
         point, information = evidence.minimize(self.length, self.steps if np.ptp(y) else 0, self.tolerance)
         kernel, noise = self._kernel(evidence, point)
         t, warp, scale = outputs.T[point.warp], outputs.warps[point.warp], float(point.variance)
@@ -160,7 +171,7 @@ class Centred:
         T = C[:, :TUNED_MODES].T / (np.abs(C).max() or 1)
         shares = np.square(T).sum(axis=1)
         count = min(np.sqrt(shares).sum() ** 2 / shares.sum(), MOST_INDEPENDENT_MODES) if T.any() else 1
-        evidence = _Evidence(self._family(X), T[None], np.zeros(1), self.bowl, self.likelihood, count)
+        evidence = _Evidence(self._family(X), T[None], np.zeros(1), self.bowl, self.profile, self.likelihood, count)
         point = evidence.minimize(self.length, self.steps if T.any() else 0, self.tolerance)[0]
         kernel, noise = self._kernel(evidence, point)
         whitened = point.whitener.T @ C
@@ -175,9 +186,11 @@ class Centred:
 
     def _kernel(self, evidence: _Evidence, point: _Point) -> tuple[tuple[CentredAtoms, ...], float]:
         """The tuned atoms, and the noise as a share of σ²."""
-        *trend, curvature, noise = np.exp(point.theta[-TRENDS:]) * evidence.units
+        *trend, curvature, profile, noise = np.exp(point.theta[-TRENDS:]) * evidence.units
         Z, amplitudes = evidence.family.Z, np.array([CONSTANT_AMPLITUDE, *trend])
         polynomial = BowlAtoms(Z, amplitudes, curvature) if self.bowl else QuadraticAtoms(Z, amplitudes)
+        if self.profile:
+            polynomial = ProfileAtoms(Z, amplitudes, curvature, profile * _profile(Z.shape[1]))
         return (evidence.family.atoms(point.theta[:-TRENDS]), polynomial), float(noise + evidence.floor)
 
     @property

@@ -37,6 +37,18 @@ def updated(expansion: Expansion, X: np.ndarray, y: np.ndarray) -> Expansion:
     return replace(expansion, terms=terms, posterior=replace(posterior, whitener=whitener))
 
 
+def awaiting(posterior: KernelPosterior, Z: np.ndarray) -> KernelPosterior:
+    """The doubt that will be left once the results at Z are in, whatever they are."""
+    cross = sum(atoms.values(Z) for atoms in posterior.kernel) @ posterior.whitener
+    kernel = tuple(replace(atoms, centres=np.vstack([atoms.centres, Z])) for atoms in posterior.kernel)
+    prior = np.sum([atoms.values(Z)[:, -len(Z) :] for atoms in kernel], axis=0)
+    sizes, axes = np.linalg.eigh(prior - cross @ cross.T)
+    root = axes / np.sqrt(np.maximum(sizes, 0) + posterior.noise / posterior.scale + JITTER * prior.trace())
+    old = posterior.whitener
+    whitener = np.block([[old, -old @ cross.T @ root], [np.zeros((len(Z), old.shape[1])), root]])
+    return replace(posterior, kernel=kernel, whitener=whitener)
+
+
 def _centred(expansion: Expansion) -> list[CentredAtoms]:
     return [term.atoms for term in expansion.terms if isinstance(term.atoms, CentredAtoms)]
 

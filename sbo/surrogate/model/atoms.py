@@ -171,6 +171,22 @@ class BowlAtoms(QuadraticAtoms):
 
 
 @dataclass(frozen=True, eq=False)
+class ProfileAtoms(BowlAtoms):
+    """Bowl atoms plus z·S c, through which inputs share what each shows of the slope, as their covariance S says."""
+
+    slopes: np.ndarray
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        return super().values(Z) + Z @ self.slopes @ self.centres.T
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return super().gradient(Z, weights) + weights @ self.centres @ self.slopes
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        return super().diagonal(Z) + (Z @ self.slopes * Z).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
 class FormAtom:
     """A single atom, a + z·(b + A z), with A symmetric."""
 

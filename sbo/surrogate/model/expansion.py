@@ -1,5 +1,6 @@
 """A fitted model of one output, as plain data: y = warp⁻¹(Σ atoms(z) @ weights), with z the warped inputs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,8 +39,8 @@ class KernelPosterior:
     scale: float
     noise: float
 
-    def variance(self, Z: np.ndarray) -> np.ndarray:
-        explained = sum(atoms.values(Z) for atoms in self.kernel) @ self.whitener
+    def variance(self, Z: np.ndarray, known: Mapping[Atoms, np.ndarray] = {}) -> np.ndarray:
+        explained = sum(known[atoms] if atoms in known else atoms.values(Z) for atoms in self.kernel) @ self.whitener
         prior = sum(atoms.diagonal(Z) for atoms in self.kernel)
         return self.scale * np.maximum(prior - (explained * explained).sum(axis=1), 0) + self.noise
 
@@ -52,8 +53,9 @@ class LinearPosterior:
     whitener: np.ndarray
     noise: float
 
-    def variance(self, Z: np.ndarray) -> np.ndarray:
-        whitened = np.hstack([atoms.values(Z) for atoms in self.atoms]) @ self.whitener
+    def variance(self, Z: np.ndarray, known: Mapping[Atoms, np.ndarray] = {}) -> np.ndarray:
+        values = [known[atoms] if atoms in known else atoms.values(Z) for atoms in self.atoms]
+        whitened = np.hstack(values) @ self.whitener
         return (whitened * whitened).sum(axis=1) + self.noise
 
 
@@ -76,10 +78,15 @@ class Expansion:
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.warp.inverse(self.warped(self.inputs.forward(X)))[0]
 
+    def moments(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the variance in warped units. Without a posterior, the model is taken as exact."""
+        Z, terms = self.inputs.forward(X), [term.summed for term in self.terms]
+        known = {term.atoms: term.atoms.values(Z) for term in terms}
+        mean = sum((known[term.atoms] @ term.weights for term in terms), np.zeros(len(Z)))
+        return mean, self.posterior.variance(Z, known) if self.posterior else np.zeros(len(Z))
+
     def predict_with_std(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Without a posterior, the model is taken as exact."""
-        Z = self.inputs.forward(X)
-        return self.unwarped(self.warped(Z), self.posterior.variance(Z) if self.posterior else np.zeros(len(Z)))
+        return self.unwarped(*self.moments(X))
 
     def std(self, X: np.ndarray) -> np.ndarray:
         return self.predict_with_std(X)[1]

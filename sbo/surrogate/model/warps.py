@@ -72,6 +72,13 @@ class OutputWarp:
         u, slope = (np.exp(inside),) * 2 if self.kind == "log" else (np.sinh(inside), np.cosh(inside))
         return self.shift + self.width * (u + slope * (g - inside)), self.width * self.spread * slope
 
+    def tangent(self, y: float) -> tuple[float, float]:
+        """Return t and dy/dt at one value, or next to the pole of a logarithm that does not reach it."""
+        if self.kind == "log" and (y - self.shift) / self.width <= 0:
+            y = self.shift + self.width * np.exp(self.centre - 10 * self.spread)
+        t = self.forward(np.array([y]))
+        return float(t[0]), float(replace(self, spread=self.spread or 1.0).inverse(t)[1][0])
+
 
 @dataclass(frozen=True, eq=False)
 class WarpedOutputs:

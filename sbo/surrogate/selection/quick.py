@@ -15,7 +15,7 @@ from sbo.surrogate.fit.recipe import Fit, Recipe, View
 from sbo.surrogate.fit.ridge import Ridges
 from sbo.surrogate.fit.sparse import HIGHEST_DEGREE, SPARE_ROWS, Polynomial
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior
-from sbo.surrogate.model.warps import likely_warps
+from sbo.surrogate.model.warps import OutputWarp, likely_warps
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Policy, Trial
 
@@ -56,20 +56,23 @@ class Quick(Policy[Expansion]):
     def probes(self, observations: Observations) -> list[Recipe]:
         plain, logged = observations.scalings.plain, observations.scalings.logged
         # A warp that leads at the start tends to keep its lead, so the plain output gets a fit of its own.
+        if observations.constraint and self.frugal:
+            views = [plain, *[logged] * bool((logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any())]
+            return [_centred(observations, View(v, _warps(observations))) for v in views]
         views = [View(plain)]
         if (logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any():
-            views.append(View(logged, likely_warps(observations.y, observations.constraint)))
+            views.append(View(logged, _warps(observations)))
         return [_centred(observations, view, shape="gaussian") for view in views]
 
     def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
-        if observations.constraint and self.frugal and len(probes) > 1:
+        if observations.constraint and self.frugal:
             return []
-        view = View(_likeliest(probes).expansion.inputs, likely_warps(observations.y, observations.constraint))
+        view = View(_likeliest(probes).expansion.inputs, _warps(observations))
         centred = partial(_centred, observations)
         recipes = [
             centred(view),
             centred(replace(view, inputs=observations.scalings.isotropic), family="isotropic"),
-            centred(view, family="rotated", shape="gaussian", steps=settings.ROTATED_STEPS),
+            centred(view, family="rotated", shape=settings.RSHAPE, steps=settings.ROTATED_STEPS),
             centred(view, family="factor", length=0.4),
             centred(view, family="factor", shape="gaussian"),
         ]
@@ -80,7 +83,7 @@ class Quick(Policy[Expansion]):
         return {
             "radial": True,
             "isotropic": objective and d > 1,
-            "rotated": objective and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 2 * d,
+            "rotated": (objective or settings.CROT) and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 1.5 * d,
             "factor": objective and d > 1 and n > 1.5 * d and n * n * d < settings.QUICK_FACTOR_NUMBERS,
             "ridge": objective and n >= 2 * d + 4 and not observations.noisy,
         }[family]
@@ -104,10 +107,20 @@ def without_noise(model: Expansion) -> Expansion:
     return replace(model, posterior=model.posterior and replace(model.posterior, noise=0.0))
 
 
+def _warps(observations: Observations):
+    y, constraint = observations.y, observations.constraint
+    low, middle = float(y.min()), float(np.median(y))
+    warps = [w for w in likely_warps(y, constraint) if w.kind == "identity" or (w.kind == "log" and abs(w.width) == 1)]
+    if middle - low > 1e-9 * np.ptp(y):
+        low = min(low, 0) if constraint else low
+        warps += [OutputWarp("log", low - f * (middle - low), f * (middle - low)) for f in settings.SKEWS]
+    return [w for w in warps if not (constraint and w.kind == "log" and w.shift / w.width >= 0)]
+
+
 def _centred(observations: Observations, view: View, **options: Any) -> Centred:
     steps, tolerance = settings.CONSTRAINT_TUNING if observations.constraint else settings.OBJECTIVE_TUNING
     likelihood = Gaussian(NOISY_LOG_NOISE if observations.noisy else EXACT_LOG_NOISE)
-    usual = Centred(view, steps=steps, tolerance=tolerance, bowl=not observations.constraint, likelihood=likelihood)
+    usual = Centred(view, steps=steps, tolerance=tolerance, bowl=not observations.constraint, profile=settings.PROFILE, likelihood=likelihood)
     return replace(usual, **options)
 
 

@@ -91,3 +91,4 @@ LEADING_MODES, BAND_GROWTH, MOST_MODES = 6, 2, 160
 BAND_CENTRES, BAND_NOISE = 1000, 1e-9
 # Modes end where the rest hold this share of the squared error so far, or a band misses this share of its variance.
 NEGLIGIBLE_MODES, UNPREDICTABLE = 0.02, 0.95
+PROFILE, SKEWS, RSHAPE, CROT = True, (2,), 'matern52', True
