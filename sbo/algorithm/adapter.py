@@ -57,6 +57,8 @@ class SBO(Copying, Algorithm):
         The number of evaluations to run at once; in local processes unless there is an `executor`.
     executor : concurrent.futures.Executor or Dask client
         Runs the evaluations. It is left open.
+    start : design
+        The present design, which is run first and searched from. A dict may leave variables out.
     **kwargs
         pymoo's own: termination, seed, callback, verbose, save_history and the like.
     """
@@ -82,12 +84,13 @@ class SBO(Copying, Algorithm):
         workers: int | None = None,
         executor: Any = None,
         log_scale: Iterable[str | int] | None = None,
+        start: Any = None,
         **kwargs: Any,
     ) -> None:
         options.check_names(kwargs, options.OWN + options.PYMOO)
         super().__init__(**{"output": ProgressTable(), "return_least_infeasible": True, **kwargs})
         self.batch_size, self.initial, self.surrogate, self.inner = batch_size, initial, surrogate, inner
-        self.cheap_constraints, self.log_scale = cheap_constraints, log_scale
+        self.cheap_constraints, self.log_scale, self.start = cheap_constraints, log_scale, start
         self.store, self.workers, self.executor = store, workers, executor
         options.check_values(self)
         self._has_run = False

@@ -17,10 +17,10 @@ from sbo.core.runs import Runs
 from sbo.core.wording import nearest
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import PymooSimulator, simulator_of
-from sbo.evaluation.variables import takes_dicts, with_log_scale
-from sbo.search.task import Task
+from sbo.evaluation.variables import takes_dicts, with_log_scale, with_start
+from sbo.search.task import Task, check_size
 
-OWN = ("batch_size", "initial", "surrogate", "inner", "cheap_constraints", "log_scale", "store", "workers", "executor")
+OWN = ("batch_size", "initial", "surrogate", "inner", "cheap_constraints", "log_scale", "store", "workers", "executor", "start")
 PYMOO = tuple(name for name in inspect.signature(Algorithm).parameters if name != "kwargs")
 
 
@@ -34,7 +34,8 @@ def loop_of(options: Any) -> Loop:
             f"{simulator.bound_here} works only in this process, so workers would compute something else; "
             "drop workers and executor, or move that work into _evaluate"
         )
-    space = with_log_scale(simulator.description.space, options.log_scale)
+    space = with_start(with_log_scale(simulator.description.space, options.log_scale), options.start)
+    check_size(space)
     description = replace(simulator.description, space=space)
     if description.n_obj < 1:
         raise ValueError("the problem has no objective; give it n_obj of at least 1")

@@ -90,6 +90,7 @@ class VariableTable(Keys):
     log: bool = False
     options: list[Any] | None = Field(None, min_length=1)
     value: Any = None
+    start: Any = None
     digits: int | None = Field(None, ge=1, le=17)
     unit: str = ""
 
@@ -106,11 +107,11 @@ class VariableTable(Keys):
         if self.value is not None:
             kind, needs, allows = "fixed", {"value"}, set()
         elif self.type == "choice" or (self.type is None and self.options):
-            kind, needs, allows = "choice", {"options"}, set()
+            kind, needs, allows = "choice", {"options"}, {"start"}
         elif self.type == "binary":
-            kind, needs, allows = "binary", set(), set()
+            kind, needs, allows = "binary", set(), {"start"}
         else:
-            kind, needs, allows = self.type or "real", {"min", "max"}, {"log", "digits"}
+            kind, needs, allows = self.type or "real", {"min", "max"}, {"log", "digits", "start"}
         if missing := sorted(needs - self.model_fields_set):
             raise ValueError(f"needs {' and '.join(reversed(missing))}, as a {kind} variable")
         if extra := sorted(self.model_fields_set - needs - allows - {"type", "unit"}):
@@ -123,6 +124,10 @@ class VariableTable(Keys):
         return self
 
     def variable(self, name: str) -> Variable:
+        variable = self._range(name)
+        return variable if self.start is None else variable.starting_at(self.start)
+
+    def _range(self, name: str) -> Variable:
         if isinstance(self.value, str | bool):
             return Variable(name, "choice", options=(self.value,))
         if self.value is not None:

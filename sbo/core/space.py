@@ -7,7 +7,7 @@ U       a row in the unit cube over the variables that are free; each discrete v
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
@@ -57,6 +57,18 @@ class Variable:
                 raise ValueError(f"variable {self.name!r} has no integer in its bounds [{self.lower}, {self.upper}]")
             object.__setattr__(self, "lower", float(math.ceil(self.lower)))
             object.__setattr__(self, "upper", float(math.floor(self.upper)))
+
+    def starting_at(self, value: Any) -> "Variable":
+        """The same variable, with the user's `value` as its start."""
+        name = f"the start of {self.name!r}"
+        if self.kind != "choice" and not isinstance(value, Real | np.bool_):
+            raise ValueError(f"{name} must be {'true or false' if self.kind == 'binary' else 'a number'}, not {value!r}")
+        start = self.encode(value)
+        if not self.lower <= start <= self.upper:
+            raise ValueError(f"{name}, {start:g}, is outside its bounds, {self.lower:g} to {self.upper:g}")
+        if self.kind != "real" and start % 1:
+            raise ValueError(f"{name}, {start:g}, is not a whole number")
+        return replace(self, start=start)
 
     def _check_bounds(self) -> None:
         name, bounds = f"variable {self.name!r}", f"[{self.lower}, {self.upper}]"
@@ -137,6 +149,17 @@ class Space:
         return np.array([self.variables[column].log for column in self.free], bool)
 
     @property
+    def has_start(self) -> bool:
+        return any(variable.start is not None for variable in self.variables)
+
+    @property
+    def centre(self) -> np.ndarray:
+        """One row of X: the user's present design, and the middle of the range of each variable that has no start."""
+        starts = np.array([[np.nan if v.start is None else v.start for v in self.variables]])
+        middle = self.from_unit(np.full((1, len(self.free)), 0.5))
+        return self.rounded(np.where(np.isnan(starts), middle, starts)).clip(self.lower, self.upper)
+
+    @property
     def size(self) -> float:
         """The number of distinct designs: infinite unless every free variable is discrete."""
         if not self.discrete.all():
@@ -189,6 +212,8 @@ class Space:
             X[:, self.free] = values
             return X
         values = np.where(U <= 0, self.lower[self.free], np.where(U >= 1, self.upper[self.free], values))
+        # A value that is zero but for rounding must count as none.
+        values[np.abs(values) < 1e-15 * np.abs(self.lower[self.free])] = 0
         X[:, self.free] = np.where(self.discrete, np.round(values) + 0.0, values)
         return np.clip(self.rounded(X), self.lower, self.upper)
 

@@ -10,6 +10,7 @@ from pymoo.core.variable import Binary, Choice, Integer, Real
 
 from sbo.core.description import Description
 from sbo.core.space import Space, Variable
+from sbo.core.wording import nearest
 
 
 def takes_dicts(problem: Problem) -> bool:
@@ -54,6 +55,19 @@ def with_log_scale(space: Space, marked: Iterable[str | int] | None) -> Space:
             raise ValueError(f"log_scale names {key!r}, which is neither a position from 0 nor one of {space.names}")
         variables[index] = replace(variables[index], log=True)
     return Space(tuple(variables))
+
+
+def with_start(space: Space, start: Any) -> Space:
+    """`start` is a design in either form. A mapping may leave variables out."""
+    if start is None:
+        return space
+    if not isinstance(start, Mapping):
+        if np.shape(np.array(start, object)) != (len(space.names),):
+            raise ValueError(f"start needs {len(space.names)} values, one for each variable, but got {start!r}")
+        start = dict(zip(space.names, start, strict=True))
+    for name in start.keys() - set(space.names):
+        raise ValueError(f"start names {name!r}, which is no variable; {nearest(str(name), list(map(str, space.names)))}")
+    return Space(tuple(v.starting_at(start[v.name]) if v.name in start else v for v in space.variables))
 
 
 def space_of(problem: Problem) -> Space:

@@ -1,7 +1,7 @@
 """The cheap problem that stands in for the expensive one during one step."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -41,9 +41,9 @@ class Acquisition:
     cuts: Cuts | None = None
 
     @classmethod
-    def of(cls, models: Models, optimism: float, caution: float) -> Self:
+    def of(cls, models: Models, optimism: float, caution: float, **more: Any) -> Self:
         landscape, columns = models.landscape, np.arange(models.n_goals)
-        return cls(models.space, models.region, models, landscape.goals, landscape.task.cheap, optimism, caution, columns)
+        return cls(models.space, models.region, models, landscape.goals, landscape.task.cheap, optimism, caution, columns, **more)
 
     def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the optimistic objectives, and the constraints without their margins."""

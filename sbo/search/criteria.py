@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from sbo.search import settings
+from sbo.search.gain import Frontier
 
 
 class Minimum:
@@ -46,6 +47,11 @@ class Hypervolume:
             rays = ndtri(0.5 + 0.5 * qmc.Sobol(m, rng=random).random(settings.RAYS).clip(1e-6, 1 - 1e-6))
             self.rays = rays / np.linalg.norm(rays, axis=1, keepdims=True)
         self.reached = np.maximum(self._reach(front).max(axis=0), 0)
+
+    @property
+    def frontier(self) -> Frontier:
+        steps = self.rays * self.span
+        return Frontier(self.reference - self.reached[:, None] * steps, steps, self.reached)
 
     def _reach(self, F: np.ndarray) -> np.ndarray:
         room = (self.reference - F) / self.span

@@ -44,7 +44,7 @@ def space_filling(
     if existing is None or not len(existing):
         existing = X
         if count > 0:
-            X = _unseen(space.from_unit(_latin_hypercube(count, len(space.free), random)), existing)
+            X = unseen(space.from_unit(_latin_hypercube(count, len(space.free), random)), existing)
             X = X[cheap.hold(X)] if cheap else X
     missing = count - len(X)
     if missing <= 0:
@@ -78,7 +78,7 @@ def factorial(space: Space, levels: Sequence[int], cheap: CheapConstraints | Non
         raise ValueError(
             "no design of the factorial satisfies the cheap constraints; use more levels or another method"
         )
-    return _unseen(X, existing)
+    return unseen(X, existing)
 
 
 def check_size(count: int, space: Space) -> None:
@@ -211,7 +211,7 @@ def _candidates(
             # A sequence may begin with the very designs that are taken.
             U = sample(max(count, LEAST_SAMPLE) + (len(taken) if attempt == 1 else 0))
             found = np.vstack([found, _admitted(space, U, cheap)])
-            if len(fresh := _unseen(found, taken)) >= count:
+            if len(fresh := unseen(found, taken)) >= count:
                 return fresh[:count]
     # Sampling cannot tell that a discrete space is used up, nor find its last few designs.
     if space.size <= max(50 * LISTED_DESIGNS, 2 * (count + len(taken))):
@@ -220,7 +220,7 @@ def _candidates(
         found = every[cheap.hold(every)] if cheap else every
     if not len(found) and not (cheap and len(taken) and cheap.hold(taken[space.contains(taken)]).any()):
         raise ValueError("no design within the bounds satisfies the cheap constraints; check their signs and limits")
-    return _unseen(found, taken)[:count]
+    return unseen(found, taken)[:count]
 
 
 def _admitted(space: Space, U: np.ndarray, cheap: CheapConstraints | None) -> np.ndarray:
@@ -232,7 +232,7 @@ def _admitted(space: Space, U: np.ndarray, cheap: CheapConstraints | None) -> np
     return X[holds] if holds.mean() > 1.2 / SAMPLING_ROUNDS else space.from_unit(repair(cheap, space, U))
 
 
-def _unseen(X: np.ndarray, taken: np.ndarray) -> np.ndarray:
+def unseen(X: np.ndarray, taken: np.ndarray) -> np.ndarray:
     rows = np.ascontiguousarray(np.vstack([taken, X]) + 0.0)  # Adding zero gives −0.0 the bytes of 0.0.
     first = np.sort(np.unique(rows.view(f"V{rows.shape[1] * rows.itemsize}"), return_index=True)[1])
     return rows[first[first >= len(taken)]]

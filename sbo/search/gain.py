@@ -4,10 +4,12 @@ The models' errors are taken as logistic, since real solvers surprise more often
 expected improvement is then a softplus, and each chance a sigmoid, whose logarithms keep their slope far out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from sbo.search import settings
 from sbo.search.acquisition import Acquisition
@@ -29,30 +31,64 @@ def surprisal(clearance: np.ndarray) -> np.ndarray:
     return np.logaddexp(0, -STEEPNESS * clearance)
 
 
-@dataclass(frozen=True, eq=False)
-class ExpectedGain(Acquisition):
-    """Its objective is minus the logarithm of the gain. Inequalities count through that, and only equalities bind.
+class Frontier(NamedTuple):
+    """What the runs have attained, along k rays through the first m objectives. One objective has one ray.
 
-    level  the objective to improve on; None while nothing is feasible, when the objective only breaks ties
+    values   (k, m) the objectives at which each ray leaves the dominated volume
+    steps    (k, m) by how much they fall for a unit along it
+    reached  (k,) how many units from the reference point that is
+    weight   the power to which the gain counts beside the chances
     """
 
-    level: float | None = None
+    values: np.ndarray
+    steps: np.ndarray
+    reached: np.ndarray
+    weight: float = 1.0
+
+    @classmethod
+    def at(cls, level: float, weight: float = 1.0) -> "Frontier":
+        return cls(np.array([[level]]), np.ones((1, 1)), np.zeros(1), weight)
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedGain(Acquisition):
+    """Its objective is minus the logarithm of the gain. Inequalities count through that, and only equalities bind."""
+
+    frontier: Frontier = field(kw_only=True)
 
     def prospects(self, U: np.ndarray) -> Prospects:
-        goals, models = self.goals, self.models
-        level = models.landscape.Y[self.region.rows, 0].max() if self.level is None else self.level
-        limits = {0: level} | dict.fromkeys(self.inequalities.tolist(), 0.0)
-        excess, deviation = models.excess(U, limits)
-        deviation = settings.DOUBT * deviation + settings.LEAST_DOUBT * goals.scales[list(limits)]
-        scale = self.optimism * deviation[:, 0] / STEEPNESS
-        reach = -excess[:, 0] / scale
-        cost = -np.log(scale) - np.where(reach < -30, reach, np.log(np.logaddexp(0, np.maximum(reach, -30))))
-        if self.level is None:
-            cost *= settings.TIE_BREAK
-        cost += settings.FAILURE_WEIGHT * surprisal(-models.hazard(U)).sum(axis=1)
-        return Prospects(cost, excess[:, 1:], deviation[:, 1:] * self.caution)
+        m, (limits, slopes) = self.frontier.values.shape[1], self._limits
+        mean, deviation = self.models.outlook(U, np.append(np.arange(m), self.inequalities))
+        deviation *= settings.DOUBT
+        cost = -self.frontier.weight * self._log_gain(mean[:, :m], self.optimism * deviation[:, :m])
+        cost += settings.FAILURE_WEIGHT * -log_ndtr(-self.models.hazard(U)).sum(axis=1)
+        least = settings.LEAST_DOUBT * self.goals.scales[self.inequalities]
+        return Prospects(cost, (mean[:, m:] - limits) * slopes, self.caution * deviation[:, m:] * abs(slopes) + least)
 
-    @property
+    def _log_gain(self, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+        """Along a ray: the chance that every objective is better, times how far the least better one is then."""
+        frontier, m, log_chance, nearness = self.frontier, mean.shape[1], 0.0, 0.0
+        for column, (limits, slopes) in enumerate(self._attained):
+            scale = deviation[:, [column]] / STEEPNESS * abs(slopes) + settings.LEAST_DOUBT * self.goals.scales[column]
+            z = (limits - mean[:, [column]]) * slopes / scale
+            odds = np.exp(-np.minimum(np.abs(z), 30))
+            tail = np.log1p(odds)
+            log_chance += np.minimum(z, 0) - tail
+            nearness += frontier.steps[:, column] / (scale * (1 + odds) * np.where(z > 0, z + tail, tail / odds))
+        logs = log_chance - np.log(nearness) + (m - 1) * np.log(frontier.reached + 0.5 / nearness)
+        largest = logs.max(axis=1)
+        return largest + np.log(np.exp(logs - largest[:, None]).mean(axis=1))
+
+    @cached_property
+    def _attained(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [self.models.warp(column).tangent(values) for column, values in enumerate(self.frontier.values.T)]
+
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        """Each inequality's zero under its warp, and the slope there."""
+        return np.reshape([self.models.warp(column).tangent(np.zeros(1)) for column in self.inequalities], (-1, 2)).T
+
+    @cached_property
     def inequalities(self) -> np.ndarray:
         return self.columns[(self.columns >= self.goals.n_obj) & (self.columns < self.goals.n_obj + self.goals.n_ieq)]
 

@@ -10,7 +10,7 @@ import numpy as np
 from sbo.core.cheap import TYPED_TOLERANCE, admitted
 from sbo.core.runs import Runs
 from sbo.search import settings
-from sbo.search.geometry import Region, coordinates
+from sbo.search.geometry import Region, coordinates, features
 from sbo.search.goals import Goals
 from sbo.search.task import Task
 
@@ -31,8 +31,8 @@ def cliff(y: np.ndarray) -> np.ndarray:
 class Landscape:
     """Masks over the runs:
 
-    relevant    at the present values of the fixed variables; other runs belong to another problem
-    usable      to be modelled: relevant, successful, and not up a cliff that the search can do without
+    relevant    at the present values of the fixed variables; other runs only guide the models
+    usable      to be modelled: successful, and not up a cliff that the search can do without
     admissible  within the bounds and the cheap constraints, and so able to be the result
     """
 
@@ -43,7 +43,8 @@ class Landscape:
         fixed = self.space.lower == self.space.upper
         self.relevant = np.isclose(runs.X[:, fixed], self.space.lower[fixed], rtol=1e-9, atol=0).all(axis=1)
         self.admissible = admitted(self.space, task.cheap, runs.X, TYPED_TOLERANCE)
-        self.usable = runs.succeeded & self.relevant
+        self._varied = fixed & (runs.X[runs.succeeded & ~self.relevant] != self.space.lower).any(axis=0)
+        self.usable = runs.succeeded.copy()
         if self.usable.any():
             self.usable[self.usable] = ~self._needless_cliffs(self.usable)
 
@@ -67,6 +68,14 @@ class Landscape:
         responding = self.task.surrogate is None and any(self.runs.log["arrays"][self.usable])
         return settings.RESPONSE_RETREAT if responding or self.runs.description.n_eq else settings.PLAIN_RETREAT
 
+    def inputs(self, U: np.ndarray) -> np.ndarray:
+        """What the models see of new designs: their `features`, and the fixed values that other runs have varied."""
+        own = features(self.space, U)
+        return np.hstack([own, np.tile(self.space.lower[self._varied], (len(U), 1))]) if self._varied.any() else own
+
+    def inputs_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.hstack([features(self.space, self.U[rows]), self.runs.X[rows][:, self._varied]])
+
     def distances(self, row: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return np.linalg.norm(self.P[rows] - self.P[row], axis=1)
 
@@ -76,7 +85,9 @@ class Landscape:
 
     def region(self, focus: int, radius: float, rows: np.ndarray, size: int) -> Region:
         """The box about `focus`, with the `size` nearest of `rows` for its models."""
-        nearest = rows[np.argsort(self.distances(focus, rows), kind="stable")[:size]]
+        away = np.abs(self.runs.X[rows] - self.space.lower)[:, self._varied]
+        away = np.linalg.norm(away / (2 * away.max(axis=0, initial=1e-300)), axis=1)
+        nearest = rows[np.argsort(np.hypot(self.distances(focus, rows), away), kind="stable")[:size]]
         return Region.about(self.space, self.U, focus, radius, nearest)
 
     @cached_property
@@ -93,7 +104,7 @@ class Landscape:
     @cached_property
     def _twins(self) -> np.ndarray:
         """Pairs of rows, (k, 2), that have not failed and are the same design for all purposes."""
-        rows = np.flatnonzero(self.usable | self.runs.pending)
+        rows = np.flatnonzero((self.usable | self.runs.pending) & self.relevant)
         # Twins are neighbours along any line; irrational weights keep the other points of a grid apart.
         rows = rows[np.argsort(self.P[rows] @ np.cos(np.arange(1, self.P.shape[1] + 1)), kind="stable")]
         close = (np.abs(np.diff(self.P[rows], axis=0)) <= settings.TWIN_DISTANCE).all(axis=1)
@@ -102,6 +113,12 @@ class Landscape:
     @property
     def has_twins(self) -> bool:
         return len(self._twins) > 0
+
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """Rows that add nothing to an earlier twin. A model would take them as proof that a rough mesh is smooth."""
+        later = self._twins[self.usable[self._twins].all(axis=1)].max(axis=1)
+        return np.isin(np.arange(len(self.Y)), later) & ~self.noisy.any()
 
     @cached_property
     def noisy(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from sbo.search import settings
-from sbo.search.geometry import features, separated
+from sbo.search.geometry import separated
 from sbo.search.landscape import Landscape
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.selection.quick import Quick
@@ -16,7 +16,7 @@ def find_laws(landscape: Landscape) -> dict[int, Expansion]:
     """By column of Y, the models that match every run, and predict the runs that they leave out."""
     usable = np.flatnonzero(landscape.usable)
     spread = separated(landscape.P[usable], np.arange(len(usable)), settings.LAW_SEPARATION, settings.LAW_ROWS)
-    X = features(landscape.space, landscape.U[usable])
+    X = landscape.inputs_of(usable)
     sizes = [size for size in settings.LAW_MILESTONES if size < len(spread)] + [len(spread)] * (len(spread) > 3)
     inputs = [X[spread[:size]].tobytes() for size in sizes]
 

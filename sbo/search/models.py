@@ -18,6 +18,7 @@ from sbo.surrogate.fit.update import awaiting
 from sbo.surrogate.model import Model
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior
 from sbo.surrogate.model.external import External
+from sbo.surrogate.model.warps import OutputWarp
 from sbo.surrogate.selection import selector
 from sbo.surrogate.selection.quick import Quick, left_out_of, without_noise
 from sbo.surrogate.selection.selector import Observations, Scalings
@@ -32,7 +33,7 @@ class Models:
     def __init__(self, landscape: Landscape, region: Region, laws: Mapping[int, Model], columns: Iterable[int]) -> None:
         self.landscape, self.region, self.space = landscape, region, landscape.space
         self.n_goals, self.exact, self.noise = landscape.Y.shape[1], len(laws) == landscape.Y.shape[1], 0.0
-        self._X = features(self.space, landscape.U[region.rows])
+        self._X = landscape.inputs_of(region.rows)
         self._scalings = self._scaled()
         self._means: dict[int, Model | External] = dict(laws)
         self._uncertain: dict[int, Expansion] = {}
@@ -49,7 +50,7 @@ class Models:
 
     def mean(self, U: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Predict the goals in `columns`, and leave the rest at −∞."""
-        X, Y = features(self.space, U), np.full((len(U), self.n_goals), -np.inf)
+        X, Y = self.landscape.inputs(U), np.full((len(U), self.n_goals), -np.inf)
         for column in columns[~self._composed[columns]]:
             Y[:, column] = self._means[column].predict(X)
         if self.composite and len(composed := columns[self._composed[columns]]):
@@ -58,7 +59,7 @@ class Models:
 
     def std(self, U: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The uncertainty of the mean, without the noise of one more run; zero outside `columns`."""
-        X, S = features(self.space, U), np.zeros((len(U), self.n_goals))
+        X, S = self.landscape.inputs(U), np.zeros((len(U), self.n_goals))
         for column in self._uncertain.keys() & columns[~self._composed[columns]].tolist():
             S[:, column] = self._uncertain[column].std(X)
         if self.composite and len(composed := columns[self._composed[columns]]):
@@ -74,25 +75,28 @@ class Models:
             hope[:, composed] = self.composite.hope(U, optimism)[:, objectives[composed]]
         return hope
 
-    def excess(self, U: np.ndarray, limits: Mapping[int, float]) -> tuple[np.ndarray, np.ndarray]:
-        """How far each of these goals lies above its limit, and the deviation of that: two arrays (n, limits).
+    def outlook(self, U: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means and deviations of these goals, (n, columns), each under its `warp`, where errors are symmetric."""
+        X, plain = self.landscape.inputs(U), np.array([column not in self._warped for column in columns], bool)
+        mean, deviation = self.mean(U, columns[plain])[:, columns], self.std(U, columns[plain])[:, columns]
+        for place in np.flatnonzero(~plain):
+            mean[:, place], variance = self._warped[columns[place]].moments(X)
+            deviation[:, place] = np.sqrt(variance)
+        return mean, deviation
 
-        Errors are symmetric in the warped units of a model, so both are taken there, with the slope at the limit.
-        """
-        X, columns = features(self.space, U), np.array(list(limits), int)
-        own = ~self._composed[columns] & (self.landscape.task.surrogate is None)
-        excess = self.mean(U, columns[~own])[:, columns] - list(limits.values())
-        deviation = self.std(U, columns[~own])[:, columns]
-        for place, column in zip(np.flatnonzero(own), columns[own].tolist(), strict=True):
-            model = self._uncertain.get(column) or self._means[column]
-            assert isinstance(model, Expansion)
-            (mean, variance), (limit, slope) = model.moments(X), model.warp.tangent(limits[column])
-            excess[:, place], deviation[:, place] = (mean - limit) * slope, np.sqrt(variance) * abs(slope)
-        return excess, deviation
+    def warp(self, column: int) -> OutputWarp:
+        return self._warped[column].warp if column in self._warped else OutputWarp()
+
+    @property
+    def _warped(self) -> dict[int, Expansion]:
+        """The goals whose mean and doubt come from one dictionary."""
+        if self.landscape.task.surrogate is not None:
+            return {}
+        return {c: model for c, model in self._uncertain.items() if not self._composed[c]} if self.composite else self._uncertain
 
     def awaiting(self, U: np.ndarray, columns: Iterable[int]) -> "Models":
         """The same means, with the doubt about these goals that will be left when the runs at U are in."""
-        later, X = copy(self), features(self.space, U)
+        later, X = copy(self), self.landscape.inputs(U)
         later._uncertain = dict(self._uncertain)
         for column in self._uncertain.keys() & columns if len(U) else ():
             model = self._uncertain[column]
@@ -104,7 +108,7 @@ class Models:
         """The deviations by which a run is expected to fail, (n, 1); or (n, 0) if nothing nearby has failed."""
         if self._failure is None:
             return U[:, :0]
-        mean, variance = self._failure.moments(features(self.space, U))
+        mean, variance = self._failure.moments(self.landscape.inputs(U))
         return (mean / np.sqrt(variance))[:, None]
 
     def risk(self, U: np.ndarray) -> np.ndarray:
@@ -113,9 +117,9 @@ class Models:
 
     def _scaled(self) -> Scalings:
         space, region = self.space, self.region
-        box = np.vstack([self._X, features(space, np.array([region.lower, region.upper]))])
+        box = np.vstack([self._X, self.landscape.inputs(np.array([region.lower, region.upper]))])
         reach = max(float(self.landscape.reach(region.focus, region.rows).max()), region.radius / 2)
-        cube = features(space, (self.landscape.U[region.focus] + np.array([[-reach], [reach]])).clip(-1, 2))
+        cube = self.landscape.inputs((self.landscape.U[region.focus] + np.array([[-reach], [reach]])).clip(-1, 2))
         # Choices have no direction in the cube, so they keep their own range.
         is_ordered = np.arange(box.shape[1]) < space.ordered.sum()
         return Scalings.of(box, np.where(is_ordered, cube, [box.min(axis=0), box.max(axis=0)]))
@@ -147,11 +151,12 @@ class Models:
         description = landscape.runs.description
         if not (columns and description.has_responses) or landscape.task.surrogate is not None:
             return None, composed
-        samples = Samples(landscape.runs, self.region.rows)
+        samples = Samples(landscape.runs, self.region.rows[landscape.relevant[self.region.rows]])
         columns = [column for column in columns if column in samples.sources]
         if not columns or len(samples.rows) < min(landscape.d + 2, len(self.region.rows)):
             return None, composed
-        composite = Composite(samples, self.space, self.region, self._scalings, columns, bool(landscape.noisy.any()))
+        scalings = self._scalings.leading(features(self.space, landscape.U[:0]).shape[1])
+        composite = Composite(samples, self.space, self.region, scalings, columns, bool(landscape.noisy.any()))
         sampled = np.flatnonzero(np.isin(self.region.rows, samples.rows))
         for column in columns:
             rows = sampled[sampled < len(self._left_out[column])]
@@ -169,6 +174,6 @@ class Models:
             return None
         broken = broken[np.argsort(distances[broken], kind="stable")[: settings.FAILURE_ROWS]]
         fine = self._X[: settings.FAILURE_ROWS]
-        X = np.vstack([fine, features(self.space, landscape.U[broken])])
+        X = np.vstack([fine, landscape.inputs_of(broken)])
         labels = np.repeat([-1.0, 1.0], [len(fine), len(broken)])
         return classify(X, labels, self._scalings.plain)

@@ -1,7 +1,7 @@
 """A step on the models: what it wants, and the design that comes of it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sbo.search import settings
 from sbo.search.acquisition import FORBIDDEN, Acquisition
 from sbo.search.criteria import Hypervolume, Minimum
-from sbo.search.gain import ExpectedGain
+from sbo.search.gain import ExpectedGain, Frontier
 from sbo.search.geometry import Region, coordinates
 from sbo.search.landscape import Landscape
 from sbo.search.settings import Aim, Stance
@@ -62,7 +62,10 @@ def _expected_gain(situation: Situation, turn: Turn, region: Region, optimism: f
         Y = models.mean(pending, columns)
         believed = Y[goals.violation(goals.constraints(Y)) == 0, 0]
         level = level if level is None else believed.min(initial=level)
-    return replace(ExpectedGain.of(models.awaiting(turn.pending, columns[: settings.AWAIT]), optimism, settings.GC), level=level)
+    # While nothing is feasible, the objective only breaks ties.
+    worst = situation.ranking.Y[region.rows, 0].max()
+    frontier = Frontier.at(worst, settings.TIE_BREAK) if level is None else Frontier.at(level)
+    return ExpectedGain.of(models.awaiting(turn.pending, columns[: settings.AWAIT]), optimism, settings.GC, frontier=frontier)
 
 
 def first_design(situation: Situation, turn: Turn, plans: Iterable[Plan]) -> np.ndarray:
@@ -87,7 +90,7 @@ def promising(situation: Situation, turn: Turn, plan: Plan) -> Pool:
 def _first_apart(landscape: Landscape, plan: Plan, U: np.ndarray, pending: np.ndarray) -> np.ndarray:
     P, focus, spacing = coordinates(landscape.space, U), plan.acquisition.region.focus, settings.LEAST_SPACING
     near = landscape.reach(focus) <= np.abs(P - landscape.P[focus]).max(initial=0) + spacing
-    apart = cdist(P, landscape.P[near], "chebyshev").min(axis=1) > spacing
+    apart = cdist(P, landscape.P[near & landscape.relevant], "chebyshev").min(axis=1, initial=np.inf) > spacing
     if len(pending):
         distances = cdist(P, coordinates(landscape.space, pending), "chebyshev").min(axis=1)
         apart &= distances > max(spacing, plan.pending_spacing)

@@ -12,11 +12,12 @@ from sbo.core.runs import Runs
 from sbo.core.threads import one_thread
 from sbo.search.schedule import Step, steps
 from sbo.search.situation import Situation, Turn
-from sbo.search.strategies import descent, exact, front, gap, initial, noise_test, retry, rival, survey
-from sbo.search.task import Task
+from sbo.search.strategies import descent, exact, front, gap, initial, noise_test, retry, rival, start, survey
+from sbo.search.task import Task, check_size
 
 STRATEGIES = {
     Step.RETRY: retry.propose,
+    Step.START: start.propose,
     Step.INITIAL: initial.propose,
     Step.NOISE_TEST: noise_test.propose,
     Step.FRONT: front.propose,
@@ -30,6 +31,7 @@ STRATEGIES = {
 
 def propose(task: Task, runs: Runs, count: int) -> np.ndarray:
     """Return the next `count` designs as rows of X, or fewer once the space is used up."""
+    check_size(runs.description.space)
     situation, batch = Situation(task, runs[runs.informative], count), runs.X[:0]
     with one_thread():
         while len(batch) < count and len(new := _next(situation, situation.turn(batch))):

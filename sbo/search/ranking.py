@@ -18,7 +18,7 @@ class Ranking:
 
     def __init__(self, landscape: Landscape, width: int) -> None:
         self.landscape, self.width, goals = landscape, width, landscape.goals
-        self.rows = rows = np.flatnonzero(landscape.usable)
+        self.rows = rows = np.flatnonzero(landscape.usable & ~landscape.repeats)
         self.Y = smoothed(landscape, 0.0)
         self.violation = goals.violation(goals.constraints(self.Y))
         self.feasible = (self.violation == 0) & landscape.admissible
@@ -49,7 +49,7 @@ class Ranking:
         """What the last d + 3 runs in the basin of `focus` gained, in `unit`s."""
         d = self.landscape.d
         near = self.rows[self.landscape.distances(focus, self.rows) < settings.BASIN_WIDTH * np.sqrt(d)]
-        earlier = near[: -(d + 1 + 2 * self.width)]
+        earlier = near[self.landscape.relevant[near]][: -(d + 1 + 2 * self.width)]
         if len(earlier) and self.violation[focus] > 0.5 * self.violation[earlier].min() > 0:
             return 0.0
         earlier = earlier[self.violation[earlier] <= 2 * self.violation[focus]]

@@ -1,4 +1,4 @@
-"""Move designs onto the cheap constraints: by Newton steps on the reals, and by short walks on the integers."""
+"""Move designs onto the cheap constraints: by Newton steps on reals, short walks on integers, and switching amounts off."""
 
 from itertools import product
 
@@ -29,12 +29,36 @@ def _jacobian(cheap: CheapConstraints, space: Space, U: np.ndarray) -> np.ndarra
     return np.where(space.discrete & slopes[:, :, ~space.discrete].any(axis=2, keepdims=True), 0, slopes)
 
 
+def admissible(cheap: CheapConstraints | None, space: Space, X: np.ndarray) -> np.ndarray:
+    """The rows of X that keep the constraints, and then those of the others that could be moved onto them."""
+    if not cheap or (holds := cheap.hold(X)).all():
+        return X
+    return np.vstack([X[holds], space.from_unit(repair(cheap, space, space.to_unit(X[~holds])))])
+
+
 def repair(cheap: CheapConstraints, space: Space, U: np.ndarray) -> np.ndarray:
     """Move points of the unit cube onto the constraints, and return those that got there."""
     U = _newton(cheap, space, U)
     if space.discrete.any() and (stuck := ~cheap.hold(space.from_unit(U))).any():
         U[stuck] = _newton(cheap, space, _walk(cheap, space, U[stuck]))
+    if not space.discrete.all() and (stuck := ~cheap.hold(space.from_unit(U))).any():
+        U[stuck] = _newton(cheap, space, _switch(cheap, space, U[stuck]))
     return U[cheap.hold(space.from_unit(U))]
+
+
+def _switch(cheap: CheapConstraints, space: Space, U: np.ndarray) -> np.ndarray:
+    """Set reals to zero or to a bound, the nearest first, where that lowers the excess: a count has no slope."""
+    reals, zero = np.flatnonzero(~space.discrete), space.to_unit(np.zeros((1, len(space.variables))))[0].clip(0, 1)
+    misses = np.abs(cheap.excess(space.from_unit(U))).sum(axis=1)
+    for targets in (zero, np.zeros(len(zero)), np.ones(len(zero))):
+        for axes in reals[np.argsort(np.abs(U - targets)[:, reals], axis=1)].T:
+            if not len(rows := np.flatnonzero(misses)):
+                return U
+            moved = U[rows]
+            moved[np.arange(len(rows)), axes[rows]] = targets[axes[rows]]
+            better = (left := np.abs(cheap.excess(space.from_unit(moved))).sum(axis=1)) < misses[rows]
+            U[rows[better]], misses[rows[better]] = moved[better], left[better]
+    return U
 
 
 def _walk(cheap: CheapConstraints, space: Space, U: np.ndarray) -> np.ndarray:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from enum import Enum, auto
 
-import numpy as np
-
 from sbo.search import settings
 from sbo.search.situation import Situation, Turn
 
@@ -13,6 +11,7 @@ class Step(Enum):
     """Each is the module of that name in `sbo.search.strategies`."""
 
     RETRY = auto()
+    START = auto()
     INITIAL = auto()
     NOISE_TEST = auto()
     FRONT = auto()
@@ -26,9 +25,10 @@ class Step(Enum):
 def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
     landscape = situation.landscape
     yield Step.RETRY
-    few = landscape.usable.sum() < settings.LEAST_RESULTS
+    yield Step.START
+    few = (landscape.usable & ~landscape.repeats).sum() < settings.LEAST_RESULTS
     waiting = few and not landscape.broken.any()
-    if waiting or len(np.unique(turn.taken, axis=0)) < situation.task.initial_size(situation.space):
+    if waiting or situation.is_starting(turn):
         yield Step.INITIAL
     elif not few and landscape.d:
         ranking = situation.ranking

@@ -7,6 +7,9 @@ Lengths are in the unit cube, d is the number of free variables, and optimism an
 from enum import Enum, auto
 from typing import NamedTuple
 
+# Tuning a length for each variable costs their cube.
+MOST_VARIABLES = 300
+
 # ---- Reading the runs
 
 # Two options of a choice lie this far apart along each of their two axes: in the search, and when filling gaps.
@@ -50,7 +53,7 @@ SURVEY_PHASE, DESCENT_PHASE, NOISE_TEST_PHASE = 0, 1, 2
 VAIN_RETRIES = 2
 # The share of an output's variance that must look like noise before a run is spent to find out: in a lull, and
 # at once among the first runs. A fit needs NOISE_SURPLUS more runs than d to say.
-SUSPECT_NOISE, PLAIN_NOISE, NOISE_SURPLUS = 3e-4, 1.5e-3, 5
+SUSPECT_NOISE, PLAIN_NOISE, NOISE_SURPLUS = 3e-4, 2e-2, 5
 # An all-discrete space smaller than this is never sampled twice at one design.
 SMALL_SPACE = 1000
 
@@ -136,10 +139,9 @@ PLAIN_RETREAT = Retreat(0.85, 0.3, (HOPEFUL,), HOPEFUL)
 # A miss teaches a model of the responses much, so it is less of a reason to draw back. Set on `problems/curves.py`.
 RESPONSE_RETREAT = Retreat(0.9, 0.6, tuple(Stance(Aim.EXPLOIT, optimism) for optimism in (0, 1, 0, 2)), Stance(Aim.EXPLOIT, 0.3))
 IN_BATCH = (HOPEFUL,)
-BOLDEST = Stance(Aim.EXPLORE, 3)
-ALONG_FRONT = (BOLDEST, GREEDY, GREEDY, GREEDY, CURIOUS, GREEDY, GREEDY, GREEDY)
+ALONG_FRONT = (HOPEFUL,)
 LEAST_SPACING = 1e-9
-DOUBT, LEAST_DOUBT, TIE_BREAK, FAILURE_WEIGHT, SURE_CLEARANCE = 1.3, 1e-9, 0.05, 1.0, 4.0
+DOUBT, LEAST_DOUBT, TIE_BREAK, FAILURE_WEIGHT, SURE_CLEARANCE = 1.3, 1e-9, 0.05, 2.0, 4.0
 FIRST_CLIMB, CLIMB, EXACT_SHARE = 0.2, (30, 1e-3), 1e-3
 SECOND, BELIEVE, AWAIT, GC = True, True, None, 1.0
 # The distance from pending designs: as a share of theirs from the focus, and along a front.

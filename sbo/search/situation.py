@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sbo.core.runs import Runs
+from sbo.search.designs import unseen
 from sbo.search.geometry import Region
 from sbo.search.landscape import Landscape
 from sbo.search.laws import find_laws
@@ -20,16 +21,21 @@ class Situation:
 
     def __init__(self, task: Task, runs: Runs, count: int = 1) -> None:
         self.task, self.runs, self.space = task, runs, runs.description.space
-        self.landscape, self._width = Landscape(runs, task), count + int(runs.pending.sum())
+        self.landscape, self.width = Landscape(runs, task), count + int(runs.pending.sum())
         self._models: dict[tuple[int, float], Models] = {}
 
     @cached_property
     def ranking(self) -> Ranking:
-        return Ranking(self.landscape, self._width)
+        return Ranking(self.landscape, self.width)
 
     @cached_property
     def laws(self) -> dict[int, Expansion]:
         return find_laws(self.landscape) if self.task.surrogate is None else {}
+
+    def is_starting(self, turn: "Turn") -> bool:
+        """Whether the initial design is still to be handed out."""
+        designs = np.unique(np.vstack([self.runs.X, turn.batch]), axis=0)
+        return len(designs) < self.task.initial_size(self.space)
 
     @property
     def exact(self) -> bool:
@@ -67,3 +73,6 @@ class Turn:
     @property
     def nothing(self) -> np.ndarray:
         return self.batch[:0]
+
+    def untaken(self, X: np.ndarray) -> np.ndarray:
+        return unseen(X, self.taken)

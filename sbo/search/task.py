@@ -42,5 +42,13 @@ class Task:
         return _restored, (cloudpickle.dumps(vars(self)),)
 
 
+def check_size(space: Space) -> None:
+    if len(space.free) > settings.MOST_VARIABLES:
+        raise ValueError(
+            f"the problem has {len(space.free):,} free variables, more than the limit of {settings.MOST_VARIABLES}; "
+            "fix those that matter least, or describe the design by fewer parameters"
+        )
+
+
 def _restored(state: bytes) -> Task:
     return Task(**pickle.loads(state))

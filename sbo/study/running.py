@@ -61,9 +61,9 @@ def optimize(
 
 
 def dry_run(setup: Setup, problem: SimulatorProblem) -> tuple[dict[str, Any], Outcome, Path | None]:
-    """Evaluate one design near the middle of the bounds, as a run would, and store nothing."""
+    """Evaluate the present design or the middle of the bounds, as a run would, and store nothing."""
     space, cheap = problem.description.space, setup.task.cheap
-    X = space.from_unit(np.full((1, len(space.free)), 0.5))
+    X = space.centre
     if cheap and not cheap.hold(X)[0]:
         from sbo.search.designs import space_filling
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from sbo.search import settings
 from sbo.search.acquisition import Acquisition
-from sbo.search.criteria import Hypervolume
+from sbo.search.criteria import Hypervolume, Minimum
+from sbo.search.gain import ExpectedGain
 from sbo.search.plan import Plan, first_design
 from sbo.search.regions import front_region
 from sbo.search.settings import Aim, Stance
@@ -12,7 +13,8 @@ from sbo.search.situation import Situation, Turn
 
 
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
-    stances = settings.ALONG_FRONT[turn.number % len(settings.ALONG_FRONT)], settings.BOLDEST
+    stances = settings.ALONG_FRONT[turn.number % len(settings.ALONG_FRONT)], settings.HOPEFUL
+    stances = (settings.GREEDY, settings.HOPEFUL) if situation.exact else stances
     return first_design(situation, turn, (_plan(situation, turn, stance) for stance in stances))
 
 
@@ -25,11 +27,11 @@ def _plan(situation: Situation, turn: Turn, stance: Stance) -> Plan:
     F = np.vstack([ranking.Y[front], expected])[:, objectives]
     misses = ranking.infeasible_lately(settings.FRONT_CAUTION_MEMORY).sum()
     caution = settings.FRONT_CAUTION * settings.FRONT_CAUTION_GROWTH**misses
-    return Plan(
-        Acquisition.of(situation.models(region).awaiting(turn.pending, objectives), stance.optimism, caution),
-        stance.aim,
-        criterion=Hypervolume(F, landscape.first_goals[:, objectives], far, turn.random),
-        parents=landscape.U[np.append(region.focus, np.intersect1d(front, region.rows))],
-        least_gain=settings.LEAST_VOLUME_GAIN if stance.aim is Aim.EXPLOIT else None,
-        pending_spacing=settings.FRONT_PENDING_SPACING,
-    )
+    volume = Hypervolume(F, landscape.first_goals[:, objectives], far, turn.random)
+    parents = landscape.U[np.append(region.focus, np.intersect1d(front, region.rows))]
+    models, spacing = situation.models(region).awaiting(turn.pending, objectives), settings.FRONT_PENDING_SPACING
+    if stance.aim is Aim.GAIN:
+        gain = ExpectedGain.of(models, stance.optimism, settings.GC, frontier=volume.frontier)
+        return Plan(gain, stance.aim, Minimum(), parents, None, spacing)
+    least_gain = settings.LEAST_VOLUME_GAIN if stance.aim is Aim.EXPLOIT else None
+    return Plan(Acquisition.of(models, stance.optimism, caution), stance.aim, volume, parents, least_gain, spacing)

@@ -9,24 +9,22 @@ from scipy.fft import idct
 
 from sbo.core.space import Space
 from sbo.search import settings
-from sbo.search.designs import space_filling
-from sbo.search.repair import repair
+from sbo.search.designs import space_filling, unseen
+from sbo.search.repair import admissible
 from sbo.search.situation import Situation, Turn
 
 
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
-    """Its rows that are still to run. After other designs there are none, so that their gaps are filled instead."""
+    """Its rows that are still to run. It goes on for as long as workers wait for the first results."""
     task, space, random = situation.task, situation.space, np.random.default_rng(situation.task.seed)
-    if task.initial is not None:
-        design = space_filling(space, task.initial, random, task.cheap)
-        planned, done = set(map(tuple, design)), set(map(tuple, turn.taken))
-        return design[[tuple(row) not in done for row in design]] if done <= planned else turn.nothing
-    if not len(space.free):
-        return turn.nothing
-    centre = space.to_unit(turn.taken[:1]).clip(0, 1)[0] if len(turn.taken) else np.full(len(space.free), 0.5)
-    U = around(space, centre, len(turn.taken) + 1, random)[-1:]
-    X = space.from_unit(repair(task.cheap, space, U) if task.cheap else U)
-    return X[~(X[:, None] == turn.taken).all(axis=2).any(axis=1)]
+    if task.initial is not None or not len(space.free):
+        design = space_filling(space, task.initial_size(space), random, task.cheap)
+        # Other designs leave gaps of their own, which are filled instead.
+        return turn.nothing if len(unseen(turn.taken, design)) else turn.untaken(design)
+    first = space.centre if space.has_start or not len(turn.taken) else turn.taken[:1]
+    done, size = len(turn.taken), situation.width if len(situation.runs) == situation.runs.pending.sum() else 0
+    U = around(space, space.to_unit(first).clip(0, 1)[0], max(done + 1, size), random)[done:]
+    return turn.untaken(admissible(task.cheap, space, space.from_unit(U)))
 
 
 def around(space: Space, centre: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -48,7 +46,7 @@ def around(space: Space, centre: np.ndarray, count: int, random: np.random.Gener
         moves = moves / np.sqrt(np.mean(moves**2)) + settings.INITIAL_JITTER * random.standard_normal(moves.shape)
         offsets.append(moves * np.maximum(settings.INITIAL_SPREAD * (1 + first // d) ** 0.5, 0.7 / levels))
     U = centre + np.vstack(offsets)[:count]
-    U = np.abs(1 - np.abs(1 - np.abs(U))).clip(0, 1)
+    U = np.where((U < 0) | (U > 1), 1 - np.abs(1 - U % 2), U)
     for axis, turn in zip(np.flatnonzero(~ordered), turns, strict=True):
         U[:, axis] = (centre[axis] + np.resize([0, *turn], count) / levels[axis]) % 1
     return U

@@ -151,7 +151,7 @@ class QuadraticAtoms:
     def diagonal(self, Z: np.ndarray) -> np.ndarray:
         constant, linear, square, cross = self.amplitudes
         inner = (Z * Z).sum(axis=1)
-        return constant + inner * (linear + cross * inner) + square * (Z**4).sum(axis=1)
+        return constant + inner * (linear + cross * inner) + square * np.square(Z * Z).sum(axis=1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,17 @@
 """Maps between the user's units and those in which a dictionary is fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+
+_FORWARD: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "identity": lambda u: u,
+    "log": np.log,
+    "asinh": np.arcsinh,
+    "square": lambda u: u * np.abs(u),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +43,13 @@ class InputWarp:
 
 @dataclass(frozen=True)
 class OutputWarp:
-    """t = (g((y − shift) / width) − centre) / spread, with g the identity, log or asinh.
+    """t = (g((y − shift) / width) − centre) / spread, with g the identity, log, asinh or u·|u|.
 
     A negative `width` turns the logarithm round, for outputs that are bounded above. Where g would pass the limits
     `low` and `high`, the inverse goes on as a straight line, so that no prediction blows up.
     """
 
-    kind: Literal["identity", "log", "asinh"] = "identity"
+    kind: Literal["identity", "log", "asinh", "square"] = "identity"
     shift: float = 0.0
     width: float = 1.0
     centre: float = 0.0
@@ -60,24 +67,26 @@ class OutputWarp:
 
     def forward(self, y: np.ndarray) -> np.ndarray:
         u = (y - self.shift) / self.width
-        g = u if self.kind == "identity" else np.log(u) if self.kind == "log" else np.arcsinh(u)
-        return (g - self.centre) / (self.spread or 1.0)
+        return (_FORWARD[self.kind](u) - self.centre) / (self.spread or 1.0)
 
     def inverse(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return y and dy/dt."""
         g = self.centre + self.spread * t
         if self.kind == "identity":
             return self.shift + self.width * g, np.full(np.shape(g), self.width * self.spread)
+        if self.kind == "square":
+            root = np.sqrt(np.abs(g) + 1e-300)
+            return self.shift + self.width * g / root, self.width * self.spread / (2 * root)
         inside = np.minimum(np.maximum(g, self.low), self.high)
         u, slope = (np.exp(inside),) * 2 if self.kind == "log" else (np.sinh(inside), np.cosh(inside))
         return self.shift + self.width * (u + slope * (g - inside)), self.width * self.spread * slope
 
-    def tangent(self, y: float) -> tuple[float, float]:
-        """Return t and dy/dt at one value, or next to the pole of a logarithm that does not reach it."""
-        if self.kind == "log" and (y - self.shift) / self.width <= 0:
-            y = self.shift + self.width * np.exp(self.centre - 10 * self.spread)
-        t = self.forward(np.array([y]))
-        return float(t[0]), float(replace(self, spread=self.spread or 1.0).inverse(t)[1][0])
+    def tangent(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return t and dy/dt. A value that a logarithm does not reach is taken next to its pole."""
+        if self.kind == "log":
+            y = self.shift + self.width * np.maximum((y - self.shift) / self.width, np.exp(self.centre - 10 * self.spread))
+        t = self.forward(y)
+        return t, replace(self, spread=self.spread or 1.0).inverse(t)[1]
 
 
 @dataclass(frozen=True, eq=False)

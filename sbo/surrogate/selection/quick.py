@@ -59,10 +59,10 @@ class Quick(Policy[Expansion]):
         if observations.constraint and self.frugal:
             views = [plain, *[logged] * bool((logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any())]
             return [_centred(observations, View(v, _warps(observations))) for v in views]
-        views = [View(plain)]
+        views = [View(plain, _warps(observations))] if settings.LEAN else [View(plain)]
         if (logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any():
             views.append(View(logged, _warps(observations)))
-        return [_centred(observations, view, shape="gaussian") for view in views]
+        return [_centred(observations, view, shape="matern52" if settings.LEAN else "gaussian") for view in views]
 
     def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
         if observations.constraint and self.frugal:
@@ -70,17 +70,31 @@ class Quick(Policy[Expansion]):
         view = View(_likeliest(probes).expansion.inputs, _warps(observations))
         centred = partial(_centred, observations)
         recipes = [
-            centred(view),
+            centred(view, shape="gaussian" if settings.LEAN else "matern52"),
             centred(replace(view, inputs=observations.scalings.isotropic), family="isotropic"),
             centred(view, family="rotated", shape=settings.RSHAPE, steps=settings.ROTATED_STEPS),
             centred(view, family="factor", length=0.4),
             centred(view, family="factor", shape="gaussian"),
         ]
-        return [recipe for recipe in recipes if self.affords(recipe.family, observations)]
+        recipes = [recipe for recipe in recipes if self.affords(recipe.family, observations)]
+        X, y = observations.X, observations.y
+        n, d = X.shape
+        if settings.VALLEY and not observations.constraint and not observations.noisy and n > 2 * d:
+            Z = view.inputs.forward(X)[np.argsort(y)[: max(2 * d, n // 2)]]
+            sizes, axes = np.linalg.eigh(np.atleast_2d(np.cov(Z.T)))
+            sizes = sizes + 1e-6 * sizes.max() + 1e-300
+            axes = axes * (sizes.max() / sizes) ** 0.5 if settings.WHITE else None
+            if settings.VALLEY & 2:
+                recipes.append(centred(view, axes=axes, shape=settings.VSHAPE))
+        if observations.constraint and settings.SQUARES and np.ptp(y):
+            low = min(y.min(), 0)
+            squares = [OutputWarp("square", low - f * (np.median(y) - low + 1e-9 * np.ptp(y)), np.ptp(y)) for f in settings.SQUARES]
+            recipes.append(centred(View(observations.scalings.plain, squares)))
+        return recipes
 
     def affords(self, family: Family | Literal["ridge"], observations: Observations) -> bool:
         (n, d), objective = observations.X.shape, not observations.constraint
-        return {
+        return family not in settings.OFF and {
             "radial": True,
             "isotropic": objective and d > 1,
             "rotated": (objective or settings.CROT) and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 1.5 * d,

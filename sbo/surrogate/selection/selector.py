@@ -36,6 +36,10 @@ class Scalings:
         plain = InputWarp.fit(X)
         return cls(plain, InputWarp.fit(X, log=True), plain if cube is None else InputWarp.fit(cube))
 
+    def leading(self, count: int) -> "Scalings":
+        """Those of the first inputs."""
+        return Scalings(*(InputWarp(*(part[:count] for part in vars(warp).values())) for warp in vars(self).values()))
+
 
 @dataclass(frozen=True, eq=False)
 class Observations:

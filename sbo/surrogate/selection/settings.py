@@ -92,3 +92,5 @@ BAND_CENTRES, BAND_NOISE = 1000, 1e-9
 # Modes end where the rest hold this share of the squared error so far, or a band misses this share of its variance.
 NEGLIGIBLE_MODES, UNPREDICTABLE = 0.02, 0.95
 PROFILE, SKEWS, RSHAPE, CROT = True, (2,), 'matern52', True
+LEAN, OFF = False, ()
+VALLEY, WHITE, VSHAPE, SQUARES = 2, True, 'matern52', (0.3, 0.1, 0.03, 0.01, 0.003)
