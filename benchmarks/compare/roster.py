@@ -41,7 +41,9 @@ def plain(trial: Trial) -> bool:
 
 def plain_scalar(trial: Trial) -> bool:
     """Real variables, one objective, and no noise or failures but the simulator's own."""
-    return trial.n_obj == 1 and not (hasattr(trial, "vars") or trial.case.noise) and trial.case.fails in (None, by_itself)
+    return (
+        trial.n_obj == 1 and not (hasattr(trial, "vars") or trial.case.noise) and trial.case.fails in (None, by_itself)
+    )
 
 
 def plain_unconstrained(trial: Trial) -> bool:

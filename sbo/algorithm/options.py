@@ -20,7 +20,18 @@ from sbo.evaluation.simulators import PymooSimulator, simulator_of
 from sbo.evaluation.variables import takes_dicts, with_log_scale, with_start
 from sbo.search.task import Task, check_size
 
-OWN = ("batch_size", "initial", "surrogate", "inner", "cheap_constraints", "log_scale", "store", "workers", "executor", "start")
+OWN = (
+    "batch_size",
+    "initial",
+    "surrogate",
+    "inner",
+    "cheap_constraints",
+    "log_scale",
+    "store",
+    "workers",
+    "executor",
+    "start",
+)
 PYMOO = tuple(name for name in inspect.signature(Algorithm).parameters if name != "kwargs")
 
 

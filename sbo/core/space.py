@@ -62,7 +62,9 @@ class Variable:
         """The same variable, with the user's `value` as its start."""
         name = f"the start of {self.name!r}"
         if self.kind != "choice" and not isinstance(value, Real | np.bool_):
-            raise ValueError(f"{name} must be {'true or false' if self.kind == 'binary' else 'a number'}, not {value!r}")
+            raise ValueError(
+                f"{name} must be {'true or false' if self.kind == 'binary' else 'a number'}, not {value!r}"
+            )
         start = self.encode(value)
         if not self.lower <= start <= self.upper:
             raise ValueError(f"{name}, {start:g}, is outside its bounds, {self.lower:g} to {self.upper:g}")

@@ -66,7 +66,9 @@ def with_start(space: Space, start: Any) -> Space:
             raise ValueError(f"start needs {len(space.names)} values, one for each variable, but got {start!r}")
         start = dict(zip(space.names, start, strict=True))
     for name in start.keys() - set(space.names):
-        raise ValueError(f"start names {name!r}, which is no variable; {nearest(str(name), list(map(str, space.names)))}")
+        raise ValueError(
+            f"start names {name!r}, which is no variable; {nearest(str(name), list(map(str, space.names)))}"
+        )
     return Space(tuple(v.starting_at(start[v.name]) if v.name in start else v for v in space.variables))
 
 

@@ -41,9 +41,19 @@ class Acquisition:
     cuts: Cuts | None = None
 
     @classmethod
-    def of(cls, models: Models, optimism: float, caution: float, **more: Any) -> Self:
+    def of(cls, models: Models, optimism: float = 0.0, caution: float = 0.0, **more: Any) -> Self:
         landscape, columns = models.landscape, np.arange(models.n_goals)
-        return cls(models.space, models.region, models, landscape.goals, landscape.task.cheap, optimism, caution, columns, **more)
+        return cls(
+            models.space,
+            models.region,
+            models,
+            landscape.goals,
+            landscape.task.cheap,
+            optimism,
+            caution,
+            columns,
+            **more,
+        )
 
     def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the optimistic objectives, and the constraints without their margins."""

@@ -57,13 +57,15 @@ class ExpectedGain(Acquisition):
     frontier: Frontier = field(kw_only=True)
 
     def prospects(self, U: np.ndarray) -> Prospects:
-        m, (limits, slopes) = self.frontier.values.shape[1], self._limits
-        mean, deviation = self.models.outlook(U, np.append(np.arange(m), self.inequalities))
+        m, (owners, limits, slopes) = self.frontier.values.shape[1], self.limits
+        mean, deviation = self.models.outlook(U, np.append(np.arange(m), owners))
         deviation *= settings.DOUBT
-        cost = -self.frontier.weight * self._log_gain(mean[:, :m], self.optimism * deviation[:, :m])
-        cost += settings.FAILURE_WEIGHT * -log_ndtr(-self.models.hazard(U)).sum(axis=1)
-        least = settings.LEAST_DOUBT * self.goals.scales[self.inequalities]
-        return Prospects(cost, (mean[:, m:] - limits) * slopes, self.caution * deviation[:, m:] * abs(slopes) + least)
+        cost = -self.frontier.weight * self._log_gain(mean[:, :m], deviation[:, :m])
+        hazard = self.models.hazard(U)
+        cost -= settings.FAILURE_WEIGHT * log_ndtr(-hazard).sum(axis=1)
+        cost += settings.RISK_COST * np.square(np.maximum(hazard + self.models.wariness, 0)).sum(axis=1)
+        least = settings.LEAST_DOUBT * self.goals.scales[owners]
+        return Prospects(cost, (mean[:, m:] - limits) * slopes, deviation[:, m:] * abs(slopes) + least)
 
     def _log_gain(self, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
         """Along a ray: the chance that every objective is better, times how far the least better one is then."""
@@ -84,13 +86,13 @@ class ExpectedGain(Acquisition):
         return [self.models.warp(column).tangent(values) for column, values in enumerate(self.frontier.values.T)]
 
     @cached_property
-    def _limits(self) -> np.ndarray:
-        """Each inequality's zero under its warp, and the slope there."""
-        return np.reshape([self.models.warp(column).tangent(np.zeros(1)) for column in self.inequalities], (-1, 2)).T
-
-    @cached_property
-    def inequalities(self) -> np.ndarray:
-        return self.columns[(self.columns >= self.goals.n_obj) & (self.columns < self.goals.n_obj + self.goals.n_ieq)]
+    def limits(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The goal that each belongs to, where it lies under that goal's warp, and the slope there."""
+        goals = self.goals
+        inequalities = self.columns[(self.columns >= goals.n_obj) & (self.columns < goals.n_obj + goals.n_ieq)]
+        rows = [(column, *zero) for column in inequalities for zero in self.models.warp(column).zeros]
+        owners, limits, slopes = np.reshape(rows, (-1, 3)).T
+        return owners.astype(int), limits, slopes
 
     def equalities(self, U: np.ndarray) -> np.ndarray:
         """Both sides of each, as values that must not be positive."""
@@ -103,5 +105,5 @@ class ExpectedGain(Acquisition):
         cost = cost + surprisal(-excess / deviation).sum(axis=1)
         G = np.full((len(U), goals.n_ieq), -np.inf)
         violation = goals.violation(np.hstack([G, self.equalities(U)]))
-        G[:, self.inequalities - goals.n_obj] = excess + settings.SURE_CLEARANCE * deviation
+        np.maximum.at(G.T, self.limits[0] - goals.n_obj, (excess + settings.SURE_CLEARANCE * deviation).T)
         return np.repeat(cost[:, None], goals.n_obj, axis=1), G, self.forbid(U, violation)

@@ -13,10 +13,11 @@ from sbo.search.composite import Composite
 from sbo.search.geometry import Region, features
 from sbo.search.landscape import Landscape
 from sbo.search.responses import Samples
+from sbo.surrogate.fit.borrowed import Lenders
 from sbo.surrogate.fit.classifier import classify
 from sbo.surrogate.fit.update import awaiting
 from sbo.surrogate.model import Model
-from sbo.surrogate.model.expansion import Expansion, KernelPosterior
+from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Known
 from sbo.surrogate.model.external import External
 from sbo.surrogate.model.warps import OutputWarp
 from sbo.surrogate.selection import selector
@@ -39,8 +40,7 @@ class Models:
         self._uncertain: dict[int, Expansion] = {}
         self._left_out: dict[int, np.ndarray] = {}
         unknown = [column for column in columns if column not in laws]
-        for column in unknown:
-            self._fit(column)
+        self._fit_all(unknown)
         self.composite, self._composed = self._through_responses(unknown)
 
     @cached_property
@@ -77,10 +77,12 @@ class Models:
 
     def outlook(self, U: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means and deviations of these goals, (n, columns), each under its `warp`, where errors are symmetric."""
-        X, plain = self.landscape.inputs(U), np.array([column not in self._warped for column in columns], bool)
+        X, warped = self.landscape.inputs(U), self._warped
+        plain = np.array([column not in warped for column in columns], bool)
         mean, deviation = self.mean(U, columns[plain])[:, columns], self.std(U, columns[plain])[:, columns]
+        known: Known = {}
         for place in np.flatnonzero(~plain):
-            mean[:, place], variance = self._warped[columns[place]].moments(X)
+            mean[:, place], variance = warped[columns[place]].moments(X, known)
             deviation[:, place] = np.sqrt(variance)
         return mean, deviation
 
@@ -92,16 +94,22 @@ class Models:
         """The goals whose mean and doubt come from one dictionary."""
         if self.landscape.task.surrogate is not None:
             return {}
-        return {c: model for c, model in self._uncertain.items() if not self._composed[c]} if self.composite else self._uncertain
+        return (
+            {c: model for c, model in self._uncertain.items() if not self._composed[c]}
+            if self.composite
+            else self._uncertain
+        )
 
     def awaiting(self, U: np.ndarray, columns: Iterable[int]) -> "Models":
         """The same means, with the doubt about these goals that will be left when the runs at U are in."""
         later, X = copy(self), self.landscape.inputs(U)
-        later._uncertain = dict(self._uncertain)
+        later._uncertain, updates = dict(self._uncertain), {}
         for column in self._uncertain.keys() & columns if len(U) else ():
             model = self._uncertain[column]
-            if isinstance(model.posterior, KernelPosterior):
-                later._uncertain[column] = replace(model, posterior=awaiting(model.posterior, model.inputs.forward(X)))
+            if isinstance(now := model.posterior, KernelPosterior):
+                if now.kernel not in updates:
+                    updates[now.kernel] = awaiting(now, model.inputs.forward(X))
+                later._uncertain[column] = replace(model, posterior=replace(updates[now.kernel], scale=now.scale))
         return later
 
     def hazard(self, U: np.ndarray) -> np.ndarray:
@@ -113,7 +121,12 @@ class Models:
 
     def risk(self, U: np.ndarray) -> np.ndarray:
         """Positive where a run may well fail."""
-        return self.hazard(U) + settings.FAILURE_CAUTION
+        return self.hazard(U) + self.wariness
+
+    @cached_property
+    def wariness(self) -> float:
+        """The deviations by which a run must be expected to succeed."""
+        return settings.FAILURE_CAUTION * (1 + int(self.landscape.broken[-settings.FAILURE_MEMORY :].sum()))
 
     def _scaled(self) -> Scalings:
         space, region = self.space, self.region
@@ -124,7 +137,21 @@ class Models:
         is_ordered = np.arange(box.shape[1]) < space.ordered.sum()
         return Scalings.of(box, np.where(is_ordered, cube, [box.min(axis=0), box.max(axis=0)]))
 
-    def _fit(self, column: int) -> None:
+    def _fit_all(self, columns: list[int]) -> None:
+        goals, lenders = self.landscape.goals, list[Expansion]()
+        excess = self.landscape.Y[self.region.focus] / goals.scales
+        excess[goals.n_obj + goals.n_ieq :] = np.inf
+        for column in sorted(columns, key=lambda column: -excess[column]):
+            if column < goals.n_obj:
+                self._fit(column, None)
+            elif len(lenders) < settings.TUNED_CONSTRAINTS:
+                self._fit(column, None)
+                lenders += [self._uncertain[column]] if column in self._uncertain else []
+                pool = Lenders(lenders)
+            else:
+                self._fit(column, pool)
+
+    def _fit(self, column: int, lenders: Lenders | None) -> None:
         landscape, goals, task = self.landscape, self.landscape.goals, self.landscape.task
         constraint, inequality = column >= goals.n_obj, 0 <= column - goals.n_obj < goals.n_ieq
         rows = slice(max(settings.MOST_CONSTRAINT_ROWS, 2 * self._X.shape[1]) if constraint else None)
@@ -133,7 +160,7 @@ class Models:
             # A pass/fail flag, or max(0, g): no model of it would ever clear its margin.
             y = np.where(y > 0, y, -np.median(y[y > 0]))
         observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]))
-        policy = Quick(inequality and task.surrogate is None, frugal=self.n_goals >= settings.MANY_OUTPUTS)
+        policy = Quick(inequality and task.surrogate is None, self.n_goals >= settings.MANY_OUTPUTS, lenders=lenders)
         model = self._means[column] = selector.fit(observations, policy, seek_law=False)
         self._left_out[column] = left_out_of(model, X, y)
         if model.posterior:
@@ -167,7 +194,7 @@ class Models:
         return composite if composed.any() else None, composed
 
     @cached_property
-    def _failure(self) -> Model | None:
+    def _failure(self) -> Expansion | None:
         landscape, region, distances = self.landscape, self.region, self.landscape.distances(self.region.focus)
         broken = np.flatnonzero(landscape.broken & (distances <= max(distances[region.rows].max(), 2 * region.radius)))
         if not len(broken):

@@ -36,8 +36,8 @@ class Plan:
     most_violation: float = FORBIDDEN / 2
 
 
-def towards_minimum(situation: Situation, turn: Turn, region: Region, stance: Stance, caution: float) -> Plan:
-    """The plan to lower the first objective, or the violation while the focus is infeasible."""
+def towards_minimum(situation: Situation, turn: Turn, region: Region, stance: Stance, rival: int | None = None) -> Plan:
+    """The plan to lower the first objective, or the violation, below that of the focus or else of the `rival` run."""
     landscape, ranking, focus = situation.landscape, situation.ranking, region.focus
     least_gain, most_violation = None, Plan.most_violation
     if ranking.feasible[focus] and stance.aim is Aim.EXPLOIT:
@@ -46,37 +46,43 @@ def towards_minimum(situation: Situation, turn: Turn, region: Region, stance: St
     elif situation.exact:
         most_violation = min((1 - 1e-6) * ranking.violation[focus], most_violation)
     if stance.aim is Aim.GAIN:
-        acquisition: Acquisition = _expected_gain(situation, turn, region, stance.optimism)
+        acquisition: Acquisition = _expected_gain(situation, turn, region, focus if rival is None else rival)
     else:
-        acquisition = Acquisition.of(situation.models(region).awaiting(turn.pending, [0]), stance.optimism, caution)
+        models = situation.models(region).awaiting(turn.pending, [0])
+        acquisition = Acquisition.of(models, stance.optimism, ranking.caution())
     parents = np.vstack([landscape.U[[focus]], turn.pending[region.holds(turn.pending)][:2]])
     pending = np.abs(coordinates(situation.space, turn.pending) - landscape.P[focus]).max(axis=1).min(initial=np.inf)
-    return Plan(acquisition, stance.aim, Minimum(), parents, least_gain, settings.PENDING_SHARE * pending, most_violation)
+    return Plan(
+        acquisition, stance.aim, Minimum(), parents, least_gain, settings.PENDING_SHARE * pending, most_violation
+    )
 
 
-def _expected_gain(situation: Situation, turn: Turn, region: Region, optimism: float) -> ExpectedGain:
+def _expected_gain(situation: Situation, turn: Turn, region: Region, rival: int) -> ExpectedGain:
     """Designs under way are believed to turn out as predicted."""
-    models, goals, level = situation.models(region), situation.landscape.goals, situation.ranking.level(region.focus)
+    models, goals, level = situation.models(region), situation.landscape.goals, situation.ranking.level(rival)
     columns = np.arange(models.n_goals)
-    if len(pending := turn.pending[region.holds(turn.pending)]) and settings.BELIEVE:
+    if len(pending := turn.pending[region.holds(turn.pending)]):
         Y = models.mean(pending, columns)
         believed = Y[goals.violation(goals.constraints(Y)) == 0, 0]
         level = level if level is None else believed.min(initial=level)
     # While nothing is feasible, the objective only breaks ties.
     worst = situation.ranking.Y[region.rows, 0].max()
     frontier = Frontier.at(worst, settings.TIE_BREAK) if level is None else Frontier.at(level)
-    return ExpectedGain.of(models.awaiting(turn.pending, columns[: settings.AWAIT]), optimism, settings.GC, frontier=frontier)
+    return ExpectedGain.of(models.awaiting(turn.pending, columns), frontier=frontier)
 
 
 def first_design(situation: Situation, turn: Turn, plans: Iterable[Plan]) -> np.ndarray:
     """Follow the plans until one yields a design, and return that as a row of X; or no row."""
-    for plan in plans:
-        if len(U := _first_apart(situation.landscape, plan, promising(situation, turn, plan).U, turn.pending)):
-            return situation.space.from_unit(U)
-    return turn.nothing
+    return next(filter(len, (best_design(situation, turn, [plan]) for plan in plans)), turn.nothing)
 
 
-def promising(situation: Situation, turn: Turn, plan: Plan) -> Pool:
+def best_design(situation: Situation, turn: Turn, plans: Iterable[Plan]) -> np.ndarray:
+    """Follow all of the plans, whose costs are alike in kind, and return the design that promises most; or no row."""
+    pools = [_apart(situation.landscape, plan, _promising(situation, turn, plan), turn.pending) for plan in plans]
+    return situation.space.from_unit(Pool.ranked(pools).U[:1])
+
+
+def _promising(situation: Situation, turn: Turn, plan: Plan) -> Pool:
     """The points that the search of the models finds good enough, best first."""
     pool = Subsolver(plan.acquisition, plan.criterion, plan.aim, situation.task.inner, turn.random).run(plan.parents)
     if plan.least_gain is None:
@@ -84,14 +90,14 @@ def promising(situation: Situation, turn: Turn, plan: Plan) -> Pool:
     else:
         bar = plan.criterion.to_beat(plan.acquisition.predict(plan.parents[:1])[0][0]) - plan.least_gain
         good = (pool.cost < bar) & (pool.violation == 0)
-    return Pool(*(part[good] for part in pool))
+    return pool.only(good)
 
 
-def _first_apart(landscape: Landscape, plan: Plan, U: np.ndarray, pending: np.ndarray) -> np.ndarray:
-    P, focus, spacing = coordinates(landscape.space, U), plan.acquisition.region.focus, settings.LEAST_SPACING
+def _apart(landscape: Landscape, plan: Plan, pool: Pool, pending: np.ndarray) -> Pool:
+    P, focus, spacing = coordinates(landscape.space, pool.U), plan.acquisition.region.focus, settings.LEAST_SPACING
     near = landscape.reach(focus) <= np.abs(P - landscape.P[focus]).max(initial=0) + spacing
     apart = cdist(P, landscape.P[near & landscape.relevant], "chebyshev").min(axis=1, initial=np.inf) > spacing
     if len(pending):
         distances = cdist(P, coordinates(landscape.space, pending), "chebyshev").min(axis=1)
         apart &= distances > max(spacing, plan.pending_spacing)
-    return U[apart][:1]
+    return pool.only(apart)

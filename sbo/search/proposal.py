@@ -12,7 +12,7 @@ from sbo.core.runs import Runs
 from sbo.core.threads import one_thread
 from sbo.search.schedule import Step, steps
 from sbo.search.situation import Situation, Turn
-from sbo.search.strategies import descent, exact, front, gap, initial, noise_test, retry, rival, start, survey
+from sbo.search.strategies import descent, exact, front, gap, initial, noise_test, retry, rival, start, survey, switch
 from sbo.search.task import Task, check_size
 
 STRATEGIES = {
@@ -22,6 +22,7 @@ STRATEGIES = {
     Step.NOISE_TEST: noise_test.propose,
     Step.FRONT: front.propose,
     Step.EXACT: exact.propose,
+    Step.SWITCH: switch.propose,
     Step.DESCENT: descent.propose,
     Step.RIVAL: rival.propose,
     Step.SURVEY: survey.propose,

@@ -55,11 +55,7 @@ class Ranking:
         earlier = earlier[self.violation[earlier] <= 2 * self.violation[focus]]
         return float(self.Y[earlier, 0].min(initial=np.inf) - self.Y[focus, 0]) / self.unit(focus)
 
-    def infeasible_lately(self, count: int) -> np.ndarray:
-        """Whether each of the last runs broke an inequality."""
-        return self.landscape.runs.G[self.rows[-count:]].max(axis=1, initial=0) > 0
-
     def caution(self) -> float:
-        """The margin on the constraints for a single optimum."""
-        in_a_row = np.cumprod(self.infeasible_lately(settings.CAUTION_MEMORY)[::-1]).sum()
-        return float(settings.CAUTION * settings.CAUTION_GROWTH**in_a_row)
+        """The margin on the constraints, which grows with each of the last runs that broke one."""
+        broke = self.landscape.runs.G[self.rows[-settings.CAUTION_MEMORY :]].max(axis=1, initial=0) > 0
+        return float(settings.CAUTION * settings.CAUTION_GROWTH ** np.cumprod(broke[::-1]).sum())

@@ -4,6 +4,8 @@ No trust radius is carried from step to step. It is read off the runs, as the di
 (d + 1)-th neighbour, cut back for each later run nearby that did no better.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from sbo.search import settings
@@ -13,7 +15,7 @@ from sbo.search.settings import Retreat
 
 
 def trust_radius(spacing: float, misses: int, retreat: Retreat = settings.PLAIN_RETREAT) -> float:
-    return min(spacing * max(settings.GROWTH * retreat.shrinkage**misses, retreat.least_share), 1)
+    return min(spacing * max(settings.GROWTH * retreat.shrinkage**misses, retreat.least_share), settings.MOST_RADIUS)
 
 
 def model_rows(d: int, width: int) -> int:
@@ -31,6 +33,8 @@ def trust_region(ranking: Ranking, focus: int) -> tuple[Region, int]:
     misses = int(((reach <= 1.01 * settings.GROWTH * spacing) & ~landscape.runs.pending)[later].sum())
     misses = misses if width == 1 else 2 * (misses // width)
     radius, size = trust_radius(spacing, misses, landscape.retreat), model_rows(landscape.d, width)
+    steps = np.clip(len(ranking.rows) - settings.INITIAL_DIRECTIONS - 2, 0, 10)
+    radius = min(radius, settings.FIRST_RADIUS * settings.FIRST_GROWTH**steps)
     if landscape.noisy.any():
         radius, size = max(radius, settings.NOISY_RADIUS), max(size, settings.NOISY_ROWS)
     return landscape.region(focus, radius, ranking.rows, size), misses
@@ -43,6 +47,16 @@ def wide_region(ranking: Ranking, radius: float) -> Region:
     spread = separated(landscape.P, ranking.order, separation, 2 * size + 60)
     rows = spread if len(spread) > landscape.d + 1 else ranking.rows
     return landscape.region(ranking.best, radius, rows, max(size, settings.SURVEY_ROWS))
+
+
+def option_region(ranking: Ranking, axis: int, rows: np.ndarray) -> Region:
+    """A region that keeps to the option of `rows`, best first. Its models see those, and the initial design."""
+    landscape = ranking.landscape
+    seen = np.union1d(rows, ranking.rows[: landscape.task.initial_size(landscape.space)])
+    region = landscape.region(int(rows[0]), settings.MOST_RADIUS, seen, model_rows(landscape.d, ranking.width))
+    held, centre = np.arange(landscape.d) == axis, landscape.U[region.focus]
+    lower, upper = np.where(held, centre - 1e-6, region.lower), np.where(held, centre + 1e-6, region.upper)
+    return replace(region, lower=lower, upper=upper)
 
 
 def front_region(ranking: Ranking) -> Region:

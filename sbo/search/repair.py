@@ -1,4 +1,4 @@
-"""Move designs onto the cheap constraints: by Newton steps on reals, short walks on integers, and switching amounts off."""
+"""Move designs onto the cheap constraints: by Newton steps, short walks on integers, and switching amounts off."""
 
 from itertools import product
 

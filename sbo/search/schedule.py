@@ -16,6 +16,7 @@ class Step(Enum):
     NOISE_TEST = auto()
     FRONT = auto()
     EXACT = auto()
+    SWITCH = auto()
     DESCENT = auto()
     RIVAL = auto()
     SURVEY = auto()
@@ -45,8 +46,10 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
 
 
 def towards_optimum(turn: int, progress: float, noisy: bool, opens_batch: bool) -> list[Step]:
-    """Descend while that gains, and rarely after. Survey now and then once it is slow, but not first in a batch."""
-    surveys = progress < settings.SLOW and turn % settings.SURVEY_PERIOD == settings.SURVEY_PHASE and not opens_batch
+    """Descend while that gains, and rarely after. Survey now and then once it has stalled, but not first in a batch."""
+    stalled = progress <= settings.STALLED
+    surveys = stalled and turn % settings.SURVEY_PERIOD == settings.SURVEY_PHASE and not opens_batch
     period = settings.STALLED_PERIOD if progress > settings.FINISHED else settings.FINISHED_PERIOD
-    descends = progress > settings.STALLED or noisy or turn % period == settings.DESCENT_PHASE
-    return [*[Step.SURVEY] * surveys, *[Step.DESCENT] * descends, Step.RIVAL, Step.SURVEY]
+    descends = not stalled or noisy or turn % period == settings.DESCENT_PHASE
+    switches = turn % settings.SWITCH_PERIOD == 0
+    return [*[Step.SURVEY] * surveys, *[Step.SWITCH] * switches, *[Step.DESCENT] * descends, Step.RIVAL, Step.SURVEY]

@@ -1,6 +1,7 @@
 """The constants of the search. docs/method.md says what each part does.
 
-Unless a comment gives another reason, a value is a heuristic that was set on the problems of `problems/catalog.py`.
+Unless a comment gives another reason, a value is a heuristic that was set on the problems of `problems/catalog.py`,
+other than its untuned group.
 Lengths are in the unit cube, d is the number of free variables, and optimism and caution are in standard deviations.
 """
 
@@ -38,10 +39,12 @@ INITIAL_DIRECTIONS, MOST_INITIAL = 3, 12
 # Its root-mean-square offset from the centre, and the share of that which is random in every variable.
 INITIAL_SPREAD, INITIAL_JITTER = 0.145, 0.1
 LEAST_RESULTS = 3
-# Progress, as `Ranking.progress` measures it, below which a basin is slow, stalled and finished.
-SLOW, STALLED, FINISHED = 0.5, 1e-3, 1e-7
-# Every so many turns: a survey while progress is slow; a descent once the basin has stalled, and once it is finished.
+# Progress, as `Ranking.progress` measures it, below which a basin is stalled and finished.
+STALLED, FINISHED = 1e-3, 1e-7
+# Every so many turns: a survey and a descent once the basin has stalled, and a descent once it is finished.
 SURVEY_PERIOD, STALLED_PERIOD, FINISHED_PERIOD = 5, 3, 12
+# Every so many turns, another option of a choice competes with the descent.
+SWITCH_PERIOD = 2
 # Every so many turns the noise test is considered: often in the first NOISE_TEST_TURNS + 4d, and rarely after.
 NOISE_TEST_PERIOD, LATE_NOISE_TEST_PERIOD, NOISE_TEST_TURNS = 4, 20, 30
 # The turn within its period on which each of those falls, so that they seldom meet.
@@ -68,6 +71,8 @@ DRIFT_WITNESSES = 2
 
 # The trust radius over the spacing of the runs, before any miss.
 GROWTH = 1.5
+# Its limit at first, the factor by which that grows with each run, and the limit in the end.
+FIRST_RADIUS, FIRST_GROWTH, MOST_RADIUS = 0.3, 1.2, 0.5
 # Designs within this root-mean-square distance count as one basin.
 BASIN_WIDTH = 0.2
 # A region's models see half as many rows again as a quadratic has terms, within these limits. Fits cost rows³.
@@ -85,10 +90,15 @@ RIVAL_ROWS, RIVAL_SEPARATION, RIVAL_PROGRESS = 200, 0.02, 10 * STALLED
 
 # With this many outputs, each constraint gets fewer dictionaries to choose from.
 MANY_OUTPUTS = 8
-# The model of failures sees so many runs of each kind. Outside the expected gain, a design clears it by so much.
-FAILURE_ROWS, FAILURE_CAUTION = 50, 0.6
+# So many constraints, the nearest to their limits, get atoms tuned to them. The others borrow those.
+TUNED_CONSTRAINTS = 12
+# The model of failures sees so many runs of each kind. A design clears it by so much, and again for each of the last
+# FAILURE_MEMORY runs that failed.
+FAILURE_ROWS, FAILURE_CAUTION, FAILURE_MEMORY = 50, 0.4, 6
 # Rows closer than this would confirm any smooth model as a law.
 LAW_SEPARATION, LAW_ROWS = 0.002, 260
+# Past this many inputs times outputs, only planes and power laws are sought.
+SPARSE_LAW_SIZE = 1500
 # A law is sought in each of these numbers of leading rows, then in all. So one that was found stays found.
 LAW_MILESTONES = (6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
 
@@ -115,14 +125,13 @@ CUTS, LONG_CUTS, CUT_TOLERANCE, TANGENT_STEP = (6, 12), (3, 6), 1e-6, 1e-7
 
 
 class Aim(Enum):
-    GAIN = auto()  # The greatest expected gain. Optimism is a factor on the objective's deviation.
+    GAIN = auto()  # The greatest expected gain.
     EXPLOIT = auto()  # The lowest optimistic prediction, which must beat the focus, and is polished finely.
-    EXPLORE = auto()  # The same, but it need not.
 
 
 class Stance(NamedTuple):
     aim: Aim
-    optimism: float
+    optimism: float = 0.0
 
 
 class Retreat(NamedTuple):
@@ -134,25 +143,28 @@ class Retreat(NamedTuple):
     after_success: Stance
 
 
-HOPEFUL, GREEDY, CURIOUS = Stance(Aim.GAIN, 1), Stance(Aim.EXPLOIT, 0), Stance(Aim.EXPLORE, 1)
+HOPEFUL, GREEDY = Stance(Aim.GAIN), Stance(Aim.EXPLOIT)
 PLAIN_RETREAT = Retreat(0.85, 0.3, (HOPEFUL,), HOPEFUL)
 # A miss teaches a model of the responses much, so it is less of a reason to draw back. Set on `problems/curves.py`.
-RESPONSE_RETREAT = Retreat(0.9, 0.6, tuple(Stance(Aim.EXPLOIT, optimism) for optimism in (0, 1, 0, 2)), Stance(Aim.EXPLOIT, 0.3))
-IN_BATCH = (HOPEFUL,)
-ALONG_FRONT = (HOPEFUL,)
+RESPONSE_RETREAT = Retreat(
+    0.9, 0.6, tuple(Stance(Aim.EXPLOIT, optimism) for optimism in (0, 1, 0, 2)), Stance(Aim.EXPLOIT, 0.3)
+)
 LEAST_SPACING = 1e-9
-DOUBT, LEAST_DOUBT, TIE_BREAK, FAILURE_WEIGHT, SURE_CLEARANCE = 1.3, 1e-9, 0.05, 2.0, 4.0
-FIRST_CLIMB, CLIMB, EXACT_SHARE = 0.2, (30, 1e-3), 1e-3
-SECOND, BELIEVE, AWAIT, GC = True, True, None, 1.0
+# Tuning makes a model surer than it should be, by about this factor on real solvers. No doubt is below LEAST_DOUBT.
+DOUBT, LEAST_DOUBT = 1.3, 1e-9
+# Powers in the expected gain: of the objective's while nothing is feasible, and of the chance that a run succeeds.
+TIE_BREAK, FAILURE_WEIGHT = 0.05, 2.0
+# The cost of the squared risk of failure. The chance alone would let a search that has converged try lost causes.
+RISK_COST = 30.0
+# A limit that is cleared by so many deviations is as good as kept.
+SURE_CLEARANCE = 4.0
 # The distance from pending designs: as a share of theirs from the focus, and along a front.
 PENDING_SHARE, FRONT_PENDING_SPACING = 0.25, 1e-3
 # The gain that an exploiting step must promise, in the units of progress: while the basin yields, and once it stalls.
 LEAST_GAIN, LEAST_STALLED_GAIN, LEAST_VOLUME_GAIN = 2e-7, 1e-9, 1e-9
 
-# A single optimum needs only a few feasible runs. Its caution grows for each of the last few that missed in a row.
+# The margin on the constraints in an exploiting step. It grows for each of the last few that missed in a row.
 CAUTION, CAUTION_GROWTH, CAUTION_MEMORY = 0.3, 2.0, 3
-# A front needs most of its runs to be feasible.
-FRONT_CAUTION, FRONT_CAUTION_GROWTH, FRONT_CAUTION_MEMORY = 0.7, 1.6, 6
 
 # ---- Fronts
 
@@ -173,7 +185,11 @@ POPULATION, GENERATIONS, USER_PREDICTIONS = 32, 3, 600
 SLACK_SHARE = 0.3
 # A winner this many radii from the focus may have left its basin, so the focus is polished too.
 STRAY_SHARE = 0.3
-# SLSQP's iterations and tolerance: for a design that explores or joins a front, one that exploits, and exact models.
+# SLSQP's iterations and tolerance: for a design that joins a front, one that exploits, and exact models.
 ROUGH_POLISH, FINE_POLISH, EXACT_POLISH = (15, 1e-5), (30, 1e-8), (90, 1e-12)
 # A misfit spans decades within a region, so its tolerance is that of exact models.
 COMPOSITE_POLISH, LONG_POLISH, CUT_POLISH = (30, 1e-12), (12, 1e-10), (10, 1e-8)
+# The same for the expected gain, whose first step is at most FIRST_CLIMB of the region.
+CLIMB, FIRST_CLIMB = (30, 1e-3), 0.2
+# A constraint whose doubt is below this share of its slope is met exactly.
+EXACT_SHARE = 1e-3

@@ -22,7 +22,7 @@ class Situation:
     def __init__(self, task: Task, runs: Runs, count: int = 1) -> None:
         self.task, self.runs, self.space = task, runs, runs.description.space
         self.landscape, self.width = Landscape(runs, task), count + int(runs.pending.sum())
-        self._models: dict[tuple[int, float], Models] = {}
+        self._models: dict[tuple[float, bytes], Models] = {}
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -42,7 +42,7 @@ class Situation:
         return len(self.laws) == self.runs.Y.shape[1]
 
     def models(self, region: Region) -> Models:
-        key = (region.focus, region.radius)
+        key = (region.radius, region.rows.tobytes())
         if key not in self._models:
             self._models[key] = Models(self.landscape, region, self.laws, range(self.runs.Y.shape[1]))
         return self._models[key]

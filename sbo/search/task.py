@@ -30,7 +30,12 @@ class Task:
         if self.initial is not None:
             return self.initial
         options = [len(space.variables[column].options) for column in space.free]
-        return max([min(len(space.free) + 2, 1 + settings.INITIAL_DIRECTIONS + 1), *np.minimum(options, settings.MOST_INITIAL).tolist()])
+        return max(
+            [
+                min(len(space.free) + 2, 1 + settings.INITIAL_DIRECTIONS + 1),
+                *np.minimum(options, settings.MOST_INITIAL).tolist(),
+            ]
+        )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Task":
         return self

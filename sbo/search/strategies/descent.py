@@ -18,12 +18,12 @@ def descend(situation: Situation, turn: Turn, focus: int, persist: bool) -> np.n
     """With `persist`, a step that finds no sure gain is followed by one for the greatest expected gain."""
     region, misses = trust_region(situation.ranking, focus)
     first = stance_for(misses, int(region.holds(turn.pending).sum()), situation.landscape.retreat)
-    stances, caution = dict.fromkeys([first, *[settings.HOPEFUL] * persist]), situation.ranking.caution()
-    return first_design(situation, turn, (towards_minimum(situation, turn, region, one, caution) for one in stances))
+    stances = dict.fromkeys([first, *[settings.HOPEFUL] * persist])
+    return first_design(situation, turn, (towards_minimum(situation, turn, region, stance) for stance in stances))
 
 
 def stance_for(misses: int, waiting: int, retreat: Retreat) -> Stance:
     """After so many runs that did no better, with so many under way in the region."""
     if waiting:
-        return settings.IN_BATCH[waiting % len(settings.IN_BATCH)]
+        return settings.HOPEFUL
     return retreat.stances[misses % len(retreat.stances)] if misses else retreat.after_success

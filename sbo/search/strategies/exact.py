@@ -9,5 +9,5 @@ from sbo.search.situation import Situation, Turn
 
 
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
-    plan = towards_minimum(situation, turn, wide_region(situation.ranking, 1.0), settings.GREEDY, caution=0)
+    plan = towards_minimum(situation, turn, wide_region(situation.ranking, 1.0), settings.GREEDY)
     return first_design(situation, turn, [plan])

@@ -13,8 +13,7 @@ from sbo.search.situation import Situation, Turn
 
 
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
-    stances = settings.ALONG_FRONT[turn.number % len(settings.ALONG_FRONT)], settings.HOPEFUL
-    stances = (settings.GREEDY, settings.HOPEFUL) if situation.exact else stances
+    stances = [*[settings.GREEDY] * situation.exact, settings.HOPEFUL]
     return first_design(situation, turn, (_plan(situation, turn, stance) for stance in stances))
 
 
@@ -25,13 +24,9 @@ def _plan(situation: Situation, turn: Turn, stance: Stance) -> Plan:
     expected = situation.models(region).mean(turn.pending, objectives) if len(turn.pending) else ranking.Y[:0]
     far = turn.number % next(period for size, period in settings.FAR_PERIODS if len(front) >= size) == 0
     F = np.vstack([ranking.Y[front], expected])[:, objectives]
-    misses = ranking.infeasible_lately(settings.FRONT_CAUTION_MEMORY).sum()
-    caution = settings.FRONT_CAUTION * settings.FRONT_CAUTION_GROWTH**misses
     volume = Hypervolume(F, landscape.first_goals[:, objectives], far, turn.random)
     parents = landscape.U[np.append(region.focus, np.intersect1d(front, region.rows))]
     models, spacing = situation.models(region).awaiting(turn.pending, objectives), settings.FRONT_PENDING_SPACING
     if stance.aim is Aim.GAIN:
-        gain = ExpectedGain.of(models, stance.optimism, settings.GC, frontier=volume.frontier)
-        return Plan(gain, stance.aim, Minimum(), parents, None, spacing)
-    least_gain = settings.LEAST_VOLUME_GAIN if stance.aim is Aim.EXPLOIT else None
-    return Plan(Acquisition.of(models, stance.optimism, caution), stance.aim, volume, parents, least_gain, spacing)
+        return Plan(ExpectedGain.of(models, frontier=volume.frontier), stance.aim, Minimum(), parents, None, spacing)
+    return Plan(Acquisition.of(models), stance.aim, volume, parents, settings.LEAST_VOLUME_GAIN, spacing)

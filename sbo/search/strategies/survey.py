@@ -13,7 +13,6 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
     least = np.clip(
         settings.SURVEY_GROWTH * trust_region(ranking, ranking.best)[0].radius, settings.LEAST_SURVEY_RADIUS, 1
     )
-    # Only a basin that has stalled is worth a look at the whole space.
-    scale = turn.random.integers(settings.SURVEY_SCALES) + (ranking.progress(ranking.best) > settings.STALLED)
+    scale = turn.random.integers(settings.SURVEY_SCALES)
     region = wide_region(ranking, float(least ** (scale / settings.SURVEY_SCALES)))
-    return first_design(situation, turn, [towards_minimum(situation, turn, region, settings.HOPEFUL, caution=0)])
+    return first_design(situation, turn, [towards_minimum(situation, turn, region, settings.HOPEFUL)])

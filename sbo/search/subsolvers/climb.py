@@ -18,13 +18,13 @@ def climb(gain: ExpectedGain, start: np.ndarray, movable: np.ndarray) -> np.ndar
         cost, excess, deviation = gain.prospects(U)
         return np.column_stack([cost, deviation, excess, gain.equalities(U)])
 
-    local, m = Tangents(columns, gain, start, movable, one_sided=True), len(gain.inequalities)
+    local, m = Tangents(columns, gain, start, movable, one_sided=True), len(gain.limits[0])
     s, k = local.first, len(local.first)
     values, norms = local(s)[0], local.norms(s)[1 + m :]
     deviations, limits, soft = slice(1, 1 + m), slice(1 + m, None), np.eye(len(norms), m)
     norms[:m] += values[deviations]
     # SLSQP's first step is the gradient, so the design is measured in the distance over which the cost changes by one.
-    unit = 1 / max(np.linalg.norm(local.slope[0]), 1 / settings.FIRST_CLIMB)
+    unit = 1 / max(float(np.linalg.norm(local.slope[0])), 1 / settings.FIRST_CLIMB)
 
     def cost(v: np.ndarray) -> tuple[float, np.ndarray]:
         values, slopes = local(unit * v[:k])
@@ -51,7 +51,7 @@ def climb(gain: ExpectedGain, start: np.ndarray, movable: np.ndarray) -> np.ndar
         options={"maxiter": steps, "ftol": tolerance},
     ).x
     s = settled(unit * found[:k], s)
-    # A loose limit takes any w that is free, so only the nearly exact ones, which a rounding error breaks, are restored.
+    # A loose limit takes any w that is free, so only the nearly exact ones, which rounding breaks, are restored.
     values = local(s)[0]
     exact = values[deviations] < settings.EXACT_SHARE * norms[:m]
     margins = soft @ np.where(exact, np.nan_to_num(found[k:]) * values[deviations], -np.abs(values[limits][:m]))

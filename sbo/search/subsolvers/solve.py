@@ -32,6 +32,15 @@ class Pool(NamedTuple):
     cost: np.ndarray
     violation: np.ndarray
 
+    @classmethod
+    def ranked(cls, pools: list["Pool"]) -> "Pool":
+        """All of their points, best first."""
+        pool = cls(*map(np.concatenate, zip(*pools, strict=True)))
+        return pool.only(np.lexsort((pool.cost, pool.violation)))
+
+    def only(self, rows: np.ndarray | slice) -> "Pool":
+        return Pool(*(part[rows] for part in self))
+
 
 class Subsolver:
     """Solves one acquisition, and keeps every point that it scores. `inner` is the user's pymoo algorithm, if any."""
@@ -59,12 +68,12 @@ class Subsolver:
         # Exact models hold everywhere, so only the search stands between them and a far optimum.
         elsewhere = list(self.random.permutation(self.scored[0].U[:UNIFORM])[: 3 * self.exact])
         if isinstance(self.criterion, Hypervolume):
-            starts = self._starts_on_front(self._ranked(), elsewhere, self.criterion)
+            starts = self._starts_on_front(Pool.ranked(self.scored), elsewhere, self.criterion)
         else:
-            starts = self._starts(self._ranked(), elsewhere[:1], parents[0])
+            starts = self._starts(Pool.ranked(self.scored), elsewhere[:1], parents[0])
         for start, sums in starts:
             self._refine(start, sums)
-        return self._ranked()
+        return Pool.ranked(self.scored)
 
     def _score(self, U: np.ndarray) -> np.ndarray:
         U = snapped(self.space, U)
@@ -72,13 +81,8 @@ class Subsolver:
         self.scored.append(Pool(U, F, self.criterion.cost(F), violation))
         return G
 
-    def _ranked(self) -> Pool:
-        pool = Pool(*map(np.concatenate, zip(*self.scored, strict=True)))
-        order = np.lexsort((pool.cost, pool.violation))
-        return Pool(*(part[order] for part in pool))
-
     def _evolve(self) -> None:
-        seeds, inner = self._ranked(), self.inner
+        seeds, inner = Pool.ranked(self.scored), self.inner
         lower, width = self.region.lower, self.region.upper - self.region.lower
         several = wants_objectives(inner) and self.goals.n_obj > 1
         if several and isinstance(self.criterion, Minimum):
@@ -104,9 +108,9 @@ class Subsolver:
             points += [pool.U[self.random.choice(firsts)]] if len(firsts) else []
         if self.aim is Aim.EXPLOIT and np.abs(pool.U[0] - focus).max() > settings.STRAY_SHARE * self.region.radius:
             points.append(focus)
-        if self.aim is Aim.GAIN and settings.SECOND:
-            first = self.scored[0]
-            points.append(first.U[1 + np.lexsort((first.cost[1:UNIFORM], first.violation[1:UNIFORM]))[0]] if len(first.U) > 1 else focus)
+        if self.aim is Aim.GAIN and len(self.acquisition.columns) <= settings.TUNED_CONSTRAINTS:
+            # The gain has a hill in each gap between the runs, and the highest is often far from the focus.
+            points += list(Pool.ranked([self.scored[0].only(slice(1, UNIFORM))]).U[:1])
         return [(point, np.eye(self.goals.n_obj)[:1]) for point in points]
 
     def _starts_on_front(self, pool: Pool, elsewhere: list[np.ndarray], volume: Hypervolume) -> list[Start]:
@@ -137,7 +141,7 @@ class Subsolver:
         """Polish the reals; with integers, also from roundings of the optimum of the relaxed problem."""
         space, spread, starts = self.space, float(np.ptp(self.scored[0].F @ sums.T, axis=0).max()), start[None]
         precision = settings.EXACT_POLISH if self.exact else settings.FINE_POLISH
-        if self.goals.n_obj > 1 or self.aim is not Aim.EXPLOIT:
+        if self.goals.n_obj > 1:
             precision = settings.ROUGH_POLISH
         elif composite := self.acquisition.models.composite:
             precision = settings.LONG_POLISH if composite.long else settings.COMPOSITE_POLISH

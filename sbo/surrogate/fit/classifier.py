@@ -36,7 +36,10 @@ def classify(X: np.ndarray, labels: np.ndarray, inputs: InputWarp) -> Expansion:
         kernel = RadialAtoms(Z, np.eye(d) / (length * np.sqrt(d / 2)), amplitude, "matern52"), trend
         sites = _propagate(kernel[0].values(Z) + trend.values(Z), labels, noise)
         weights = sites.whitener @ (sites.means @ sites.whitener)
-        terms, posterior = tuple(Term(atoms, weights) for atoms in kernel), KernelPosterior(kernel, sites.whitener, 1, noise)
+        terms, posterior = (
+            tuple(Term(atoms, weights) for atoms in kernel),
+            KernelPosterior(kernel, sites.whitener, 1, noise),
+        )
         models.append((sites.left_out, Expansion(inputs, terms, OutputWarp(), posterior)))
     return max(models, key=lambda pair: pair[0])[1]
 

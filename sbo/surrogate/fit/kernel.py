@@ -23,7 +23,7 @@ from sbo.surrogate.model.warps import WarpedOutputs
 
 Family = Literal["isotropic", "radial", "rotated", "factor"]
 
-# Prior means of the logarithms of the linear, square, cross, bowl and profile amplitudes; deviations of those and log ν.
+# Prior means of the log amplitudes of the linear, square, cross, bowl and profile trends; deviations of those and of ν.
 TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, 0.0, -0.5]), np.array([4.0, 4.0, 4.0, 3.0, 3.0, 8.0])
 TRENDS = len(TREND_DEVIATION)
 CONSTANT_AMPLITUDE = 10.0
@@ -68,7 +68,9 @@ class _Evidence:
         self.units = np.array([1 / d, 1 / d, 1 / d**2, bowl / d, profile / d, 1])
         inner, squares = Z @ Z.T, Z * Z
         parts = [inner, squares @ squares.T, inner * inner, np.outer(inner.diagonal(), inner.diagonal())]
-        self.parts = np.stack([*parts, Z @ _profile(d) @ Z.T, np.diag(likelihood.shares(n))]) * self.units[:, None, None]
+        self.parts = (
+            np.stack([*parts, Z @ _profile(d) @ Z.T, np.diag(likelihood.shares(n))]) * self.units[:, None, None]
+        )
         self.start = np.concatenate([family.start, TREND_START, [likelihood.log_noise]])
         self.precision = block_diag(family.precision, np.diag(TREND_DEVIATION**-2))
 
@@ -152,7 +154,9 @@ class Centred:
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Fit:
         outputs = WarpedOutputs.of(y, self.view.warps)
-        evidence = _Evidence(self._family(X), outputs.T[:, None], outputs.log_jacobians, self.bowl, self.profile, self.likelihood)
+        evidence = _Evidence(
+            self._family(X), outputs.T[:, None], outputs.log_jacobians, self.bowl, self.profile, self.likelihood
+        )
         point, information = evidence.minimize(self.length, self.steps if np.ptp(y) else 0, self.tolerance)
         kernel, noise = self._kernel(evidence, point)
         t, warp, scale = outputs.T[point.warp], outputs.warps[point.warp], float(point.variance)

@@ -1,6 +1,5 @@
 """A fitted model of one output, as plain data: y = warp⁻¹(Σ atoms(z) @ weights), with z the warped inputs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +7,15 @@ import numpy as np
 
 from sbo.surrogate.model.atoms import Atoms, CentredAtoms, FormAtom, QuadraticAtoms
 from sbo.surrogate.model.warps import InputWarp, OutputWarp
+
+# What has been computed at one set of points: the values of atoms, and the doubt that a kernel leaves.
+Known = dict[Atoms | tuple[CentredAtoms, ...], np.ndarray]
+
+
+def _values(atoms: Atoms, Z: np.ndarray, known: Known) -> np.ndarray:
+    if atoms not in known:
+        known[atoms] = atoms.values(Z)
+    return known[atoms]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +47,13 @@ class KernelPosterior:
     scale: float
     noise: float
 
-    def variance(self, Z: np.ndarray, known: Mapping[Atoms, np.ndarray] = {}) -> np.ndarray:
-        explained = sum(known[atoms] if atoms in known else atoms.values(Z) for atoms in self.kernel) @ self.whitener
-        prior = sum(atoms.diagonal(Z) for atoms in self.kernel)
-        return self.scale * np.maximum(prior - (explained * explained).sum(axis=1), 0) + self.noise
+    def variance(self, Z: np.ndarray, known: Known | None = None) -> np.ndarray:
+        known = {} if known is None else known
+        if self.kernel not in known:
+            explained = sum(_values(atoms, Z, known) for atoms in self.kernel) @ self.whitener
+            prior = sum(atoms.diagonal(Z) for atoms in self.kernel)
+            known[self.kernel] = np.maximum(prior - (explained * explained).sum(axis=1), 0)
+        return self.scale * known[self.kernel] + self.noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +64,8 @@ class LinearPosterior:
     whitener: np.ndarray
     noise: float
 
-    def variance(self, Z: np.ndarray, known: Mapping[Atoms, np.ndarray] = {}) -> np.ndarray:
-        values = [known[atoms] if atoms in known else atoms.values(Z) for atoms in self.atoms]
+    def variance(self, Z: np.ndarray, known: Known | None = None) -> np.ndarray:
+        values = [_values(atoms, Z, {} if known is None else known) for atoms in self.atoms]
         whitened = np.hstack(values) @ self.whitener
         return (whitened * whitened).sum(axis=1) + self.noise
 
@@ -78,11 +89,10 @@ class Expansion:
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.warp.inverse(self.warped(self.inputs.forward(X)))[0]
 
-    def moments(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the variance in warped units. Without a posterior, the model is taken as exact."""
-        Z, terms = self.inputs.forward(X), [term.summed for term in self.terms]
-        known = {term.atoms: term.atoms.values(Z) for term in terms}
-        mean = sum((known[term.atoms] @ term.weights for term in terms), np.zeros(len(Z)))
+    def moments(self, X: np.ndarray, known: Known | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the variance in warped units. Models that have atoms in common can share what is `known`."""
+        Z, terms, known = self.inputs.forward(X), [term.summed for term in self.terms], {} if known is None else known
+        mean = sum((_values(term.atoms, Z, known) @ term.weights for term in terms), np.zeros(len(Z)))
         return mean, self.posterior.variance(Z, known) if self.posterior else np.zeros(len(Z))
 
     def predict_with_std(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

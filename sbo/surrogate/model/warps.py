@@ -10,7 +10,7 @@ _FORWARD: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "identity": lambda u: u,
     "log": np.log,
     "asinh": np.arcsinh,
-    "square": lambda u: u * np.abs(u),
+    "fold": lambda u: u,
 }
 
 
@@ -43,13 +43,14 @@ class InputWarp:
 
 @dataclass(frozen=True)
 class OutputWarp:
-    """t = (g((y − shift) / width) − centre) / spread, with g the identity, log, asinh or u·|u|.
+    """t = (g((y − shift) / width) − centre) / spread, with g the identity, log or asinh. A fold is the identity
+    with either sign: y is the size of something that passes through zero.
 
     A negative `width` turns the logarithm round, for outputs that are bounded above. Where g would pass the limits
     `low` and `high`, the inverse goes on as a straight line, so that no prediction blows up.
     """
 
-    kind: Literal["identity", "log", "asinh", "square"] = "identity"
+    kind: Literal["identity", "log", "asinh", "fold"] = "identity"
     shift: float = 0.0
     width: float = 1.0
     centre: float = 0.0
@@ -74,9 +75,8 @@ class OutputWarp:
         g = self.centre + self.spread * t
         if self.kind == "identity":
             return self.shift + self.width * g, np.full(np.shape(g), self.width * self.spread)
-        if self.kind == "square":
-            root = np.sqrt(np.abs(g) + 1e-300)
-            return self.shift + self.width * g / root, self.width * self.spread / (2 * root)
+        if self.kind == "fold":
+            return self.shift + self.width * np.abs(g), self.width * self.spread * np.where(g < 0, -1, 1)
         inside = np.minimum(np.maximum(g, self.low), self.high)
         u, slope = (np.exp(inside),) * 2 if self.kind == "log" else (np.sinh(inside), np.cosh(inside))
         return self.shift + self.width * (u + slope * (g - inside)), self.width * self.spread * slope
@@ -84,9 +84,18 @@ class OutputWarp:
     def tangent(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return t and dy/dt. A value that a logarithm does not reach is taken next to its pole."""
         if self.kind == "log":
-            y = self.shift + self.width * np.maximum((y - self.shift) / self.width, np.exp(self.centre - 10 * self.spread))
+            y = self.shift + self.width * np.maximum(
+                (y - self.shift) / self.width, np.exp(self.centre - 10 * self.spread)
+            )
         t = self.forward(y)
         return t, replace(self, spread=self.spread or 1.0).inverse(t)[1]
+
+    @property
+    def zeros(self) -> np.ndarray:
+        """Rows of t and dy/dt, for each place at which y is zero."""
+        (t,), (slope,) = self.tangent(np.zeros(1))
+        mirrored = [(-t - 2 * self.centre / self.spread, -slope)] if self.kind == "fold" else []
+        return np.array([(t, slope), *mirrored])
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,24 +114,27 @@ class WarpedOutputs:
         return cls(fitted, T, -np.log(np.maximum(slopes, 1e-300)).sum(axis=1))
 
 
-def likely_warps(y: np.ndarray, constraint: bool = False) -> list[OutputWarp]:
-    """The identity, then the warps worth trying on `y`.
+def power_warps(y: np.ndarray, constraint: bool = False) -> list[OutputWarp]:
+    """The logarithms that would make `y` linear if it were a power law.
 
-    Engineering outputs are often power laws, and constraints a power law over its limit, less one. A logarithm is left
-    out where the output comes too near its pole, since one such row would win it the likelihood.
+    Engineering outputs often nearly are, and constraints a power law over its limit, less one. A logarithm is left out
+    where the output comes too near its pole, since one such row would win it the likelihood.
     """
     low, high, middle = float(y.min()), float(y.max()), float(np.median(y))
-    warps = [OutputWarp()]
-    if low == high:
-        return warps
-    for shift, sign in [(0.0, 1.0), (0.0, -1.0), *([(-1.0, 1.0), (1.0, -1.0)] if constraint else [])]:
-        nearest = min(sign * (low - shift), sign * (high - shift))
-        if 1e-6 * abs(middle - shift) < nearest < 1e6 * (high - low):
-            warps.append(OutputWarp("log", shift, sign))
-    if constraint and (size := float(np.median(np.abs(y)))) > 1e-9 * (high - low):
-        warps.append(OutputWarp("asinh", 0.0, size))
-    if middle - low > 1e-9 * (high - low):
-        warps += [OutputWarp("log", low - width, width) for width in (2 * (middle - low), 0.3 * (middle - low))]
-    if high - middle > 1e-9 * (high - low):
-        warps.append(OutputWarp("log", 2 * high - middle, middle - high))
-    return warps
+    return [
+        OutputWarp("log", shift, sign)
+        for shift, sign in [(0.0, 1.0), (0.0, -1.0), *([(-1.0, 1.0), (1.0, -1.0)] if constraint else [])]
+        if 1e-6 * abs(middle - shift) < min(sign * (low - shift), sign * (high - shift)) < 1e6 * (high - low)
+    ]
+
+
+def skew_warps(y: np.ndarray, end: float, widths: Sequence[float]) -> list[OutputWarp]:
+    """Logarithms about points beyond one `end` of `y`, by each of `widths` times that end's distance from the median."""
+    span = float(np.median(y)) - end
+    return [OutputWarp("log", end - width * span, width * span) for width in widths if abs(span) > 1e-9 * np.ptp(y)]
+
+
+def likely_warps(y: np.ndarray) -> list[OutputWarp]:
+    """The identity, then the warps worth trying on `y`."""
+    skewed = skew_warps(y, float(y.min()), (2, 0.3)) + skew_warps(y, float(y.max()), (1,))
+    return [OutputWarp(), *power_warps(y), *skewed]

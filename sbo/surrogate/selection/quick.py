@@ -1,6 +1,6 @@
 """The loop's policy: a few dictionaries, briefly tuned, of which the one with the most evidence wins."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from math import comb
@@ -9,15 +9,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sbo.surrogate.fit.kernel import Centred, Family
+from sbo.surrogate.fit.borrowed import Lenders
+from sbo.surrogate.fit.folded import Folded
+from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.likelihood import EXACT_LOG_NOISE, NOISY_LOG_NOISE, Gaussian
 from sbo.surrogate.fit.recipe import Fit, Recipe, View
 from sbo.surrogate.fit.ridge import Ridges
 from sbo.surrogate.fit.sparse import HIGHEST_DEGREE, SPARE_ROWS, Polynomial
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior
-from sbo.surrogate.model.warps import OutputWarp, likely_warps
+from sbo.surrogate.model.warps import OutputWarp, power_warps, skew_warps
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Policy, Trial
+
+# The dictionaries that compete with plain radial atoms.
+Rival = Literal["gaussian", "isotropic", "rotated", "valley", "factor", "factor2", "folded", "ridge"]
 
 
 @dataclass(frozen=True)
@@ -26,25 +31,28 @@ class Quick(Policy[Expansion]):
 
     inequality  whether the output only has to stay below zero
     frugal      whether there are so many outputs that a constraint gets the probes alone
+    sparse      whether to seek laws among sparse polynomials, which is slow
+    lenders     whose atoms the output takes in place of tuning its own
     """
 
     inequality: bool = False
     frugal: bool = False
+    sparse: bool = True
+    lenders: Lenders | None = None
 
     def shortcut(self, observations: Observations) -> Expansion | None:
         X, y = observations.X, observations.y
         if not (self.inequality and y.max() + settings.SLACK_SHARE * np.ptp(y) < 0 and len(y) > X.shape[1] + 3):
-            return None
+            return self.lenders and self.lenders.fit(y, _warps(observations))
         return replace(Polynomial(View(observations.scalings.plain), degree=1).fit(X, y).expansion, posterior=None)
 
     def polynomials(self, observations: Observations) -> Iterator[Recipe]:
         (n, d), scalings = observations.X.shape, observations.scalings
         yield Polynomial(View(scalings.plain), degree=1)
-        warps = likely_warps(observations.y, observations.constraint)
-        powers = [warp for warp in warps if warp.kind == "log" and abs(warp.width) == 1]
+        powers = power_warps(observations.y, observations.constraint)
         if powers and scalings.logged.floor.any():
             yield Polynomial(View(scalings.logged, powers), degree=1)
-        if n <= settings.QUICK_SPARSE_ROWS:
+        if self.sparse and n <= settings.QUICK_SPARSE_ROWS:
             yield Polynomial(View(scalings.plain))
         degree = sum(comb(d + degree, d) + SPARE_ROWS <= n for degree in range(1, HIGHEST_DEGREE + 1))
         if degree > 1:
@@ -55,55 +63,45 @@ class Quick(Policy[Expansion]):
 
     def probes(self, observations: Observations) -> list[Recipe]:
         plain, logged = observations.scalings.plain, observations.scalings.logged
-        # A warp that leads at the start tends to keep its lead, so the plain output gets a fit of its own.
-        if observations.constraint and self.frugal:
-            views = [plain, *[logged] * bool((logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any())]
-            return [_centred(observations, View(v, _warps(observations))) for v in views]
-        views = [View(plain, _warps(observations))] if settings.LEAN else [View(plain)]
-        if (logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any():
-            views.append(View(logged, _warps(observations)))
-        return [_centred(observations, view, shape="matern52" if settings.LEAN else "gaussian") for view in views]
+        curved = (logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any()
+        return [_centred(observations, View(view, _warps(observations))) for view in [plain, *[logged] * bool(curved)]]
 
     def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
-        if observations.constraint and self.frugal:
-            return []
-        view = View(_likeliest(probes).expansion.inputs, _warps(observations))
+        view, y = View(_likeliest(probes).expansion.inputs, _warps(observations)), observations.y
         centred = partial(_centred, observations)
-        recipes = [
-            centred(view, shape="gaussian" if settings.LEAN else "matern52"),
-            centred(replace(view, inputs=observations.scalings.isotropic), family="isotropic"),
-            centred(view, family="rotated", shape=settings.RSHAPE, steps=settings.ROTATED_STEPS),
-            centred(view, family="factor", length=0.4),
-            centred(view, family="factor", shape="gaussian"),
-        ]
-        recipes = [recipe for recipe in recipes if self.affords(recipe.family, observations)]
-        X, y = observations.X, observations.y
-        n, d = X.shape
-        if settings.VALLEY and not observations.constraint and not observations.noisy and n > 2 * d:
-            Z = view.inputs.forward(X)[np.argsort(y)[: max(2 * d, n // 2)]]
-            sizes, axes = np.linalg.eigh(np.atleast_2d(np.cov(Z.T)))
-            sizes = sizes + 1e-6 * sizes.max() + 1e-300
-            axes = axes * (sizes.max() / sizes) ** 0.5 if settings.WHITE else None
-            if settings.VALLEY & 2:
-                recipes.append(centred(view, axes=axes, shape=settings.VSHAPE))
-        if observations.constraint and settings.SQUARES and np.ptp(y):
-            low = min(y.min(), 0)
-            squares = [OutputWarp("square", low - f * (np.median(y) - low + 1e-9 * np.ptp(y)), np.ptp(y)) for f in settings.SQUARES]
-            recipes.append(centred(View(observations.scalings.plain, squares)))
-        return recipes
+        recipes: dict[Rival, Callable[[], Recipe]] = {
+            "gaussian": lambda: centred(view, shape="gaussian"),
+            "isotropic": lambda: centred(replace(view, inputs=observations.scalings.isotropic), family="isotropic"),
+            "rotated": lambda: centred(view, family="rotated", steps=settings.ROTATED_STEPS),
+            "valley": lambda: centred(view, axes=_valley_axes(view.inputs.forward(observations.X), y)),
+            "factor": lambda: centred(view, family="factor", length=0.4),
+            "factor2": lambda: centred(view, family="factor", shape="gaussian"),
+            "folded": lambda: Folded(centred(View(view.inputs))),
+        }
+        return [recipe() for rival, recipe in recipes.items() if self.affords(rival, observations)]
 
-    def affords(self, family: Family | Literal["ridge"], observations: Observations) -> bool:
+    def affords(self, rival: Rival, observations: Observations) -> bool:
         (n, d), objective = observations.X.shape, not observations.constraint
-        return family not in settings.OFF and {
-            "radial": True,
-            "isotropic": objective and d > 1,
-            "rotated": (objective or settings.CROT) and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 1.5 * d,
-            "factor": objective and d > 1 and n > 1.5 * d and n * n * d < settings.QUICK_FACTOR_NUMBERS,
-            "ridge": objective and n >= 2 * d + 4 and not observations.noisy,
-        }[family]
+        spare = objective or not self.frugal
+        return (
+            rival not in settings.OFF
+            and {
+                "gaussian": spare,
+                "isotropic": objective and d > 1,
+                "rotated": spare and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 1.5 * d,
+                "valley": objective and n > 2 * d > 2 and not observations.noisy,
+                "factor": objective and d > 1 and n > 1.5 * d and n * n * d < settings.QUICK_FACTOR_NUMBERS,
+                "factor2": objective and d > 1 and n > 1.5 * d and n * n * d < settings.QUICK_FACTOR_NUMBERS,
+                "folded": spare
+                and not objective
+                and n > d + 2
+                and np.median(observations.y) > 0 < np.ptp(observations.y),
+                "ridge": objective and n >= 2 * d + 4 and not observations.noisy,
+            }[rival]
+        )
 
     def choose(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> Expansion:
-        best = _likeliest([trial for trial in probes + trials if isinstance(trial.recipe, Centred)])
+        best = _likeliest([trial for trial in probes + trials if isinstance(trial.recipe, Centred | Folded)])
         tunable = self.affords("ridge", observations) and np.ptp(observations.y)
         return _against_ridges(observations, best) if tunable else best.expansion
 
@@ -121,20 +119,28 @@ def without_noise(model: Expansion) -> Expansion:
     return replace(model, posterior=model.posterior and replace(model.posterior, noise=0.0))
 
 
-def _warps(observations: Observations):
+def _warps(observations: Observations) -> list[OutputWarp]:
+    """Mild ones only: a strong warp wins the evidence among far rows, and spoils the fit at the optimum."""
     y, constraint = observations.y, observations.constraint
-    low, middle = float(y.min()), float(np.median(y))
-    warps = [w for w in likely_warps(y, constraint) if w.kind == "identity" or (w.kind == "log" and abs(w.width) == 1)]
-    if middle - low > 1e-9 * np.ptp(y):
-        low = min(low, 0) if constraint else low
-        warps += [OutputWarp("log", low - f * (middle - low), f * (middle - low)) for f in settings.SKEWS]
-    return [w for w in warps if not (constraint and w.kind == "log" and w.shift / w.width >= 0)]
+    low = float(y.min(initial=0 if constraint else np.inf))
+    logarithms = power_warps(y, constraint) + skew_warps(y, low, [settings.SKEW])
+    # A constraint's warp has to reach its limit.
+    return [OutputWarp(), *(warp for warp in logarithms if not constraint or warp.shift / warp.width < 0)]
+
+
+def _valley_axes(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Axes along which the better rows scatter alike. They have settled along the valley, and so show its shape."""
+    sizes, axes = np.linalg.eigh(np.cov(Z[np.argsort(y, kind="stable")[: max(2 * Z.shape[1], len(Z) // 2)]].T))
+    sizes += 1e-6 * sizes.max() + 1e-300
+    return axes * np.sqrt(sizes.max() / sizes)
 
 
 def _centred(observations: Observations, view: View, **options: Any) -> Centred:
     steps, tolerance = settings.CONSTRAINT_TUNING if observations.constraint else settings.OBJECTIVE_TUNING
     likelihood = Gaussian(NOISY_LOG_NOISE if observations.noisy else EXACT_LOG_NOISE)
-    usual = Centred(view, steps=steps, tolerance=tolerance, bowl=not observations.constraint, profile=settings.PROFILE, likelihood=likelihood)
+    usual = Centred(
+        view, steps=steps, tolerance=tolerance, bowl=not observations.constraint, profile=True, likelihood=likelihood
+    )
     return replace(usual, **options)
 
 

@@ -19,6 +19,8 @@ QUICK_SPARSE_ROWS = 100
 OBJECTIVE_TUNING, CONSTRAINT_TUNING, ROTATED_STEPS, QUICK_RIDGE_STEPS = (15, 0.2), (11, 0.5), 20, 25
 # Over less than this half-range of its logarithm, an input's logarithm is a straight line.
 LEAST_LOG_RADIUS = 0.05
+# The width of the one logarithm among `skew_warps` that is tried.
+SKEW = 2.0
 QUICK_ROTATED_INPUTS = 20
 # Factor atoms hold several arrays of inputs × rows² numbers.
 QUICK_FACTOR_NUMBERS = 120_000
@@ -91,6 +93,4 @@ LEADING_MODES, BAND_GROWTH, MOST_MODES = 6, 2, 160
 BAND_CENTRES, BAND_NOISE = 1000, 1e-9
 # Modes end where the rest hold this share of the squared error so far, or a band misses this share of its variance.
 NEGLIGIBLE_MODES, UNPREDICTABLE = 0.02, 0.95
-PROFILE, SKEWS, RSHAPE, CROT = True, (2,), 'matern52', True
-LEAN, OFF = False, ()
-VALLEY, WHITE, VSHAPE, SQUARES = 2, True, 'matern52', (0.3, 0.1, 0.03, 0.01, 0.003)
+OFF = ("gaussian", "isotropic", "factor", "factor2", "ridge")
