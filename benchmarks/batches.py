@@ -7,14 +7,15 @@ import numpy as np
 from scipy.stats import gmean
 
 from benchmarks.compare.runs import evaluations_to
-from benchmarks.compare.table import GOOD_ENOUGH, show_gap, tabulate
+from benchmarks.compare.table import GOOD_ENOUGH, floor_of, show_gap, tabulate
 from benchmarks.compare.with_sbo import default
 from problems.catalog import CASES
+from problems.simulators.cases import SIMULATED
 from problems.trial import Case, Trial
 
-DEFAULT_CASES = ["rosenbrock4", "hartmann3", "ackley6", "welded_beam", "ten_bar_truss", "zdt2_6", "plate_vessel"]
+DEFAULT_CASES = list(SIMULATED)
 # Batches get this many budgets, so that a ratio above 2 is still measured.
-ALLOWANCE = 3
+ALLOWANCE = 2.5
 
 
 def median_curve(case: Case, seeds: int, batch_size: int) -> np.ndarray:
@@ -31,13 +32,14 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=DEFAULT_CASES, metavar="NAME")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--size", type=int, default=8)
+    parser.add_argument("--budget", type=int, default=48, help="of the runs that take one design at a time")
     arguments = parser.parse_args()
     rows, ratios = [], []
     for name in arguments.cases:
-        case, size = CASES[name], arguments.size
+        case, size = replace(CASES[name], budget=arguments.budget), arguments.size
         single = median_curve(case, arguments.seeds, 1)
-        batched = median_curve(replace(case, budget=ALLOWANCE * case.budget), arguments.seeds, size)
-        target = max(single[-1], GOOD_ENOUGH)
+        batched = median_curve(replace(case, budget=round(ALLOWANCE * case.budget)), arguments.seeds, size)
+        target = max(single[-1], GOOD_ENOUGH, floor_of(name))
         # A batch is paid for whole.
         alone, together = evaluations_to(single, target), size * np.ceil(evaluations_to(batched, target) / size)
         ratios.append(min(together, len(batched)) / alone)

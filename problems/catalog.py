@@ -22,7 +22,8 @@ SMOOTH = {
     "rosenbrock10": (partial(moved, functions.rosenbrock, 10, 2), 0.0, 500),
     "zakharov5": (partial(moved, functions.zakharov, 5, 5), 0.0, 100),
     "sharp_ridge5": (partial(moved, functions.sharp_ridge, 5, 5), 0.0, 100),
-    "hidden_plane24": (partial(moved, functions.hidden_plane, 24, 5), 0.0, 120),
+    "hidden_plane12": (partial(moved, functions.hidden_plane, 12, 5), 0.0, 80),
+    "hidden_plane24": (partial(moved, functions.hidden_plane, 24, 5), 0.0, 150),
     "powers6": (partial(moved, functions.different_powers, 6, 5), 0.0, 100),
     "powers30": (partial(moved, functions.different_powers, 30, 5), 0.0, 500),
     "ellipsoid8": (partial(moved, functions.ellipsoid, 8, 5), 0.0, 100),
@@ -74,6 +75,7 @@ ENGINEERING = {
     "stepped_cantilever": (engineering.stepped_cantilever, 1.339956, 60),
     "speed_reducer": (engineering.speed_reducer, 2994.471066, 50),
     "car_side": (engineering.car_side_impact, 23.585658, 60),
+    "tuned_tank": (engineering.tuned_tank, 19.691502, 40),
     "ten_bar_truss": (ten_bar_truss, 5060.853660, 100),
     # Nothing is published for this one: it is the best that SLSQP finds with NeuralFoil 0.3.3.
     "airfoil": (Airfoil, 52.034037, 100),
@@ -105,6 +107,8 @@ MIXED = {
     "coil_spring": (mixed.coil_spring, 2.658559, 60),
     "switched_landscapes": (mixed.switched_landscapes, 1.0, 80),
     "lattice_ellipsoid": (mixed.lattice_ellipsoid, 0.0, 100),
+    "three_concepts": (mixed.three_concepts, 0.3, 45),
+    "laminate": (mixed.laminate, -150.937693, 60),
     "cantilever_tube": (mixed.cantilever_tube, Front((1.30822, 1.28797), (18.1509, 71.5871), 1.161228), 60),
 }
 

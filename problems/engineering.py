@@ -109,3 +109,17 @@ def car_side_impact() -> Formula:
     car = Carside()
     bounds = np.c_[car.xl, car.xu]
     return Formula(lambda x: np.delete(outputs(car, x[None])[0], [1, 2]), bounds, n_ieq_constr=car.n_ieq_constr)
+
+
+def tuned_tank() -> Formula:
+    """The cheapest coil in µH, capacitor and trimmer in nF that ring within 0.2% of 1 MHz.
+
+    The coil has 0.1 nF of its own. The trimmer is dearer than the capacitor, so the optimum has none.
+    """
+
+    def respond(x: np.ndarray) -> list[float]:
+        coil, capacitor, trimmer = x
+        megahertz = 1 / (2 * np.pi * np.sqrt(1e-3 * coil * (capacitor + trimmer + 0.1)))
+        return [coil + 4 * capacitor + 6 * trimmer, abs(megahertz - 1) - 0.002]
+
+    return Formula(respond, [(1, 40), (0.2, 8), (0, 1)], n_ieq_constr=1)

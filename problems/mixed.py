@@ -101,3 +101,43 @@ def cantilever_tube() -> MixedFormula:
         "diameter": Real(bounds=(30, 100)),
     }
     return MixedFormula(tube_outputs, variables, n_obj=2, n_ieq_constr=2)
+
+
+# Pairs of plies, by the angle of their fibres, and the stiffnesses Q11, Q22, Q12 and Q66 of graphite-epoxy in GPa.
+PLY_ANGLES, PLY_PAIRS, PLY_STIFFNESS = {"0": 0, "45": 45, "90": 90}, 12, (128.8, 13.2, 3.95, 6.4)
+
+
+def laminate_outputs(angles: np.ndarray) -> np.ndarray:
+    """For rows of angles, from the middle out: minus the buckling load, and the shortfall of the axial stiffness."""
+    (q11, q22, q12, q66), c, s = PLY_STIFFNESS, np.cos(np.radians(angles)) ** 2, np.sin(np.radians(angles)) ** 2
+    along = q11 * c * c + 2 * (q12 + 2 * q66) * c * s + q22 * s * s
+    across = q11 * s * s + 2 * (q12 + 2 * q66) * c * s + q22 * c * c
+    twist = 3 * (q11 + q22 - 2 * q12 - 4 * q66) * c * s + q12 + 2 * q66
+    leverage = np.diff(np.linspace(0, 1, PLY_PAIRS + 1) ** 3)
+    d11, d22, d33 = (stiffness @ leverage for stiffness in (along, across, twist))
+    # A simply supported plate, four times as long as wide, with half of the axial load across it.
+    loads = [(d11 * k**4 + 2 * d33 * k**2 + d22) / (k**2 + 0.5) for k in np.arange(1, 9) / 4]
+    return np.stack([-np.min(loads, axis=0), 1 - along.mean(axis=-1) / 52], axis=-1)
+
+
+def laminate() -> MixedFormula:
+    """The stacking sequence of a symmetric plate of 48 plies, after Le Riche and Haftka. It has only choices."""
+    variables = {f"pair{i}": Choice(options=list(PLY_ANGLES)) for i in range(PLY_PAIRS)}
+    return MixedFormula(
+        lambda **x: laminate_outputs(np.array([PLY_ANGLES[x[name]] for name in variables])), variables, n_ieq_constr=1
+    )
+
+
+def three_concepts() -> MixedFormula:
+    """Each option has two variables of its own. The best one, at 0.3, is the worst in the middle of the box."""
+
+    def respond(concept: str, **x: float) -> float:
+        a, b, c, d, e, f = (x[name] for name in "abcdef")
+        return {
+            "plain": 2 * np.cosh(a - 0.45) - 1 + (b - 0.6) ** 2,
+            "keen": 8 * (c - 0.85) ** 2 + 12 * np.cosh(d - 0.15) - 11.7,
+            "middling": 0.8 + 3 * (e - 0.2) ** 2 + np.sin(f - 0.7) ** 2,
+        }[concept]
+
+    reals = {name: Real(bounds=(0, 1)) for name in "abcdef"}
+    return MixedFormula(respond, {"concept": Choice(options=["plain", "keen", "middling"])} | reals)

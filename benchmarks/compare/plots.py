@@ -10,14 +10,16 @@ from matplotlib.ticker import NullFormatter
 
 from benchmarks.compare.roster import OPTIMIZERS
 from benchmarks.compare.runs import Run, median_curve, median_gap
+from benchmarks.compare.table import floor_of
 from problems.catalog import CASES
 
-# Four kinds of problem; the choice does not depend on the results.
+# The whole untuned group, won or lost.
 HEADLINE = {
-    "ten_bar_truss": "Truss by finite elements",
-    "rosenbrock4": "Rotated valley",
-    "zdt2_6": "Two objectives",
-    "plate_vessel": "Mixed variables",
+    "arm_throw": "Robot arm, MuJoCo",
+    "blade_section": "Blade section, NeuralFoil",
+    "cooling_fin": "Cooling fin, scikit-fem",
+    "speaker_fit": "Loudspeaker, ngspice",
+    "voltage_control": "Power grid, PYPOWER",
 }
 COLOURS = {
     "sbo": "#d11141",
@@ -32,7 +34,7 @@ COLOURS = {
 }
 # Text stays text and ids repeat, so that a file is small and changes only with its data.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "sbo", "font.size": 9, "font.sans-serif": ["Arial", "DejaVu Sans"]}
-COLUMNS = 4
+COLUMNS = 5
 
 
 def draw_case(axes: Axes, case: str, runs: dict[str, list[Run]]) -> None:
@@ -41,7 +43,7 @@ def draw_case(axes: Axes, case: str, runs: dict[str, list[Run]]) -> None:
         # A peer with two settings is shown by its better one.
         settings = [runs[setting] for setting in (name, f"{name}_alt") if setting in runs]
         if settings:
-            curve = median_curve(min(settings, key=median_gap))
+            curve = median_curve(min(settings, key=median_gap)).clip(floor_of(case))
             emphasis = {"linewidth": 2.4, "zorder": 3} if name == "sbo" else {"linewidth": 1.1}
             axes.plot(np.arange(1, len(curve) + 1), curve, color=colour, label=OPTIMIZERS[name].label, **emphasis)
             lowest = min(lowest, curve[-1])
@@ -55,7 +57,7 @@ def draw_case(axes: Axes, case: str, runs: dict[str, list[Run]]) -> None:
 
 def draw_grid(stored: dict[str, dict[str, list[Run]]], titles: dict[str, str], path: Path) -> None:
     rows = -(-len(titles) // COLUMNS)
-    figure = Figure(figsize=(10, 2.4 * rows + 0.4), layout="constrained")
+    figure = Figure(figsize=(11, 2.4 * rows + 0.4), layout="constrained")
     legend = {}
     for index, (case, title) in enumerate(titles.items()):
         axes = figure.add_subplot(rows, COLUMNS, index + 1, title=title)

@@ -9,10 +9,13 @@ from scipy.stats import gmean
 from benchmarks.compare.roster import OPTIMIZERS
 from benchmarks.compare.runs import Run, evaluations_to, median_curve, median_gap
 from problems.catalog import CASES
+from problems.simulators.cases import SIMULATED
 
 GOOD_ENOUGH = 1e-4
 SOLVED = 1e-5
 MAX_RATIO = 100
+# A real simulator's optimum is known to about this gap. Its users stop early, so these shares of the budget all count.
+SIMULATED_FLOOR, CHECKPOINTS = 1e-3, (0.25, 0.5, 1.0)
 
 
 @dataclass(frozen=True)
@@ -25,18 +28,26 @@ class Standing:
     sooner: float | None
 
 
+def floor_of(case: str) -> float:
+    return SIMULATED_FLOOR if case in SIMULATED else 0.0
+
+
 def standing(case: str, runs: dict[str, list[Run]]) -> Standing:
-    curves = {name: median_curve(runs[name]) for name in runs if name != "sbo"}
+    curves, budget = {name: median_curve(runs[name]) for name in runs if name != "sbo"}, CASES[case].budget
     peer = min(curves, key=lambda name: (median_gap(runs[name]), evaluations_to(curves[name], GOOD_ENOUGH)))
-    theirs, ours = median_gap(runs[peer]), median_gap(runs["sbo"])
+    theirs, ours = (max(median_gap(runs[name]), floor_of(case)) for name in (peer, "sbo"))
     closer = 1.0 if theirs == ours else float(np.clip(theirs / ours, 1 / MAX_RATIO, MAX_RATIO))
     # Under noise a curve follows the best design visited, which no optimizer could have picked out.
     if CASES[case].noise or np.isinf(theirs):
         return Standing(peer, theirs, closer, None)
-    target = max(theirs, GOOD_ENOUGH)
-    quickest = min(evaluations_to(curve, target) for curve in curves.values())
-    needed = min(evaluations_to(median_curve(runs["sbo"]), target), 2 * CASES[case].budget)
-    return Standing(peer, theirs, closer, quickest / needed)
+    envelope, own = np.min(list(curves.values()), axis=0), median_curve(runs["sbo"])
+    targets = [max(envelope[round(share * budget) - 1], floor_of(case), GOOD_ENOUGH) for share in CHECKPOINTS]
+    ratios = [
+        evaluations_to(envelope, target) / min(evaluations_to(own, target), 2 * budget)
+        for target in targets
+        if np.isfinite(target)
+    ]
+    return Standing(peer, theirs, closer, float(gmean(ratios)))
 
 
 def tabulate(header: list[str], rows: list[list[object]]) -> str:

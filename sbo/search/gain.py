@@ -60,7 +60,7 @@ class ExpectedGain(Acquisition):
         m, (owners, limits, slopes) = self.frontier.values.shape[1], self.limits
         mean, deviation = self.models.outlook(U, np.append(np.arange(m), owners))
         deviation *= settings.DOUBT
-        cost = -self.frontier.weight * self._log_gain(mean[:, :m], deviation[:, :m])
+        cost = -self.frontier.weight * self._log_gain(mean[:, :m], (1 + self.optimism) * deviation[:, :m])
         hazard = self.models.hazard(U)
         cost -= settings.FAILURE_WEIGHT * log_ndtr(-hazard).sum(axis=1)
         cost += settings.RISK_COST * np.square(np.maximum(hazard + self.models.wariness, 0)).sum(axis=1)
@@ -105,5 +105,6 @@ class ExpectedGain(Acquisition):
         cost = cost + surprisal(-excess / deviation).sum(axis=1)
         G = np.full((len(U), goals.n_ieq), -np.inf)
         violation = goals.violation(np.hstack([G, self.equalities(U)]))
+        violation += np.maximum(self.models.risk(U) - settings.MOST_RISK, 0).sum(axis=1)
         np.maximum.at(G.T, self.limits[0] - goals.n_obj, (excess + settings.SURE_CLEARANCE * deviation).T)
         return np.repeat(cost[:, None], goals.n_obj, axis=1), G, self.forbid(U, violation)

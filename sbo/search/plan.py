@@ -46,7 +46,7 @@ def towards_minimum(situation: Situation, turn: Turn, region: Region, stance: St
     elif situation.exact:
         most_violation = min((1 - 1e-6) * ranking.violation[focus], most_violation)
     if stance.aim is Aim.GAIN:
-        acquisition: Acquisition = _expected_gain(situation, turn, region, focus if rival is None else rival)
+        acquisition: Acquisition = _expected_gain(situation, turn, region, stance, focus if rival is None else rival)
     else:
         models = situation.models(region).awaiting(turn.pending, [0])
         acquisition = Acquisition.of(models, stance.optimism, ranking.caution())
@@ -57,7 +57,7 @@ def towards_minimum(situation: Situation, turn: Turn, region: Region, stance: St
     )
 
 
-def _expected_gain(situation: Situation, turn: Turn, region: Region, rival: int) -> ExpectedGain:
+def _expected_gain(situation: Situation, turn: Turn, region: Region, stance: Stance, rival: int) -> ExpectedGain:
     """Designs under way are believed to turn out as predicted."""
     models, goals, level = situation.models(region), situation.landscape.goals, situation.ranking.level(rival)
     columns = np.arange(models.n_goals)
@@ -68,7 +68,7 @@ def _expected_gain(situation: Situation, turn: Turn, region: Region, rival: int)
     # While nothing is feasible, the objective only breaks ties.
     worst = situation.ranking.Y[region.rows, 0].max()
     frontier = Frontier.at(worst, settings.TIE_BREAK) if level is None else Frontier.at(level)
-    return ExpectedGain.of(models.awaiting(turn.pending, columns), frontier=frontier)
+    return ExpectedGain.of(models.awaiting(turn.pending, columns), stance.optimism, frontier=frontier)
 
 
 def first_design(situation: Situation, turn: Turn, plans: Iterable[Plan]) -> np.ndarray:

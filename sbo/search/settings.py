@@ -45,6 +45,8 @@ STALLED, FINISHED = 1e-3, 1e-7
 SURVEY_PERIOD, STALLED_PERIOD, FINISHED_PERIOD = 5, 3, 12
 # Every so many turns, another option of a choice competes with the descent.
 SWITCH_PERIOD = 2
+# Its optimism, over d / the number of its runs.
+UNTRIED = 0.6
 # Every so many turns the noise test is considered: often in the first NOISE_TEST_TURNS + 4d, and rarely after.
 NOISE_TEST_PERIOD, LATE_NOISE_TEST_PERIOD, NOISE_TEST_TURNS = 4, 20, 30
 # The turn within its period on which each of those falls, so that they seldom meet.
@@ -91,7 +93,7 @@ RIVAL_ROWS, RIVAL_SEPARATION, RIVAL_PROGRESS = 200, 0.02, 10 * STALLED
 # With this many outputs, each constraint gets fewer dictionaries to choose from.
 MANY_OUTPUTS = 8
 # So many constraints, the nearest to their limits, get atoms tuned to them. The others borrow those.
-TUNED_CONSTRAINTS = 12
+TUNED_CONSTRAINTS = 16
 # The model of failures sees so many runs of each kind. A design clears it by so much, and again for each of the last
 # FAILURE_MEMORY runs that failed.
 FAILURE_ROWS, FAILURE_CAUTION, FAILURE_MEMORY = 50, 0.4, 6
@@ -125,7 +127,7 @@ CUTS, LONG_CUTS, CUT_TOLERANCE, TANGENT_STEP = (6, 12), (3, 6), 1e-6, 1e-7
 
 
 class Aim(Enum):
-    GAIN = auto()  # The greatest expected gain.
+    GAIN = auto()  # The greatest expected gain. Optimism is the share by which the objective's deviation is raised.
     EXPLOIT = auto()  # The lowest optimistic prediction, which must beat the focus, and is polished finely.
 
 
@@ -154,8 +156,8 @@ LEAST_SPACING = 1e-9
 DOUBT, LEAST_DOUBT = 1.3, 1e-9
 # Powers in the expected gain: of the objective's while nothing is feasible, and of the chance that a run succeeds.
 TIE_BREAK, FAILURE_WEIGHT = 0.05, 2.0
-# The cost of the squared risk of failure. The chance alone would let a search that has converged try lost causes.
-RISK_COST = 30.0
+# The cost of the squared risk of failure, and its limit. By the chance alone, a converged search tries lost causes.
+RISK_COST, MOST_RISK = 30.0, 0.5
 # A limit that is cleared by so many deviations is as good as kept.
 SURE_CLEARANCE = 4.0
 # The distance from pending designs: as a share of theirs from the focus, and along a front.

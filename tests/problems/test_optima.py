@@ -37,6 +37,7 @@ PUBLISHED = {
     "coil_spring": {"turns": 9, "coil": 1.223041, "wire": 0.283},
 }
 BY_CONSTRUCTION = {
+    "three_concepts": {"concept": "keen", "a": 0, "b": 0, "c": 0.85, "d": 0.15, "e": 0, "f": 0},
     "switched_landscapes": {"kind": "funnel", "count": 7, "bypass": True, "x": -1, "y": -0.7, "z": 1.2},
     "lattice_ellipsoid": {f"x{i}": value for i, value in enumerate(mixed.LATTICE_MINIMIZER)},
 }
@@ -104,6 +105,12 @@ def test_no_coil_spring_on_a_grid_beats_the_optimum():
     grid = product(range(3, 20), np.linspace(0.6, 3, 100), mixed.WIRE_GAUGES)
     Y = np.array([problem.function(*design) for design in grid])
     assert 1 <= Y[(Y[:, 1:] <= 0).all(axis=1), 0].min() / CASES["coil_spring"].optimum < 1.02
+
+
+def test_no_stacking_sequence_beats_the_laminates_optimum():
+    angles = 45 * np.indices([3] * mixed.PLY_PAIRS, np.int8).reshape(mixed.PLY_PAIRS, -1).T.astype(float)
+    Y = mixed.laminate_outputs(angles)
+    assert Y[Y[:, 1] <= 0, 0].min() == pytest.approx(CASES["laminate"].optimum)
 
 
 def test_the_truss_is_in_equilibrium_with_its_loads():

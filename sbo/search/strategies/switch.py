@@ -9,6 +9,7 @@ import numpy as np
 from sbo.search import settings
 from sbo.search.plan import best_design, towards_minimum
 from sbo.search.regions import option_region, trust_region
+from sbo.search.settings import Aim, Stance
 from sbo.search.situation import Situation, Turn
 
 
@@ -22,7 +23,9 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
     ]
     if not others or not space.ordered.any():
         return turn.nothing
-    other = others[turn.number // settings.SWITCH_PERIOD % len(others)]
-    regions = trust_region(ranking, ranking.best)[0], option_region(ranking, *other)
-    plans = (towards_minimum(situation, turn, region, settings.HOPEFUL, ranking.best) for region in regions)
-    return best_design(situation, turn, plans)
+    axis, rows = others[turn.number // settings.SWITCH_PERIOD % len(others)]
+    # A few runs in many variables understate how much an option varies.
+    untried = Stance(Aim.GAIN, settings.UNTRIED * situation.landscape.d / len(rows))
+    home = towards_minimum(situation, turn, trust_region(ranking, ranking.best)[0], settings.HOPEFUL)
+    other = towards_minimum(situation, turn, option_region(ranking, axis, rows), untried, ranking.best)
+    return best_design(situation, turn, [home, other])

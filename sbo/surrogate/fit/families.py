@@ -18,16 +18,22 @@ def _pooled(size: int, common: float, own: float) -> np.ndarray:
 
 
 class RadialFamily:
-    """θ: the logarithm of an inverse length along each of `axes`, then, if rotated, the shears between them."""
+    """θ: the logarithm of an inverse length along each of `axes`, then the shears that turn them.
 
-    def __init__(self, Z: np.ndarray, shape: str, kind: str, axes: np.ndarray | None = None) -> None:
+    All axes turn if rotated. With a `rank`, only so many leading ones do, and the rest are expected to matter little.
+    """
+
+    def __init__(self, Z: np.ndarray, shape: str, kind: str, axes: np.ndarray | None = None, rank: int = 0) -> None:
         self.Z, self.shape, d = Z, shape, Z.shape[1]
         self.axes = np.eye(d) if axes is None else axes
-        self.rows, self.columns = np.tril_indices(d if kind == "rotated" else 0, -1)
-        self.start = np.concatenate([np.full(d, -0.5 * np.log(d / 2)), np.zeros(len(self.rows))])
-        self.precision = block_diag(
-            _pooled(d, 1.2, 0.15 if kind == "isotropic" else 0.9), np.eye(len(self.rows)) / 0.5**2
-        )
+        self.rows, self.columns = np.tril_indices(d, -1, d if kind == "rotated" else rank)
+        lengths = np.full(d, -0.5 * np.log(d / 2))
+        pooled = _pooled(d, 1.2, 0.15 if kind == "isotropic" else 0.9)
+        if rank:
+            lengths = np.where(np.arange(d) < rank, -0.5 * np.log(rank / 2), lengths - 2)
+            pooled = block_diag(_pooled(rank, 1.2, 0.9), _pooled(d - rank, 2.0, 0.3))
+        self.start = np.concatenate([lengths, np.zeros(len(self.rows))])
+        self.precision = block_diag(pooled, np.eye(len(self.rows)) / (0.2 if rank else 0.5) ** 2)
 
     def _metric(self, theta: np.ndarray) -> np.ndarray:
         d = self.Z.shape[1]

@@ -139,6 +139,7 @@ class Centred:
     bowl    adds |z|² to the trend, which finds the middle of a funnel from few rows
     profile lets neighbouring inputs have like slopes, as the stations along a beam or a blade do
     axes    columns that get a length each, in place of the inputs
+    rank    how many of the leading axes are tuned, as the only directions that matter much
     """
 
     view: View
@@ -151,6 +152,7 @@ class Centred:
     profile: bool = False
     likelihood: Likelihood = field(default_factory=Gaussian)
     axes: np.ndarray | None = None
+    rank: int = 0
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Fit:
         outputs = WarpedOutputs.of(y, self.view.warps)
@@ -186,7 +188,7 @@ class Centred:
     def _family(self, X: np.ndarray) -> RadialFamily | FactorFamily:
         Z = self.view.inputs.forward(X)
         factor = self.family == "factor"
-        return FactorFamily(Z, self.shape) if factor else RadialFamily(Z, self.shape, self.family, self.axes)
+        return FactorFamily(Z, self.shape) if factor else RadialFamily(Z, self.shape, self.family, self.axes, self.rank)
 
     def _kernel(self, evidence: _Evidence, point: _Point) -> tuple[tuple[CentredAtoms, ...], float]:
         """The tuned atoms, and the noise as a share of σ²."""

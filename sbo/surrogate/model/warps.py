@@ -129,7 +129,7 @@ def power_warps(y: np.ndarray, constraint: bool = False) -> list[OutputWarp]:
 
 
 def skew_warps(y: np.ndarray, end: float, widths: Sequence[float]) -> list[OutputWarp]:
-    """Logarithms about points beyond one `end` of `y`, by each of `widths` times that end's distance from the median."""
+    """Logarithms about points beyond one `end` of `y`, by each of `widths` times its distance from the median."""
     span = float(np.median(y)) - end
     return [OutputWarp("log", end - width * span, width * span) for width in widths if abs(span) > 1e-9 * np.ptp(y)]
 

@@ -22,7 +22,7 @@ from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Policy, Trial
 
 # The dictionaries that compete with plain radial atoms.
-Rival = Literal["gaussian", "isotropic", "rotated", "valley", "factor", "factor2", "folded", "ridge"]
+Rival = Literal["rotated", "valley", "folded", "ridge"]
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,8 @@ class Quick(Policy[Expansion]):
         view, y = View(_likeliest(probes).expansion.inputs, _warps(observations)), observations.y
         centred = partial(_centred, observations)
         recipes: dict[Rival, Callable[[], Recipe]] = {
-            "gaussian": lambda: centred(view, shape="gaussian"),
-            "isotropic": lambda: centred(replace(view, inputs=observations.scalings.isotropic), family="isotropic"),
             "rotated": lambda: centred(view, family="rotated", steps=settings.ROTATED_STEPS),
             "valley": lambda: centred(view, axes=_valley_axes(view.inputs.forward(observations.X), y)),
-            "factor": lambda: centred(view, family="factor", length=0.4),
-            "factor2": lambda: centred(view, family="factor", shape="gaussian"),
             "folded": lambda: Folded(centred(View(view.inputs))),
         }
         return [recipe() for rival, recipe in recipes.items() if self.affords(rival, observations)]
@@ -83,22 +79,12 @@ class Quick(Policy[Expansion]):
     def affords(self, rival: Rival, observations: Observations) -> bool:
         (n, d), objective = observations.X.shape, not observations.constraint
         spare = objective or not self.frugal
-        return (
-            rival not in settings.OFF
-            and {
-                "gaussian": spare,
-                "isotropic": objective and d > 1,
-                "rotated": spare and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 1.5 * d,
-                "valley": objective and n > 2 * d > 2 and not observations.noisy,
-                "factor": objective and d > 1 and n > 1.5 * d and n * n * d < settings.QUICK_FACTOR_NUMBERS,
-                "factor2": objective and d > 1 and n > 1.5 * d and n * n * d < settings.QUICK_FACTOR_NUMBERS,
-                "folded": spare
-                and not objective
-                and n > d + 2
-                and np.median(observations.y) > 0 < np.ptp(observations.y),
-                "ridge": objective and n >= 2 * d + 4 and not observations.noisy,
-            }[rival]
-        )
+        return {
+            "rotated": spare and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 1.5 * d,
+            "valley": objective and n > 2 * d > 2 and not observations.noisy,
+            "folded": spare and not objective and n > d + 2 and np.median(observations.y) > 0 < np.ptp(observations.y),
+            "ridge": objective and n >= 2 * d + 4 and not observations.noisy,
+        }[rival]
 
     def choose(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> Expansion:
         best = _likeliest([trial for trial in probes + trials if isinstance(trial.recipe, Centred | Folded)])
@@ -149,17 +135,19 @@ def _likeliest(trials: list[Trial]) -> Fit:
 
 
 def _against_ridges(observations: Observations, rival: Fit) -> Expansion:
-    """Tune ridge atoms, which can win by themselves, or by lending radial atoms the axes that they have found."""
+    """Tune ridge atoms, which can win by themselves, or by lending radial atoms the few directions that they have found."""
     X, y, view = observations.X, observations.y, View(observations.scalings.isotropic, [rival.expansion.warp])
     ridges, Z = Ridges(view, steps=settings.QUICK_RIDGE_STEPS).fit(X, y), view.inputs.forward(X)
     slopes = sum((term.atoms.gradient(Z, term.weights) for term in ridges.expansion.terms), np.zeros(Z.shape))
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
-    turned = _centred(observations, view, axes=np.linalg.eigh(slopes.T @ slopes)[1]).fit(X, y)
-    best = turned if turned.evidence - settings.AXES_HANDICAP > rival.evidence else rival
+    along = partial(_centred, observations, replace(view, warps=_warps(observations)), steps=settings.RANK_STEPS)
+    axes = np.linalg.eigh(slopes.T @ slopes)[1][:, ::-1]
+    fits = [along(axes=axes, rank=rank).fit(X, y) for rank in settings.RANKS if 2 * rank <= X.shape[1]]
+    best = max([rival, *fits], key=attrgetter("evidence"))
     better_half = np.argsort(y, kind="stable")[: len(y) // 2]
     errors = np.abs([ridges.residuals, best.residuals])[:, better_half]
     own, other = np.log(errors + 1e-12 * np.ptp(y)).mean(axis=1)
     if own + np.log(settings.LEFT_OUT_RIDGE_HANDICAP) < other:
         # Their own posterior ignores that their directions were tuned, so the radial atoms' stands in.
-        return replace(turned.expansion, terms=ridges.expansion.terms)
+        return replace(_centred(observations, view, axes=axes).fit(X, y).expansion, terms=ridges.expansion.terms)
     return best.expansion

@@ -22,12 +22,10 @@ LEAST_LOG_RADIUS = 0.05
 # The width of the one logarithm among `skew_warps` that is tried.
 SKEW = 2.0
 QUICK_ROTATED_INPUTS = 20
-# Factor atoms hold several arrays of inputs × rows² numbers.
-QUICK_FACTOR_NUMBERS = 120_000
 # Leave-one-out errors flatter tuned atoms, so ridge atoms must beat the others' by this factor.
 LEFT_OUT_RIDGE_HANDICAP = 2.0
-# Likewise axes that were tuned on the same rows, by this much log evidence.
-AXES_HANDICAP = 5.0
+# The numbers of directions that radial atoms take from ridge atoms, and the steps in which they tune them.
+RANKS, RANK_STEPS = (1, 2, 3), 60
 # A constraint whose rows all clear it by this share of their range needs no more than a plane.
 SLACK_SHARE = 0.5
 
@@ -93,4 +91,3 @@ LEADING_MODES, BAND_GROWTH, MOST_MODES = 6, 2, 160
 BAND_CENTRES, BAND_NOISE = 1000, 1e-9
 # Modes end where the rest hold this share of the squared error so far, or a band misses this share of its variance.
 NEGLIGIBLE_MODES, UNPREDICTABLE = 0.02, 0.95
-OFF = ("gaussian", "isotropic", "factor", "factor2", "ridge")
