@@ -152,6 +152,9 @@ RESPONSE_RETREAT = Retreat(
     0.9, 0.6, tuple(Stance(Aim.EXPLOIT, optimism) for optimism in (0, 1, 0, 2)), Stance(Aim.EXPLOIT, 0.3)
 )
 LEAST_SPACING = 1e-9
+# A fit that takes ripples for noise promises the same gain at a run again. So designs keep apart by up to this share
+# of the radius, which they reach at ROUGH_NOISE of a goal's variance.
+ROUGH_SPACING, ROUGH_NOISE = 0.03, 0.01
 # Tuning makes a model surer than it should be, by about this factor on real solvers. No doubt is below LEAST_DOUBT.
 DOUBT, LEAST_DOUBT = 1.3, 1e-9
 # Powers in the expected gain: of the objective's while nothing is feasible, and of the chance that a run succeeds.
@@ -187,6 +190,8 @@ POPULATION, GENERATIONS, USER_PREDICTIONS = 32, 3, 600
 SLACK_SHARE = 0.3
 # A winner this many radii from the focus may have left its basin, so the focus is polished too.
 STRAY_SHARE = 0.3
+# One within this many is hemmed in by sharp models.
+HEMMED_SHARE = 0.15
 # SLSQP's iterations and tolerance: for a design that joins a front, one that exploits, and exact models.
 ROUGH_POLISH, FINE_POLISH, EXACT_POLISH = (15, 1e-5), (30, 1e-8), (90, 1e-12)
 # A misfit spans decades within a region, so its tolerance is that of exact models.

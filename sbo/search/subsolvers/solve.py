@@ -108,10 +108,20 @@ class Subsolver:
             points += [pool.U[self.random.choice(firsts)]] if len(firsts) else []
         if self.aim is Aim.EXPLOIT and np.abs(pool.U[0] - focus).max() > settings.STRAY_SHARE * self.region.radius:
             points.append(focus)
-        if self.aim is Aim.GAIN and len(self.acquisition.columns) <= settings.TUNED_CONSTRAINTS:
-            # The gain has a hill in each gap between the runs, and the highest is often far from the focus.
-            points += list(Pool.ranked([self.scored[0].only(slice(1, UNIFORM))]).U[:1])
+        if isinstance(self.acquisition, ExpectedGain):
+            points += self._further_starts(self.acquisition, pool.U[0], focus)
         return [(point, np.eye(self.goals.n_obj)[:1]) for point in points]
+
+    def _further_starts(self, gain: ExpectedGain, best: np.ndarray, focus: np.ndarray) -> list[np.ndarray]:
+        """Where the models are sharp, the gain is too steep to climb far, but its peak is near that of the means."""
+        movable, single = ~self.space.discrete, gain.frontier.values.shape[1] == 1
+        if single and movable.any() and np.abs(best - focus).max() < settings.HEMMED_SHARE * self.region.radius:
+            means = replace(Acquisition.of(gain.models, caution=1.0), columns=gain.columns)
+            return [polish(means, best, movable, np.eye(1, self.goals.n_obj), 0.0, settings.FINE_POLISH)]
+        if len(gain.columns) > settings.TUNED_CONSTRAINTS:
+            return []
+        # The gain has a hill in each gap between the runs, and the highest is often far from the focus.
+        return list(Pool.ranked([self.scored[0].only(slice(1, UNIFORM))]).U[:1])
 
     def _starts_on_front(self, pool: Pool, elsewhere: list[np.ndarray], volume: Hypervolume) -> list[Start]:
         each = np.eye(self.goals.n_obj)

@@ -135,7 +135,7 @@ def _likeliest(trials: list[Trial]) -> Fit:
 
 
 def _against_ridges(observations: Observations, rival: Fit) -> Expansion:
-    """Tune ridge atoms, which can win by themselves, or by lending radial atoms the few directions that they have found."""
+    """Tune ridge atoms, which can win alone, or by lending radial atoms the few directions that they find."""
     X, y, view = observations.X, observations.y, View(observations.scalings.isotropic, [rival.expansion.warp])
     ridges, Z = Ridges(view, steps=settings.QUICK_RIDGE_STEPS).fit(X, y), view.inputs.forward(X)
     slopes = sum((term.atoms.gradient(Z, term.weights) for term in ridges.expansion.terms), np.zeros(Z.shape))
