@@ -5,7 +5,7 @@ from typing import Any
 
 # Names load on first use, so that `sbo --help` and `sbo status` do not wait for scikit-learn.
 _HOMES = {
-    "SBO": "sbo.algorithm",
+    "SBO": "sbo.algorithm.adapter",
     "DictionaryRegressor": "sbo.surrogate.regressor",
     "SigmoidRegressor": "sbo.surrogate.papers.sigmoid",
     "IncrementalRegressor": "sbo.surrogate.papers.incremental",
@@ -19,11 +19,17 @@ _HOMES = {
     "ResponseProblem": "sbo.evaluation.response_problem",
     "SolverProblem": "sbo.evaluation.solver.problem",
     "read_results": "sbo.study.results",
+    "run_study": "sbo.study.running",
+    "repeat_runs": "sbo.study.running",
+    "forget_runs": "sbo.study.editing",
+    "restore_runs": "sbo.study.editing",
+    "keep_runs": "sbo.study.editing",
+    "reread_runs": "sbo.study.editing",
     "read_table": "sbo.tables",
     "save": "sbo.exchange.model_file",
     "load": "sbo.exchange.model_file",
-    "Report": "sbo.report.document",
-    "export": "sbo.exchange.formats",
+    "Report": "sbo.study.reporting",
+    "export": "sbo.study.exporting",
 }
 
 __all__ = list(_HOMES)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -53,6 +53,10 @@ class SBO(Copying, Algorithm):
         Those to be searched on a log scale.
     store : path
         An SQLite file that records every evaluation. The same call resumes from it.
+    old_runs : "keep" or "guide"
+        After a change to the problem, the stored runs still hold; or they only guide the search.
+    was : dict
+        For each variable that the stored runs lack, by name, the value that it had in them.
     workers : int
         The number of evaluations to run at once; in local processes unless there is an `executor`.
     executor : concurrent.futures.Executor or Dask client
@@ -82,6 +86,9 @@ class SBO(Copying, Algorithm):
         workers: int | None = None,
         executor: Any = None,
         log_scale: Iterable[str | int] | None = None,
+        *,
+        old_runs: str | None = None,
+        was: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         options.check_names(kwargs, options.OWN + options.PYMOO)
@@ -89,6 +96,7 @@ class SBO(Copying, Algorithm):
         self.batch_size, self.initial, self.surrogate, self.inner = batch_size, initial, surrogate, inner
         self.cheap_constraints, self.log_scale = cheap_constraints, log_scale
         self.store, self.workers, self.executor = store, workers, executor
+        self.old_runs, self.was = old_runs, was
         options.check_values(self)
         self._has_run = False
 

@@ -13,6 +13,8 @@ from sbo.search.smoothing import smoothed
 from sbo.search.strategies.noise_test import suspicion
 from sbo.search.task import Task
 
+ONLY_GUIDES = "The old runs only guide, and they count against the budget. Raise that to get a result."
+
 
 class AllFailedWarning(RuntimeWarning):
     """No evaluation of a run has succeeded."""
@@ -27,7 +29,7 @@ def noise_remark(task: Task, study: Study) -> str:
     runs = study.runs[study.runs.informative]
     best = np.flatnonzero(np.isin(runs.ids, study.best_ids))
     if not len(best):
-        return ""
+        return ONLY_GUIDES * bool(study.runs.guiding.any() and runs.description.n_obj and not runs.succeeded.any())
     situation, description = Situation(task, runs), runs.description
     if not (noisy := situation.landscape.noisy).any():
         early = len(runs) <= settings.NOISE_TEST_TURNS + 4 * situation.landscape.d
@@ -55,6 +57,7 @@ def conclusion(study: Study, stop: Stop, budget: float, recent_failures: np.ndar
     message = {
         "budget": f"The budget of {budget} evaluations is spent.",
         "exhausted": f"The space is used up: no new design is left after {study.spent} evaluations.",
+        "listed": "The designs that were asked for have been run.",
         "interrupted": f"Interrupted after {study.spent} evaluations.",
     }.get(stop, f"The termination criterion was met after {study.spent} evaluations.")
     if failed:

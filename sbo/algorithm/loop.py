@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from sbo.algorithm.admission import check_admitted
 from sbo.algorithm.audit import Audit
 from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark
+from sbo.algorithm.guidance import guided_proposal
+from sbo.algorithm.verdict import best_ids
 from sbo.calibration.measurements import measurements_of
 from sbo.core.cheap import admitted
 from sbo.core.runs import Evaluation, Runs, Status
-from sbo.core.space import Space
-from sbo.core.study import Stop
+from sbo.core.study import Stop, Study
 from sbo.core.threads import one_thread
 from sbo.evaluation.attempt import Simulator
 from sbo.evaluation.cases import case_folders, ended
@@ -26,9 +28,7 @@ from sbo.evaluation.scheduler import Finished, Scheduler, run_here
 from sbo.evaluation.simulators import PymooSimulator
 from sbo.evaluation.solver.job import stop_attempt
 from sbo.evaluation.store.sql import StoreError
-from sbo.search.best import best_rows
 from sbo.search.equalities import in_scale
-from sbo.search.proposal import propose
 from sbo.search.task import Task
 
 # A run gives up after this many failures without one success: two for each free variable, within these limits.
@@ -61,10 +61,8 @@ class Loop:
         # The runs that this process has seen to their end. A resumed study gets its chance again.
         self._seen: list[int] = []
         self._exhausted, self._resumed, self._proposal_seconds = False, False, 0.0
-        designs = initial.X[initial.pending]
-        for row in np.flatnonzero(~self._admits(designs)):
-            place = initial.log["name"][initial.pending][row] or f"initial: design {row + 1}"
-            raise ValueError(f"{place} is still to be run, but {_fault(self.space, designs[row])}")
+        places = [name or f"initial: design {row}" for row, name in enumerate(initial.log["name"][initial.pending], 1)]
+        check_admitted(task, initial[initial.pending], places)
 
     @property
     def is_modelling(self) -> bool:
@@ -115,6 +113,7 @@ class Loop:
             stop="",
             message="",
             remark="",
+            resume=Study.resume,
         )
         self._audit = Audit.of(ledger.runs)
         self.update_best()
@@ -151,9 +150,9 @@ class Loop:
         lost = runs.status == Status.LOST
         owed = np.vstack([self.initial.X[self.initial.pending], runs.X[lost]])
         owed = owed[self._admits(owed)]
-        X = owed[_not_in(owed, runs.X[runs.informative])][:count]
+        X = owed[not_in(owed, runs.X[runs.informative])][:count]
         X = X if len(X) else self._audit.repeat(self.ledger.study)
-        X = X if len(X) else propose(self.task, runs, count)
+        X = X if len(X) else guided_proposal(self.task, runs, count)
         self._exhausted = not len(X) and not in_flight
         batch = self.ledger.add(X)
         self._proposal_seconds += (time.perf_counter() - began - self._proposal_seconds) / 4
@@ -201,8 +200,8 @@ class Loop:
                 self.ledger.amend([], description)
             self._audit = self._audit.updated(self.task, self.ledger)
             runs = self.ledger.runs
-            runs = runs[runs.informative & ~self._audit.doubted(runs)]
-            self.ledger.note(best_ids=sorted(runs.ids[best_rows(self.task, runs)].tolist()))
+            doubted = runs.ids[self._audit.doubted(runs)].tolist()
+            self.ledger.note(best_ids=best_ids(self.task, runs, doubted), doubted_ids=doubted)
 
     def reason_to_stop(self) -> Stop:
         runs, space = self.ledger.runs, self.space
@@ -241,16 +240,7 @@ class Loop:
             self.enter(scheduler.close())
 
 
-def _fault(space: Space, x: np.ndarray) -> str:
-    for variable, value in zip(space.variables, x.tolist(), strict=True):
-        if not variable.lower <= value <= variable.upper:
-            return f"its {variable.name} of {value:g} is outside the bounds, {variable.lower:g} to {variable.upper:g}"
-        if variable.kind != "real" and value % 1:
-            return f"its {variable.name} of {value:g} is not a whole number"
-    return "it breaks a cheap constraint"
-
-
-def _not_in(wanted: np.ndarray, present: np.ndarray) -> list[int]:
+def not_in(wanted: np.ndarray, present: np.ndarray) -> list[int]:
     """The rows of `wanted` that `present` lacks. A design that is wanted twice must be there twice."""
     counts = Counter(map(tuple, present.tolist() if len(wanted) else []))
     missing = []

@@ -17,10 +17,21 @@ from sbo.core.runs import Runs
 from sbo.core.wording import nearest
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import PymooSimulator, simulator_of
-from sbo.evaluation.variables import takes_dicts, with_log_scale
+from sbo.evaluation.variables import takes_dicts, with_former_values, with_log_scale
 from sbo.search.task import Task
 
-OWN = ("batch_size", "initial", "surrogate", "inner", "cheap_constraints", "log_scale", "store", "workers", "executor")
+OWN: tuple[str, ...] = (
+    "batch_size",
+    "initial",
+    "surrogate",
+    "inner",
+    "cheap_constraints",
+    "log_scale",
+    "store",
+    "workers",
+    "executor",
+)
+OWN += ("old_runs", "was")
 PYMOO = tuple(name for name in inspect.signature(Algorithm).parameters if name != "kwargs")
 
 
@@ -35,7 +46,7 @@ def loop_of(options: Any) -> Loop:
             "drop workers and executor, or move that work into _evaluate"
         )
     space = with_log_scale(simulator.description.space, options.log_scale)
-    description = replace(simulator.description, space=space)
+    description = replace(simulator.description, space=with_former_values(space, options.was))
     if description.n_obj < 1:
         raise ValueError("the problem has no objective; give it n_obj of at least 1")
     size, initial = read_initial(options.initial, description)
@@ -43,7 +54,7 @@ def loop_of(options: Any) -> Loop:
     cheap = cheap_constraints(options.cheap_constraints, space, takes_dicts(problem))
     task = Task(int(seed), cheap, size, options.surrogate, options.inner)
     rehearse(task, description)
-    ledger = Ledger(description, options.store, simulator)
+    ledger = Ledger(description, options.store, simulator, options.old_runs)
     exclusive = isinstance(options.initial, Runs) or not initial.pending.all()
     return Loop(task, simulator, ledger, initial, workers, options.seed is None, exclusive)
 

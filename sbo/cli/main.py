@@ -4,6 +4,7 @@ import typer
 
 from sbo.cli.errors import guarded
 from sbo.cli.report_commands import export, report
+from sbo.cli.runs_commands import forget, keep, repeat, reread, restore
 from sbo.cli.study_commands import init, run, status
 from sbo.cli.table_commands import design, fit, predict, suggest
 
@@ -18,3 +19,8 @@ app = typer.Typer(
 
 for command in (init, run, status, report, design, fit, predict, suggest, export):
     app.command()(guarded(command))
+
+runs = typer.Typer(help="Forget, repeat or reread a study's runs.", no_args_is_help=True, rich_markup_mode=None)
+for edit in (forget, restore, repeat, reread, keep):
+    runs.command()(guarded(edit))
+app.add_typer(runs, name="runs")

@@ -14,17 +14,17 @@ from sbo.evaluation.store import StoreError, read_store
 
 
 @contextmanager
-def progress(store: Path, quiet: bool) -> Iterator[Callable[[Any], None]]:
-    """Yield the callback for SBO."""
+def progress(store: Path, quiet: bool) -> Iterator[Callable[[Study, list[str]], None]]:
+    """Yield what to call with the study, and the names of the runs that have just ended."""
 
-    def print_new(algorithm: Any) -> None:
-        study = algorithm.study
-        new = np.isin(study.runs.log["name"], [] if quiet else algorithm.off.get("attempt").tolist())
+    def print_new(study: Study, names: list[str]) -> None:
+        study = study.as_shown()
+        new = np.isin(study.runs.log["name"], [] if quiet else names)
         for evaluation in study.runs.evaluations(new):
             line = evaluation_line(study, evaluation)
             if not terminal:
-                print(f"{line} | {best_line(study)} | {headline(study)}", file=sys.stderr, flush=True)
-            elif evaluation.state == "failed" or evaluation.id in study.best_ids:
+                print(" | ".join(filter(None, (line, best_line(study), headline(study)))), file=sys.stderr, flush=True)
+            elif evaluation.state == "failed" or evaluation.id in study.best_ids or not study.description.n_obj:
                 print(line, file=sys.stderr)
 
     terminal = sys.stderr.isatty() and not quiet

@@ -33,26 +33,26 @@ def report(
     check_output(output, [source, store])
 
     from sbo.study.replacing import check_own_output
-    from sbo.study.reporting import report_on
+    from sbo.study.reporting import Report
 
     if not force:
         check_own_output(output, b"<!DOCTYPE html>", "web page")
-    report_on(source, show, title).write(output)
+    Report(source, show, title).write(output)
     typer.echo(f"Wrote {output}")
 
 
 def export(
-    model: Annotated[Path, typer.Argument(help="A model file from `sbo fit`.")],
+    model: Annotated[Path, typer.Argument(help="A model file from `sbo fit`, or a study to fit one to.")],
     output: Annotated[Path, typer.Argument(help="The file to write: NAME.c or NAME.onnx.")],
     force: Force = False,
 ) -> None:
     """Write a fitted model as C99 source or as ONNX."""
-    check_output(output, [model])
+    check_output(output, [model, store_of(model)])
 
-    from sbo.exchange import formats, model_file
+    from sbo.study import exporting
     from sbo.study.replacing import check_own_output
 
     if not force and output.suffix.lower() in (".c", ".onnx"):
         check_own_output(output, b"sbo", "model that sbo exported")
-    formats.export(model_file.load(model), output)
+    exporting.export(model, output)
     typer.echo(f"Wrote {output}")

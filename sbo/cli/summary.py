@@ -35,6 +35,7 @@ def summarize(study: Study) -> dict[str, Any]:
             for best, cases in zip(study.best, _limiting(study), strict=True)
         ],
         "failures": [{"id": e.id, "folder": e.name, "reason": e.reason} for e in study.failures],
+        "notes": list(study.notes),
         "units": study.description.all_units,
     }
 
@@ -52,6 +53,7 @@ def _counts(study: Study) -> dict[str, int]:
         "interrupted": pending * (not study.running),
         "failed": int((runs.failed & ~runs.earlier).sum()),
         "earlier": int(runs.earlier.sum()),
+        **{state: int((runs.states == state).sum()) for state in ("stale", "guiding", "forgotten")},
     }
 
 
@@ -91,7 +93,7 @@ def headline(study: Study) -> str:
 def best_line(study: Study) -> str:
     best = study.best
     if not best:
-        return "no result yet"
+        return "no result yet" * bool(study.description.n_obj)
     if names := broken(study.description, best[0]):
         return f"nothing feasible yet; #{best[0].id} is closest, and breaks {', '.join(names)}"
     if study.description.n_obj > 1:
@@ -110,7 +112,7 @@ def evaluation_line(study: Study, evaluation: Evaluation) -> str:
 def report_lines(study: Study) -> list[str]:
     lines = [f"{study.description.name or 'study'}: {state_of(study)}; {headline(study)}"]
     if state_of(study) == "interrupted":
-        lines.append("`sbo run` resumes it.")
+        lines.append(f"`{study.resume}` resumes it.")
     elif study.stop == "exhausted":
         lines.append(study.message)
     best = study.best
@@ -128,6 +130,9 @@ def report_lines(study: Study) -> list[str]:
         shown = [best[row] for row in sorted({row * (len(best) - 1) // (LISTED - 1) for row in range(LISTED)})]
         lines += ["", f"The Pareto front has {len(best)} designs{', among them' * (len(best) > LISTED)}:"]
         lines += [f"  {evaluation_line(study, evaluation)}" for evaluation in shown]
+    elif not study.description.n_obj and len(done := np.flatnonzero(study.runs.succeeded)):
+        lines += ["", f"There is no objective. The {'latest ' * (len(done) > LISTED)}results:"]
+        lines += [f"  {evaluation_line(study, evaluation)}" for evaluation in study.runs.evaluations(done[-LISTED:])]
     if study.remark and study.stop != "exhausted":
         lines += ["", study.remark]
     if study.running and (jobs := running_line(study)):
@@ -140,7 +145,7 @@ def report_lines(study: Study) -> list[str]:
             f"  {n} x {one_line(reason)} (latest: #{latest[reason].id})" for reason, n in counts.most_common(LISTED)
         ]
         lines += [f"  and {len(counts) - LISTED} other reasons"] * (len(counts) > LISTED)
-    return lines
+    return [*lines, *[""] * bool(study.notes), *study.notes]
 
 
 def running_line(study: Study) -> str:
@@ -173,8 +178,10 @@ def _ages(study: Study) -> dict[int, float]:
 
 
 def _objectives(description: Description, evaluation: Evaluation) -> str:
-    objectives = (output for output in description.outputs if output.sense)
-    return ", ".join(f"{o.name} = {quantity(evaluation.values[o.name], o.unit)}" for o in objectives)
+    """Or the first outputs, if there are none."""
+    read = [output for output in description.outputs if output.name in evaluation.values]
+    shown = [output for output in read if output.sense] or read[: LISTED // 2]
+    return ", ".join(f"{o.name} = {quantity(evaluation.values[o.name], o.unit)}" for o in shown)
 
 
 def _limit(output: Output) -> str:

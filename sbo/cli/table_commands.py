@@ -31,7 +31,9 @@ def design(
     count: Annotated[int | None, typer.Option("--count", "-n", help="How many; 10 a variable if absent.")] = None,
     method: Annotated[str, typer.Option(help="lhs, sobol or factorial.")] = "lhs",
     levels: Annotated[list[str] | None, typer.Option(help="Of a factorial: 3 for all, or width=5 for one.")] = None,
-    existing: Annotated[list[Path] | None, typer.Option(help="A table whose gaps the new designs fill.")] = None,
+    existing: Annotated[
+        list[Path] | None, typer.Option(help="A table whose gaps the new designs fill; the study's runs if absent.")
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="The study's seed if absent.")] = None,
     output: Output = None,
     sheet: Sheet = None,
@@ -58,7 +60,10 @@ def design(
 
 def suggest(
     study: StudyPath,
-    tables: Annotated[list[Path] | None, typer.Argument(metavar="[TABLE]...", help="The runs so far.")] = None,
+    tables: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[TABLE]...", help="The runs so far; those in the study's store if absent."),
+    ] = None,
     count: Annotated[int, typer.Option("--count", "-n", help="How many designs to suggest.")] = 1,
     output: Output = None,
     failed_value: FailedValue = None,
@@ -89,7 +94,7 @@ def suggest(
 
 
 def fit(
-    tables: Annotated[list[Path], typer.Argument(metavar="TABLE...", help=FORMATS)],
+    tables: Annotated[list[Path], typer.Argument(metavar="TABLE...", help=f"{FORMATS} Or one study, for its results.")],
     outputs: Annotated[list[str] | None, typer.Option("--outputs", "-y", help="Columns to predict: a,b or y*.")] = None,
     inputs: Annotated[
         list[str] | None, typer.Option("--inputs", "-x", help="Columns to predict from; the others if absent.")
@@ -108,22 +113,27 @@ def fit(
     encoding: Encoding = None,
     force: Force = False,
 ) -> None:
-    """Fit a model to one table or several, and report its cross-validated error."""
+    """Fit a model to a study or to tables, and report its cross-validated error."""
     from sbo.cli.fit_summary import fit_lines, summarize_fit
     from sbo.core.files import check_output
-    from sbo.study.fitting import fit_model
+    from sbo.study.fitting import fit_model, study_among, study_runs
+    from sbo.study.places import store_of
     from sbo.study.replacing import check_own_output
     from sbo.study.setup import load_setup
     from sbo.tables.training import training_runs, wanted_columns
 
-    output = output or tables[0].with_suffix(".sbo")
+    source = study_among(tables)
+    output = output or store_of(tables[0]).with_suffix(".sbo")
     setup = load_setup(study) if study else None
-    check_output(output, [*tables, *([setup.path] if setup else [])])
+    check_output(output, [*tables, store_of(tables[0]), *([setup.path] if setup else [])])
     if not force:
         check_own_output(output, b"model.json", "model file")
-    description = setup.description.tabulated if setup else None
-    table = _load(tables, wanted_columns(outputs, inputs, description), sheet, decimal, header, encoding)
-    runs = training_runs(table, outputs, inputs, categorical, _failed_values(failed_value), description)
+    if source:
+        table, runs = study_runs(source, outputs, inputs, categorical, _failed_values(failed_value))
+    else:
+        description = setup.description.tabulated if setup else None
+        table = _load(tables, wanted_columns(outputs, inputs, description), sheet, decimal, header, encoding)
+        runs = training_runs(table, outputs, inputs, categorical, _failed_values(failed_value), description)
     _tell(table.report)
 
     from sbo.exchange.model_file import save

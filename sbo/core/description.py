@@ -111,6 +111,8 @@ class Description:
     derive         gives the outputs that are no responses, from X and the responses of n runs
     version        counts the solvers that the study has had: it rises when one is found to have changed
     derivation     a digest of the expressions and data behind `derive`
+    added          for each variable that came later, the number of the last run that lacked it
+    stated         what else a study file says, by key, so that a reader can tell whether that has changed
     """
 
     space: Space
@@ -131,6 +133,8 @@ class Description:
     counts: dict[str, Count] = field(default_factory=dict)
     version: int = 1
     derivation: str = ""
+    added: dict[str, int] = field(default_factory=dict)
+    stated: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not (self.responses or self.arrays or self.open or self.derive):

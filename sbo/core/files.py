@@ -15,6 +15,9 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
     """Text with every line ending as \\n. Without an `encoding`: by its byte-order mark, else UTF-8 or Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
+    if not data:
+        # The library would log that it could not decode this.
+        return ""
     text = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"]).unicode_markup
     return (text or "").replace("\r\n", "\n").replace("\r", "\n")
 
@@ -52,6 +55,14 @@ def whole_file(path: PathLike) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def relative_path(path: Path, start: Path) -> str:
+    """With forward slashes; the full path if it lies on another drive."""
+    try:
+        return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
+    except ValueError:
+        return path.resolve().as_posix()
 
 
 def is_disk_full(error: BaseException) -> bool:

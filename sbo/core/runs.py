@@ -15,6 +15,7 @@ import numpy as np
 from sbo.core.description import AXIS, Description, RunFault
 from sbo.core.failures import marked
 from sbo.core.tallies import Tally, shortfalls
+from sbo.core.wording import runs_named
 
 
 class Status(IntEnum):
@@ -25,6 +26,11 @@ class Status(IntEnum):
     LOST = 3
     # Its values are kept, but no longer hold.
     STALE = 4
+    # An earlier solver made it. It shows the search where to look, and is never the result.
+    GUIDING = 5
+
+
+ASIDE = {"forgotten": "it was forgotten on request", "guiding": "an earlier solver made it"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,7 @@ class Evaluation:
     arrays   its other responses
     version  that of the solver which made it (`Description.version`); 0 if unknown
     tallies  what each reduced response was made from; None in a run from before they were kept
+    forgotten  set aside by the user, whatever its status, which it keeps for the day that it is restored
     """
 
     id: int
@@ -50,10 +57,13 @@ class Evaluation:
     version: int = 0
     tallies: dict[str, Tally] | None = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    forgotten: bool = False
 
     @property
     def state(self) -> str:
-        """One of pending, done, failed and stale."""
+        """One of pending, done, failed, stale, guiding and forgotten."""
+        if self.forgotten:
+            return "forgotten"
         return "failed" if self.status == Status.LOST else self.status.name.lower()
 
     def set_aside(self, reason: str) -> "Evaluation":
@@ -67,6 +77,7 @@ class Evaluation:
 
 _LOGGED: dict[str, type] = {"id": int, "name": object, "status": np.int8, "reason": object}
 _LOGGED |= {"started": float, "ended": float, "earlier": bool, "version": int, "tallies": object, "arrays": object}
+_LOGGED |= {"forgotten": bool}
 # Each run's `derived` is a dict that all views of it share, so that its goals are computed once.
 _LOG = np.dtype([*_LOGGED.items(), ("derived", object)])
 # Runs are derived in batches of about this many values.
@@ -144,14 +155,52 @@ class Runs:
         numbers = {name: joined(values, others.numbers[name]) for name, values in self.numbers.items()}
         return Runs(self.description, joined(self.X, others.X), numbers, joined(self.log, others.log))
 
+    def amended(self, evaluations: Sequence[Evaluation]) -> "Runs":
+        """These runs, with others in place of those of the same number, or added in order."""
+        if not evaluations:
+            return self
+        others = Runs.of(self.description, evaluations)
+        both = self.spliced(len(self), len(self), others)
+        # The last of each number, judged afresh.
+        rows = len(both) - 1 - np.unique(both.ids[::-1], return_index=True)[1]
+        return Runs(self.description, both.X[rows], {n: v[rows] for n, v in both.numbers.items()}, both.log[rows])
+
+    def rows_of(self, ids: Iterable[int]) -> list[int]:
+        """The rows of these numbers, each once."""
+        rows, ids = {number: row for row, number in enumerate(self.ids.tolist())}, list(dict.fromkeys(ids))
+        if unknown := [number for number in ids if number not in rows]:
+            known = f"the study has {runs_named(rows)}" if rows else "the study has none"
+            raise ValueError(f"there {'is' if len(unknown) == 1 else 'are'} no {runs_named(unknown)}; {known}")
+        return [rows[number] for number in ids]
+
+    def later_twins(self, row: int) -> np.ndarray:
+        """Flag the later runs of the same design that are not set aside."""
+        return self.informative & (self.ids > self.ids[row]) & (self.X[row] == self.X).all(axis=1)
+
     @property
     def ids(self) -> np.ndarray:
         return self.log["id"]
 
-    @property
+    @cached_property
     def status(self) -> np.ndarray:
-        """As recorded. `succeeded` and `failed` also go by the values."""
-        return self.log["status"]
+        """As recorded, but a forgotten run is stale. `succeeded` and `failed` also go by the values."""
+        return np.where(self.log["forgotten"], np.int8(Status.STALE), self.log["status"])
+
+    @cached_property
+    def states(self) -> np.ndarray:
+        """The `state` of each run, as users see it."""
+        masks = {"forgotten": self.log["forgotten"], "guiding": self.guiding, "pending": self.pending}
+        masks |= {"failed": self.failed, "done": self.succeeded}
+        return np.select(list(masks.values()), list(masks), "stale")
+
+    @property
+    def guiding(self) -> np.ndarray:
+        return self.status == Status.GUIDING
+
+    @property
+    def _has_values(self) -> np.ndarray:
+        """Guiding and forgotten runs may come to count again, so their outputs follow the expressions too."""
+        return np.isin(self.log["status"], [Status.DONE, Status.GUIDING])
 
     @property
     def earlier(self) -> np.ndarray:
@@ -178,7 +227,7 @@ class Runs:
     @cached_property
     def has_responses(self) -> np.ndarray:
         """Whether a run has all that its outputs are derived from. A row of a table may have just the outputs."""
-        description, whole = self.description, (self.status == Status.DONE) & ~self._incomplete
+        description, whole = self.description, self._has_values & ~self._incomplete
         for name in description.in_cases(description.responses).keys() - description.optional:
             whole &= np.isfinite(self.numbers[name])
         arrays = description.in_cases(description.arrays).keys() - description.optional
@@ -237,8 +286,18 @@ class Runs:
     @cached_property
     def _shortfalls(self) -> dict[str, np.ndarray]:
         """For each response that some run has only in part, what each run lacks."""
+        counting = self.status == Status.DONE
+        found = self._shortfalls_among(counting)
+        # Runs that are set aside are judged beside the others, but have no say on those.
+        for name, lacks in (
+            self._shortfalls_among(self._has_values).items() if (self._has_values > counting).any() else ()
+        ):
+            found[name] = np.where(counting, found.get(name, ""), lacks)
+        return found
+
+    def _shortfalls_among(self, among: np.ndarray) -> dict[str, np.ndarray]:
         description, found = self.description, {}
-        rows = np.flatnonzero((self.status == Status.DONE) & self.log["tallies"].astype(bool))
+        rows = np.flatnonzero(among & self.log["tallies"].astype(bool))
         integers = self.X[rows][:, [variable.kind == "integer" for variable in description.space.variables]]
         counts = {name: description.counts[own] for name, own in description.in_cases(description.counts).items()}
         for name in dict.fromkeys(chain.from_iterable(self.log["tallies"][rows])):
@@ -268,12 +327,17 @@ class Runs:
 
     @cached_property
     def failed(self) -> np.ndarray:
-        return ~self.pending & ~self.succeeded & (self.status != Status.STALE)
+        return ~self.pending & ~self.succeeded & ~self.aside
+
+    @property
+    def aside(self) -> np.ndarray:
+        """The stale, forgotten and guiding runs, which are neither results nor failures."""
+        return (self.status == Status.STALE) | self.guiding
 
     @property
     def informative(self) -> np.ndarray:
         """The runs that say something of the present problem, or are about to."""
-        return (self.status != Status.LOST) & (self.status != Status.STALE)
+        return (self.status != Status.LOST) & ~self.aside
 
     @cached_property
     def Y(self) -> np.ndarray:
@@ -300,6 +364,8 @@ class Runs:
 
     def reason(self, row: int) -> str:
         """Why a run has no result; empty if it has one, or is pending."""
+        if self.states[row] in ASIDE:
+            return ASIDE[self.states[row]]
         if self.status[row] != Status.DONE or self.succeeded[row]:
             return "" if self.succeeded[row] else str(self.log["reason"][row])
         for name, lacks in self._shortfalls.items():
@@ -335,5 +401,5 @@ class Runs:
                 evaluation.values.pop(name, None)
             if evaluation.status == Status.DONE and self.failed[row]:
                 evaluation = replace(evaluation, status=Status.FAILED, reason=self.reason(row))
-            shown.append(evaluation)
+            shown.append(replace(evaluation, reason=ASIDE.get(evaluation.state, evaluation.reason)))
         return shown

@@ -92,6 +92,7 @@ class VariableTable(Keys):
     value: Any = None
     digits: int | None = Field(None, ge=1, le=17)
     unit: str = ""
+    was: Any = None
 
     @model_validator(mode="before")
     @classmethod
@@ -113,7 +114,7 @@ class VariableTable(Keys):
             kind, needs, allows = self.type or "real", {"min", "max"}, {"log", "digits"}
         if missing := sorted(needs - self.model_fields_set):
             raise ValueError(f"needs {' and '.join(reversed(missing))}, as a {kind} variable")
-        if extra := sorted(self.model_fields_set - needs - allows - {"type", "unit"}):
+        if extra := sorted(self.model_fields_set - needs - allows - {"type", "unit", "was"}):
             raise ValueError(f"is a {kind} variable, which takes no {' or '.join(extra)}; remove that")
         options = self.options or ([] if self.value is None else [self.value])
         if not all(isinstance(option, str | int | float) for option in options):

@@ -7,7 +7,7 @@ U       a row in the unit cube over the variables that are free; each discrete v
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
@@ -30,6 +30,7 @@ def significant(values: np.ndarray, digits: int) -> np.ndarray:
 class Variable:
     """One design variable. Binaries and choices take their bounds from their kind.
 
+    `was` is its value, as a number of X, in the runs and tables from before it became a variable.
     `digits` is the number of significant digits that a real value is rounded to, for solvers that read short numbers.
     With a `step`, it takes only the values that lie so far apart, from its lower bound on.
     """
@@ -42,6 +43,7 @@ class Variable:
     options: tuple[Any, ...] = ()
     digits: int | None = None
     step: float | None = None
+    was: float | None = None
 
     def __post_init__(self) -> None:
         if self.kind == "choice" and not self.options:
@@ -77,6 +79,14 @@ class Variable:
             ):
                 return float(index)
         raise ValueError(f"{value!r} is not an option of variable {self.name!r}: {list(self.options)}")
+
+    def formerly(self, value: Any) -> "Variable":
+        """The same variable, with the user's `value` as what it `was`. That may lie outside the bounds."""
+        if self.kind != "choice" and not (isinstance(value, Real | np.bool_) and math.isfinite(value)):
+            raise ValueError(f"was: must be {'true or false' if self.kind == 'binary' else 'a number'}, not {value!r}")
+        if self.kind == "binary" and value not in (0, 1):
+            raise ValueError(f"was: must be true or false, not {value!r}")
+        return replace(self, was=self.encode(value))
 
     def decode(self, number: float) -> Any:
         if self.kind == "choice":

@@ -1,19 +1,20 @@
 """A study's runs, and how it stands: the same whether it comes from a run or from its store."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from sbo.core.cases import limiting_cases
-from sbo.core.description import Description
-from sbo.core.runs import Evaluation, Runs
+from sbo.core.description import Description, Output
+from sbo.core.runs import Evaluation, Runs, Status
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Stop = Literal["", "budget", "termination", "exhausted", "failing", "interrupted"]
+Stop = Literal["", "budget", "termination", "exhausted", "failing", "interrupted", "listed"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +22,13 @@ class Study:
     """The runs so far, with the state of the search.
 
     best_ids  the runs that are the result
+    doubted_ids  those that cannot be, since later ones contradict them
     running   whether a process is driving the study now
     stop      why the last run ended; empty if it goes on or was killed
     remark    the part of the message that says how far the result can be trusted
+    resume    the command that goes on with an interrupted run
+    folder    holds the runs' folders, if they have any
+    notes     what a reader should know of changes that the runs have not followed
     """
 
     runs: Runs
@@ -31,10 +36,14 @@ class Study:
     budget: int | None = None
     workers: int = 1
     best_ids: list[int] = field(default_factory=list)
+    doubted_ids: list[int] = field(default_factory=list)
     running: bool = False
     stop: Stop = ""
     message: str = ""
     remark: str = ""
+    resume: str = "sbo run"
+    folder: Path | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def description(self) -> Description:
@@ -59,14 +68,24 @@ class Study:
 
     @cached_property
     def spent(self) -> int:
-        return int((~self.runs.pending & ~self.runs.earlier).sum())
+        return int(((self.runs.log["status"] != Status.PENDING) & ~self.runs.earlier).sum())
 
-    def _further_numbers(self) -> dict[str, list[float]]:
+    def further_numbers(self) -> dict[str, list[float]]:
         """The responses that are single numbers, though nothing declares them."""
         arrays = self.runs.log["arrays"]
         names = dict.fromkeys(name for own in arrays for name, value in own.items() if not value.ndim)
         values = {name: [own.get(name, np.nan) for own in arrays] for name in names if name not in self.runs.numbers}
         return {name: [np.nan if np.ndim(v) else float(v) for v in column] for name, column in values.items()}
+
+    def with_outputs(self, added: dict[Output, np.ndarray]) -> "Study":
+        """The same runs and verdicts, with these values as further outputs."""
+        runs = replace(self.runs, numbers=self.runs.numbers | {output.name: added[output] for output in added})
+        return replace(self, runs=runs.under(replace(self.description, outputs=(*self.description.outputs, *added))))
+
+    def as_shown(self) -> "Study":
+        """Without an objective, every number that a function returns is an output."""
+        further = {} if self.description.n_obj else self.further_numbers()
+        return self.with_outputs({Output(name): np.array(further[name]) for name in further}) if further else self
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each evaluation, under the user's names, signs and units."""
@@ -77,9 +96,9 @@ class Study:
         outputs = zip(self.description.output_names, runs.outputs.T, strict=True)
         added = [
             *(pair for pair in outputs if pair[0] not in self.description.derived_variables),
-            *self._further_numbers().items(),
+            *self.further_numbers().items(),
             *((f"{name} is limited by", cases) for name, cases in limiting_cases(runs).items()),
-            ("status", np.select([runs.pending, runs.failed, runs.succeeded], ["pending", "failed", "done"], "stale")),
+            ("status", runs.states),
             ("feasible", runs.feasible),
             ("best", self.is_best),
             ("seconds", runs.log["ended"] - runs.log["started"]),

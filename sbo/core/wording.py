@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
 
 # What people who come from other tools type, where spelling alone would not find the key.
@@ -11,6 +12,7 @@ SYNONYMS = {
     "max": ("upper", "high", "ub", "xu", "maximum", "at_most", "limit"),
     "options": ("values", "choices", "levels", "categories"),
     "type": ("kind",),
+    "was": ("old", "before", "previous", "default"),
     "goal": ("sense", "direction"),
     "equals": ("target", "value"),
     "budget": ("n_evals", "evaluations", "max_evals"),
@@ -45,6 +47,14 @@ def one_line(text: str) -> str:
 
 def quantity(value: Any, unit: str = "") -> str:
     return f"{f'{value:.6g}' if isinstance(value, float) else value} {unit}".rstrip()
+
+
+def runs_named(ids: Iterable[int], most: int = 12) -> str:
+    """Such as "run 7" or "runs 1-4, 9"."""
+    ids = sorted(ids)
+    spans = [[number for _, number in span] for _, span in groupby(enumerate(ids), lambda pair: pair[1] - pair[0])]
+    texts = [f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans]
+    return f"run{'s' * (len(ids) > 1)} {', '.join(texts[:most])}{' and more' * (len(texts) > most)}"
 
 
 def duration(seconds: float) -> str:

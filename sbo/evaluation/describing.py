@@ -41,6 +41,8 @@ def describe(tables: ProblemTables, name: str, base: Path) -> Description:
         name,
         {key: table.unit for key, table in tables.variables.items() if table.unit},
         retries=tables.solver.retries if tables.solver else None,
+        # Without an objective, nothing says which of a function's results are wanted.
+        open=bool(getattr(tables, "python", None) and (tables.derived or not tables.objectives)),
         responses=tuple(key for key in {**dict.fromkeys(used), **read} if key not in arrays),
         arrays=tuple(arrays),
         reductions={key: output.take for key, output in read.items() if output.take in KINKED},
@@ -54,7 +56,6 @@ def describe(tables: ProblemTables, name: str, base: Path) -> Description:
         plain,
         outputs=outputs,
         units=plain.units | {key: read[key].unit for key in arrays if read and read[key].unit},
-        open=bool(getattr(tables, "python", None) and tables.derived),
         needed=tuple(key for key in _reached(formulas, list(goals)) if key not in defined),
         derive=Derivation(formulas, sources, goals),
         derivation=digest(*map(ast.dump, formulas.expressions.values()), *map(_data_bytes, formulas.data.values())),
@@ -68,7 +69,8 @@ def _space(tables: ProblemTables) -> Space:
     variables = []
     for key, table in tables.variables.items():
         with blame(f"variables.{key}"):
-            variables.append(table.variable(key))
+            variable = table.variable(key)
+            variables.append(variable if table.was is None else variable.formerly(table.was))
     return Space(tuple(variables))
 
 

@@ -14,6 +14,7 @@ from sbo.core.runs import Evaluation, Runs, Status
 from sbo.evaluation.attempt import attempt_name, attempt_number
 from sbo.evaluation.cases import ended
 from sbo.evaluation.folder import read_record
+from sbo.evaluation.store.carrying import as_guide
 
 WITHDRAWN = "it is no longer among the earlier results"
 
@@ -31,8 +32,10 @@ def compared(stored: Runs, given: Runs, exclusive: bool) -> tuple[list[Evaluatio
         row, old = next((twin for twin in twins if _same_results(twin[1], run)), twins[0])
         matched[row] = True
         if old.earlier and (old.reason == WITHDRAWN or not _same_results(old, run)):
-            changed.append(replace(old, status=run.status, values=run.values, reason=run.reason))
-    gone = np.flatnonzero(stored.earlier & stored.informative & ~matched & exclusive).tolist()
+            corrected = replace(old, status=run.status, values=run.values, reason=run.reason)
+            changed.append(as_guide(corrected) if old.status == Status.GUIDING else corrected)
+    held = stored.log["status"] != Status.STALE
+    gone = np.flatnonzero(stored.earlier & held & ~matched & exclusive).tolist()
     return changed + [stored.recorded(row).set_aside(WITHDRAWN) for row in gone], new
 
 
@@ -61,6 +64,7 @@ def _text(design: dict[str, Any]) -> str:
 
 def _same_results(stored: Evaluation, given: Evaluation) -> bool:
     """A table holds no values for a failure, and none of a run's curves."""
+    stored, given = replace(stored, forgotten=False), replace(given, forgotten=False)
     if given.status != Status.DONE or stored.state == "failed":
         return stored.state == given.state
     return all(np.array_equal(stored.values.get(name, np.nan), value) for name, value in given.values.items())

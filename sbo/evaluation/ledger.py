@@ -12,22 +12,34 @@ import numpy as np
 
 from sbo.core.description import Description, Measurement
 from sbo.core.files import PathLike
-from sbo.core.runs import Evaluation, Runs
+from sbo.core.old_runs import OldRuns
+from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.study import Study
 from sbo.evaluation.attempt import Outcome, Simulator, attempt_name, attempt_number
+from sbo.evaluation.cases import case_folders, ended
 from sbo.evaluation.earlier import compared, numbered
 from sbo.evaluation.fingerprint.entries import settled
-from sbo.evaluation.store.file import Store
+from sbo.evaluation.folder import request_stop
+from sbo.evaluation.store.carrying import as_guide
+from sbo.evaluation.store.file import Store, own_files
 from sbo.evaluation.store.sql import StoreError
 
 
 class Ledger:
-    """`study` is replaced at each change, never altered. `folder` holds the attempts' folders, if they are kept."""
+    """`study` is replaced at each change, never altered. `folder` holds the attempts' folders, if they are kept.
 
-    def __init__(self, description: Description, path: PathLike | None, simulator: Simulator) -> None:
+    `old_runs` says what the stored runs are worth after a change to the solver.
+    """
+
+    def __init__(
+        self, description: Description, path: PathLike | None, simulator: Simulator, old_runs: str | None = None
+    ) -> None:
+        if old_runs not in (None, *OldRuns):
+            raise ValueError(f'old_runs must be "keep" or "guide", not {old_runs!r}')
+        self._old_runs = OldRuns(old_runs) if old_runs else None
         self.path = None if path is None else Path(path).expanduser().resolve()
         self.simulator, self.folder = simulator, simulator.folder and simulator.folder.resolve()
-        self.study = Study(Runs.of(description), running=True)
+        self.study = Study(Runs.of(description), running=True, folder=self.folder)
         self._scratch = self.path.with_name(f"{self.path.name}.attempts") if self.path and not self.folder else None
         self._store: Store | None = None
         self._has_run, self._last_folder = False, 0
@@ -47,10 +59,13 @@ class Ledger:
         """Take hold of the store and read it, unless that is done. Return whether it was read."""
         unread = self.path is not None and self._store is None
         if self.path and unread:
-            self._store = Store(self.path, replace(self.study.description, fingerprint=self._fingerprint()))
+            self._store = Store(
+                self.path, replace(self.study.description, fingerprint=self._fingerprint()), self.folder
+            )
             self._has_run = False
             try:
-                self.study = self._store.resume(self.simulator.fingerprint_1)
+                self.study = self._store.resume(self.simulator.fingerprint_1, self._old_runs, self._demoted)
+                self._old_runs = None
             except BaseException:
                 self.close()
                 raise
@@ -92,6 +107,14 @@ class Ledger:
         """Record designs that are about to run."""
         designs = self.study.description.space.decode(X)
         return self._append([Evaluation(0, "", design, started=time.time()) for design in designs])
+
+    def repeat(self, runs: Sequence[Evaluation]) -> list[Evaluation]:
+        """Record that these designs run again, in place of the runs that they had."""
+        numbers = enumerate(runs, self._next_number)
+        again = [Evaluation(number, attempt_name(number), run.design, started=time.time()) for number, run in numbers]
+        replaced = [replace(run, forgotten=True) for run in runs if run.state in ("done", "failed")]
+        self.amend(replaced + again)
+        return again
 
     def follow(self, earlier: Runs, exclusive: bool) -> None:
         """Record the results from before this study. With `exclusive`, any others that are stored are set aside."""
@@ -142,12 +165,7 @@ class Ledger:
         if self._store is not None:
             self._store.write(evaluations, description)
         runs = replace(self.runs, description=description or self.runs.description)
-        if evaluations:
-            amended = {evaluation.id: evaluation for evaluation in evaluations}
-            rows = {number: row for row, number in enumerate(runs.ids.tolist())}
-            merged = (amended.get(number) or runs.recorded(rows[number]) for number in sorted({*rows, *amended}))
-            runs = Runs.of(runs.description, merged)
-        self.study = replace(self.study, runs=runs)
+        self.study = replace(self.study, runs=runs.amended(evaluations))
 
     def set_aside(self, rows: np.ndarray, reason: str, description: Description | None = None) -> None:
         """Keep these runs' values, but use them no more."""
@@ -174,6 +192,17 @@ class Ledger:
         self._splice(len(self.runs), 0, added)
         return added
 
+    def _demoted(self, run: Evaluation) -> Evaluation:
+        """A run of the earlier solver. One that did not end gets a new folder, since the old one has the old input."""
+        if run.status != Status.PENDING:
+            return as_guide(run)
+        folder, description = self.folder_of(run), self.study.description
+        if folder and (outcome := ended(description, folder)):
+            return as_guide(outcome.of(run))
+        for own in filter(Path.is_dir, case_folders(description, folder)):
+            request_stop(own)
+        return replace(run, name=attempt_name(run.id), values={}, arrays={})
+
     @property
     def _next_number(self) -> int:
         """Past those of any folder too, which an earlier store may have left."""
@@ -184,9 +213,7 @@ class Ledger:
 
     def _fingerprint(self) -> dict[str, str]:
         assert self.path
-        suffixes = (".toml", "-results.csv", "-report.html")
-        own = [self.path, *(self.path.with_name(self.path.stem + suffix) for suffix in suffixes)]
-        return self.simulator.fingerprint_now(own)
+        return self.simulator.fingerprint_now(own_files(self.path))
 
     def _settle(self, files: bool) -> None:
         description = self.study.description

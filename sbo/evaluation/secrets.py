@@ -1,8 +1,10 @@
 """A solver's environment may hold licences and passwords, so its values are written nowhere."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
 from sbo.evaluation.fingerprint.entries import DIGEST
 
@@ -10,6 +12,8 @@ from sbo.evaluation.fingerprint.entries import DIGEST
 ENVIRONMENT = "environment variable "
 # A shorter value, such as a number of threads, would be found in any message.
 SHORTEST_SECRET = 5
+SECRET_WORD = re.compile(r"(?i)passw|passphrase|secret|token|credential|licen[cs]e|(?:api|access|private).?key|bearer")
+URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/@]+@")
 
 
 @cache
@@ -26,3 +30,13 @@ def redacted(text: str, environment: Mapping[str, str]) -> str:
         if len(value) >= SHORTEST_SECRET:
             text = text.replace(value, f"${name}")
     return text
+
+
+def is_secret_file(path: Path) -> bool:
+    return path.name.startswith(".") or path.suffix in (".pem", ".lic", ".env") or bool(SECRET_WORD.search(path.name))
+
+
+def masked(text: str) -> str:
+    """A script or a deck as a store keeps it: each line is cut off after a word that announces a secret."""
+    lines = URL_PASSWORD.sub(r"\1***@", text.encode(errors="replace").decode()).split("\n")
+    return "\n".join(line[: word.end()] + "***" if (word := SECRET_WORD.search(line)) else line for line in lines)

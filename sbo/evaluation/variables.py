@@ -10,6 +10,7 @@ from pymoo.core.variable import Binary, Choice, Integer, Real
 
 from sbo.core.description import Description
 from sbo.core.space import Space, Variable
+from sbo.core.wording import nearest
 
 
 def takes_dicts(problem: Problem) -> bool:
@@ -22,6 +23,13 @@ def native(space: Space, X: np.ndarray, as_dict: bool) -> Any:
         return space.decode(X)
     kind = space.variables[0].kind if (np.round(X) == X).all() else "real"
     return X.astype({"binary": bool, "integer": int}.get(kind, float))
+
+
+def with_former_values(space: Space, was: Mapping[str, Any] | None) -> Space:
+    was = was or {}
+    for name in was.keys() - set(space.names):
+        raise ValueError(f"was names {name!r}, which is no variable; {nearest(str(name), list(map(str, space.names)))}")
+    return Space(tuple(one.formerly(was[one.name]) if one.name in was else one for one in space.variables))
 
 
 def encode(space: Space, designs: Iterable[Any]) -> np.ndarray:

@@ -16,13 +16,13 @@ def export(model: Any, path: str | PathLike[str]) -> None:
     Both take the inputs as doubles, in the order and units of `fit`, with a category as its index in the file's list.
     """
     outline, path = Outline.of(model), Path(path)
-    write = _writer(path)
+    write = writer_of(path)
     with whole_file(path) as draft:
         draft.write_bytes(write(outline, path.stem))
 
 
-def _writer(path: Path) -> Callable[[Outline, str], bytes]:
-    ending = path.suffix.lower()
+def writer_of(path: str | PathLike[str]) -> Callable[[Outline, str], bytes]:
+    ending = Path(path).suffix.lower()
     if ending == ".c":
         return c_source
     if ending != ".onnx":

@@ -16,6 +16,20 @@ def store_of(path: PathLike) -> Path:
     return path.with_suffix(".db") if path.suffix.lower() == ".toml" else path
 
 
+def existing_store(path: PathLike) -> Path:
+    file, store = study_file(path), store_of(path)
+    if not (store.exists() or file.exists()):
+        raise ValueError(f"{file}: no such study file or store; `sbo init NAME` starts a study")
+    if not store.exists():
+        raise ValueError(f"{file} has not been run yet: there is no {store}")
+    return store
+
+
+def is_study(path: PathLike) -> bool:
+    """Whether it names a study file, a study's folder or a store, as opposed to a table or a model file."""
+    return study_file(path).suffix.lower() in (".toml", ".db")
+
+
 def runs_of(path: PathLike) -> Path:
     return store_of(path).with_name(f"{store_of(path).stem}-runs")
 

@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from sbo.core.cheap import CheapConstraints
+from sbo.core.description import Description
+from sbo.core.runs import Runs
 from sbo.core.space import Space, Variable
 from sbo.search import designs
+from sbo.study.present import read_study
 from sbo.study.setup import Setup, load_setup
-from sbo.tables.reader import load_tables
+from sbo.tables.reader import Tables, load_tables
 from sbo.tables.runs import read_designs
 from sbo.tables.table import warn
 
@@ -40,7 +43,8 @@ def design(
     method : "lhs" (an optimized Latin hypercube), "sobol" or "factorial"
     levels : of a factorial, one number for all variables or a dict by name; 2 where it is silent
     cheap_constraints : as for `SBO`; a study brings its own
-    existing : a table or an array of earlier designs, which are not repeated; "lhs" fills the gaps between them
+    existing : a table or an array of earlier designs, which are not repeated; "lhs" fills the gaps between them.
+        By default, the runs in a study's store.
     seed : by default the study's, or else 1, so that the same call gives the same design
     """
     if existing is not None and not isinstance(existing, str | os.PathLike | pd.DataFrame):
@@ -62,9 +66,14 @@ def plan_design(
     if seed is not None and seed < 0:
         raise ValueError(f"the seed must not be negative, as {seed} is")
     study = load_setup(variables) if isinstance(variables, str | os.PathLike) else variables
+    stored = isinstance(study, Setup) and existing is None and study.store.exists()
+    runs = read_study(study.path, strict=True).runs if stored else None
     space, cheap = _space_and_constraints(study, constraints)
     units, own_seed = (study.description.units, study.task.seed) if isinstance(study, Setup) else ({}, 1)
     taken, notes = _existing(existing, space, units)
+    if runs is not None:
+        # As the solver was given them, so that the same design is known again.
+        space, taken = runs.description.space, runs.X[runs.informative]
     random = np.random.default_rng(own_seed if seed is None else seed)
     if method == "factorial":
         X = designs.factorial(space, _level_counts(space, levels, count), cheap, taken)
@@ -73,6 +82,25 @@ def plan_design(
     designs.check_size(wanted, space)
     X = (designs.sobol if method == "sobol" else designs.space_filling)(space, wanted, random, cheap, taken)
     return space.to_frame(X), notes + shortfall(len(X), count or 0)
+
+
+def read_plan(source: Tables, setup: Setup, description: Description) -> tuple[Runs, list[str]]:
+    """A table's designs as pending runs, rounded as the solver is given them. Other columns are passed over."""
+    space = description.space
+    table = load_tables(source, wanted=space.names)
+    rows, lost = len(table.frame), list(table.lost)
+    X = read_designs(table, space, description.units)[0]
+    if len(X) < rows or lost:
+        raise ValueError(
+            f"{table.source}: {(lost or table.lost)[0]}; correct or delete that, so that no design is missed"
+        )
+    if not len(X):
+        raise ValueError(f"{table.source} has no designs")
+    # Bounds are rounded inward, and a design on one follows.
+    X = np.where(setup.space.contains(X)[:, None], space.rounded(X).clip(space.lower, space.upper), X)
+    runs = Runs.from_outputs(description, X, np.full((len(X), len(description.outputs)), np.nan), pending=True)
+    runs.log["name"] = [table.place_of(row) for row in table.frame.index]
+    return runs, table.report
 
 
 def check_count(count: Any, limit: int) -> None:

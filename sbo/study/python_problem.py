@@ -67,7 +67,9 @@ class PythonProblem(SimulatorProblem):
             return {name: value for name, value in returned.items() if name in names or description.open}
         if len(names) == 1 and (np.size(returned) == 1 or description.arrays):
             return {names[0]: returned}
-        raise SimulationError(f"the function returned {returned!r:.60}; return a dict with {', '.join(names)}")
+        raise SimulationError(
+            f"the function returned {returned!r:.60}; return a dict with {', '.join(names) or 'each result'}"
+        )
 
 
 def describe_problem(table: PythonTable, base: Path) -> Description:

@@ -1,41 +1,46 @@
 """What `sbo report` reports on."""
 
+import os
 import zipfile
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from sbo.core.description import Output
 from sbo.core.study import Study
-from sbo.core.wording import blame
-from sbo.evaluation.store.file import read_store
 from sbo.exchange.model_file import load
-from sbo.report.document import Report
+from sbo.report import document
 from sbo.study.places import store_of
+from sbo.study.present import read_study
 from sbo.study.setup import cheap_comparisons
-from sbo.study.toml_file import read_study_file
 
 
-def report_on(source: Path, outputs: list[str] | None, title: str) -> Report:
-    """`source` is a study file, a store or a model file."""
-    store = store_of(source)
-    if store.suffix.lower() == ".sbo" or zipfile.is_zipfile(store):
-        return Report(load(store), outputs, title or source.stem)
-    study = read_store(store)
-    return Report(_with_cheap_outputs(study, source) if source != store and source.exists() else study, outputs, title)
+class Report(document.Report):
+    """The report on a study or a fitted model. Each plot is a Plotly figure, which a notebook displays.
+
+    source   the result of `minimize`; a study file, its folder or its store; a fitted regressor or its file
+    outputs  the names of the outputs to plot; by default up to six, objectives and the tightest constraints first
+    title    the heading of the page
+    """
+
+    def __init__(self, source: Any, outputs: Sequence[str] | None = None, title: str = "") -> None:
+        if isinstance(source, str | os.PathLike):
+            if store_of(source).suffix.lower() == ".sbo" or zipfile.is_zipfile(store_of(source)):
+                source, title = load(source), title or Path(source).stem
+            else:
+                source = read_study(source, arrays=True)
+        super().__init__(_with_cheap_outputs(source) if isinstance(source, Study) else source, outputs, title)
 
 
-def _with_cheap_outputs(study: Study, path: Path) -> Study:
+def _with_cheap_outputs(study: Study) -> Study:
     """Add the file's cheap constraints as outputs, so that the report can show which are active.
 
-    One that the result violates was added after the run, and is left out.
+    One that the result misses, as an earlier row with few digits may, is left out.
     """
-    description, best = study.description, study.runs.X[study.is_best]
-    with blame(path):
-        parsed = cheap_comparisons(read_study_file(path), description.space)
-    added = {}
-    for key, comparisons in parsed.items():
+    added, best = {}, study.runs.X[study.is_best]
+    for key, comparisons in cheap_comparisons(study.description).items() if len(best) else ():
         for number, comparison in enumerate(comparisons, start=1):
             name = f"{key} (cheap)" if len(comparisons) == 1 else f"{key} (cheap, part {number})"
             # The limit of a strict `< 0` is the number next to 0.
@@ -43,7 +48,5 @@ def _with_cheap_outputs(study: Study, path: Path) -> Study:
             lower, upper = (float(limit) if np.isfinite(limit) else None for limit in limits)
             output = Output(name, lower=lower, upper=upper)
             if all(map(output.holds, comparison(best))):
-                added[output] = comparison
-    values = {output.name: comparison(study.runs.X) for output, comparison in added.items()}
-    runs = replace(study.runs, numbers=study.runs.numbers | values)
-    return replace(study, runs=runs.under(replace(description, outputs=(*description.outputs, *added))))
+                added[output] = comparison(study.runs.X)
+    return study.with_outputs(added) if added else study

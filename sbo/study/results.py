@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from sbo.core.files import PathLike
 from sbo.core.study import Study
 from sbo.evaluation.store import StoreError, read_store
-from sbo.study.places import results_of, store_of, study_file
+from sbo.study.places import results_of, store_of
+from sbo.study.present import noted, read_study
 from sbo.study.replacing import can_go, check_nothing_lost, is_within
 
 if TYPE_CHECKING:
@@ -19,16 +20,7 @@ def read_results(path: str | Path) -> "pd.DataFrame":
 
     `path` is a study file, its folder or its store.
     """
-    return _frame(read_study(path))
-
-
-def read_study(path: str | Path) -> Study:
-    store = store_of(path)
-    if not store.exists():
-        if not study_file(path).exists():
-            raise ValueError(f"{study_file(path)}: no such study file or store; `sbo init NAME` starts a study")
-        raise ValueError(f"{study_file(path)} has not been run yet: there is no {store}")
-    return read_store(store, arrays=False)
+    return _frame(noted(read_study(path)))
 
 
 def write_results(study: Study, path: Path, inputs: list[Path], force: bool = False) -> None:
@@ -42,13 +34,13 @@ def write_results(study: Study, path: Path, inputs: list[Path], force: bool = Fa
     write_table(frame, path)
 
 
-def keep_results(study_path: PathLike) -> Path | None:
+def keep_results(study_path: PathLike, stored: Study | None = None) -> Path | None:
     """Move the results file to a free name if it holds anything that the store lacks. Return that name."""
     path = results_of(study_path)
     if not path.is_file():
         return None
     try:
-        frame = _labelled(read_store(store_of(study_path), arrays=False))
+        frame = _labelled((stored or read_store(store_of(study_path), arrays=False)).as_shown())
         if can_go(path, list(frame.columns), lambda old: is_within(old, frame)):
             return None
     except StoreError:

@@ -1,25 +1,197 @@
 """`sbo run`: a study file handed to the one loop."""
 
+import math
+import os
+import shlex
 import signal
+import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sbo.algorithm.admission import check_admitted
+from sbo.core.files import PathLike, check_output
 from sbo.core.runs import Runs
+from sbo.core.study import Study
 from sbo.core.wording import blame
 from sbo.evaluation.attempt import Outcome, attempt_name
 from sbo.evaluation.cases import case_folders, run_design
 from sbo.evaluation.cluster import connect
+from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.solver.job import stop_attempt
+from sbo.study.editing import run_numbers
 from sbo.study.places import results_of
-from sbo.study.setup import Setup
+from sbo.study.present import read_study
+from sbo.study.results import keep_results, write_results
+from sbo.study.setup import Setup, load_setup
+
+if TYPE_CHECKING:
+    from sbo.algorithm.sweep import Watcher
+    from sbo.tables.reader import Tables
 
 MAX_LOCAL_WORKERS = 512
+
+
+def run_study(
+    study: PathLike,
+    *,
+    budget: int | None = None,
+    workers: int | None = None,
+    designs: "Tables | None" = None,
+    old_runs: str | None = None,
+) -> Study:
+    """Run or resume a study, as `sbo run` does, and return how it then stands.
+
+    Parameters
+    ----------
+    budget, workers : in place of the file's
+    designs : a file, a DataFrame or a list of them. These are run, and no others; the file's budget does not apply.
+    old_runs : after a change to the solver, "keep" if the old results still hold, or "guide" if they only guide
+    """
+    return Launch.of(study, budget, workers, old_runs, designs=designs).run_quietly()
+
+
+def repeat_runs(
+    study: PathLike, ids: int | Iterable[int], *, workers: int | None = None, old_runs: str | None = None
+) -> Study:
+    """Run these runs' designs again under new numbers, and forget the old runs, as `sbo runs repeat` does."""
+    return Launch.of(study, None, workers, old_runs, repeats=run_numbers(ids)).run_quietly()
+
+
+@dataclass
+class Launch:
+    """A run whose input has been checked.
+
+    listed  the designs to run in place of a search, as pending runs that are named after their places
+    notes   remarks on the input, for the user
+    """
+
+    setup: Setup
+    problem: SimulatorProblem
+    earlier: Runs | None
+    budget: float
+    workers: int
+    old_runs: str | None
+    listed: Runs | None
+    repeats: list[int]
+    resume: str
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        path: PathLike,
+        budget: int | None,
+        workers: int | None,
+        old_runs: str | None,
+        designs: "Tables | None" = None,
+        repeats: list[int] | None = None,
+    ) -> "Launch":
+        for name, value in (("budget", budget), ("workers", workers)):
+            if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
+                raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+        setup, listed, resume = load_setup(path), None, Study.resume
+        problem, (earlier, notes) = setup.problem(), setup.earlier_results(setup.description)
+        if designs is not None:
+            from sbo.study.planning import read_plan
+
+            listed, remarks = read_plan(designs, setup, problem.description)
+            named = [designs] if not isinstance(designs, list | tuple) else designs
+            files = [shlex.quote(os.fspath(one)) if isinstance(one, str | os.PathLike) else "TABLE" for one in named]
+            check_admitted(setup.task, listed, listed.log["name"])
+            notes, resume = notes + remarks, " --designs ".join([resume, *files])
+        elif repeats:
+            runs = read_study(path).runs
+            runs = runs[runs.rows_of(repeats)]
+            check_admitted(setup.task, runs, [f"the design of run {number}" for number in runs.ids])
+            resume = f"sbo runs repeat {' '.join(map(str, repeats))}"
+        elif not setup.description.n_obj:
+            raise ValueError(
+                f'{setup.path}: objectives: is missing; add one, such as mass = "minimize", or just run the designs '
+                "of a table, with --designs"
+            )
+        elif not (budget := budget or setup.settings.budget):
+            raise ValueError(
+                f"{setup.path}: budget: is missing; add a line such as budget = 100 at the top of the file"
+            )
+        check_output(results_of(path))
+        if kept := keep_results(path):
+            notes.append(f"the store lacks runs that {results_of(path).name} holds, so that is now {kept}")
+        workers = workers_for(setup, budget or len(repeats or listed or ()), workers)
+        return cls(setup, problem, earlier, budget or math.inf, workers, old_runs, listed, repeats or [], resume, notes)
+
+    @property
+    def searches(self) -> bool:
+        return self.listed is None and not self.repeats
+
+    def run(self, watcher: "Watcher") -> None:
+        """The store has the outcome."""
+        with _interruptible(), _executor(self.setup, self.workers) as executor:
+            (self._optimize if self.searches else self._sweep)(executor, watcher)
+
+    def standing(self, arrays: bool = False) -> Study:
+        """Under the study file as the run read it, which may have been edited since."""
+        return read_study(self.setup.store, arrays)
+
+    def write_results(self, study: Study) -> None:
+        write_results(study, results_of(self.setup.path), inputs_of(self.setup), force=True)
+
+    def run_quietly(self) -> Study:
+        for note in self.notes:
+            warnings.warn(note, stacklevel=3)
+        self.run(lambda study, names: None)
+        self.write_results(study := self.standing(arrays=True))
+        return study
+
+    def _optimize(self, executor: Any, watcher: "Watcher") -> None:
+        from pymoo.optimize import minimize
+
+        from sbo.algorithm.adapter import SBO
+        from sbo.algorithm.conclusion import AllFailedWarning
+
+        def callback(algorithm: Any) -> None:
+            watcher(algorithm.study, algorithm.off.get("attempt").tolist())
+
+        setup = self.setup
+        algorithm = SBO(
+            initial=setup.settings.initial if self.earlier is None else self.earlier,
+            cheap_constraints=setup.task.cheap,
+            store=setup.store,
+            workers=self.workers,
+            executor=executor,
+            old_runs=self.old_runs,
+        )
+        # The summary that follows says the same.
+        with warnings.catch_warnings(action="ignore", category=AllFailedWarning):
+            minimize(self.problem, algorithm, ("n_evals", self.budget), seed=setup.settings.seed, callback=callback)
+
+    def _sweep(self, executor: Any, watcher: "Watcher") -> None:
+        from sbo.algorithm.initial import read_initial
+        from sbo.algorithm.sweep import Sweep
+
+        setup, description = self.setup, self.problem.description
+        ledger = Ledger(description, setup.store, self.problem, self.old_runs)
+        earlier = None if self.earlier is None else read_initial(self.earlier, description)[1]
+        sweep = Sweep(setup.task, self.problem, ledger, earlier, self.workers)
+        try:
+            sweep.open(self.budget)
+            if self.listed is not None:
+                sweep.take_designs(self.listed.X)
+            else:
+                sweep.take_repeats(self.repeats)
+            ledger.note(budget=int(min(self.budget, ledger.study.spent + sweep.left)), resume=self.resume)
+            sweep.run(executor, watcher)
+            ledger.note(budget=max(ledger.study.spent, setup.settings.budget or 0))
+        except BaseException as error:
+            sweep.abandon(isinstance(error, KeyboardInterrupt))
+            raise
+        sweep.close()
 
 
 def inputs_of(setup: Setup) -> list[Path]:
@@ -34,30 +206,6 @@ def workers_for(setup: Setup, budget: int, workers: int | None) -> int:
     if workers > MAX_LOCAL_WORKERS and not setup.settings.cluster:
         raise ValueError(f"{setup.path}: workers: more than {MAX_LOCAL_WORKERS} need a [cluster]")
     return workers
-
-
-def optimize(
-    setup: Setup,
-    problem: SimulatorProblem,
-    earlier: Runs | None,
-    budget: int,
-    workers: int,
-    callback: Callable[[Any], None],
-) -> None:
-    """Run until the budget is spent. The store has the outcome."""
-    from pymoo.optimize import minimize
-
-    from sbo.algorithm import SBO
-    from sbo.algorithm.conclusion import AllFailedWarning
-
-    initial = setup.settings.initial if earlier is None else earlier
-    with _interruptible(), _executor(setup, workers) as executor:
-        algorithm = SBO(
-            initial=initial, cheap_constraints=setup.task.cheap, store=setup.store, workers=workers, executor=executor
-        )
-        # The summary that follows says the same.
-        warnings.simplefilter("ignore", AllFailedWarning)
-        minimize(problem, algorithm, ("n_evals", budget), seed=setup.settings.seed, callback=callback)
 
 
 def dry_run(setup: Setup, problem: SimulatorProblem) -> tuple[dict[str, Any], Outcome, Path | None]:
@@ -80,21 +228,6 @@ def dry_run(setup: Setup, problem: SimulatorProblem) -> tuple[dict[str, Any], Ou
             raise
 
 
-def earlier_results(setup: Setup) -> tuple[Runs | None, list[str]]:
-    """The table that `start_from` names, and the remarks on it."""
-    if not setup.settings.start_from:
-        return None, []
-    from sbo.tables.runs import read_runs
-
-    path = setup.path.parent / setup.settings.start_from
-    with blame(f"{setup.path}: start_from"):
-        if not path.is_file():
-            raise ValueError(f"there is no file {path}; paths start from the study's folder")
-        if results_of(setup.path).exists() and path.samefile(results_of(setup.path)):
-            raise ValueError(f"each run rewrites {path.name}; start from a copy under another name")
-        return read_runs(path, setup.description)
-
-
 @contextmanager
 def _executor(setup: Setup, workers: int) -> Iterator[Any]:
     cluster = setup.settings.cluster
@@ -109,6 +242,9 @@ def _executor(setup: Setup, workers: int) -> Iterator[Any]:
 @contextmanager
 def _interruptible() -> Iterator[None]:
     """Treat a polite kill as Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

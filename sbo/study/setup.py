@@ -2,22 +2,26 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sbo.core import expressions
+from sbo.core.cheap import CheapConstraints
 from sbo.core.description import Description
 from sbo.core.failures import declared
 from sbo.core.files import PathLike
-from sbo.core.schema import PROBLEM_KEYS, StudyFile
+from sbo.core.runs import Runs
+from sbo.core.schema import PROBLEM_KEYS, PythonTable, StudyFile
 from sbo.core.space import Space
 from sbo.core.wording import blame
 from sbo.evaluation.describing import describe
+from sbo.evaluation.fingerprint.entries import digest
 from sbo.search.task import Task
 from sbo.study import places
 from sbo.study.toml_file import read_study_file
 
 if TYPE_CHECKING:
     from sbo.evaluation.simulators import SimulatorProblem
+    from sbo.evaluation.solver.problem import SolverProblem
 
 
 @dataclass(frozen=True)
@@ -43,30 +47,50 @@ class Setup:
 
     def problem(self) -> "SimulatorProblem":
         """What evaluates the designs, once its files have been found and checked."""
-        from sbo.evaluation.solver.problem import SolverProblem
         from sbo.study.python_problem import PythonProblem
 
         settings, base = self.settings, self.path.resolve().parent
         with blame(self.path):
-            if not self.description.n_obj:
-                raise ValueError('objectives: is missing; add one, such as mass = "minimize"')
             if settings.python:
                 return PythonProblem(settings.python, base, self.description)
             if not settings.solver:
                 raise ValueError("has no [solver] or [python] table; add one, or run the designs of `sbo suggest`")
-            tables = settings.model_dump(include=set(PROBLEM_KEYS), exclude_unset=True)
-            runs = places.runs_of(self.path).resolve()
-            solver = settings.solver.model_dump(exclude_unset=True)
-            problem = SolverProblem(**tables, **solver, base=base, folder=runs, name=self.name)
-            problem.description = replace(problem.description, failed_values=self.description.failed_values)
+            problem = self.solver()
             # A cluster's nodes may have programs that this machine lacks.
             if not settings.cluster:
                 problem.inputs.check_programs()
             return problem
 
+    def earlier_results(self, description: Description) -> tuple[Runs | None, list[str]]:
+        """The table that `start_from` names, and the remarks on it."""
+        if not self.settings.start_from:
+            return None, []
+        from sbo.tables.runs import read_runs
 
-def load_setup(path: PathLike) -> Setup:
-    """Read and check a study file, or the study.toml in a folder. A ValueError names each key at fault."""
+        path, results = self.path.parent / self.settings.start_from, places.results_of(self.path)
+        with blame(f"{self.path}: start_from"):
+            if not path.is_file():
+                raise ValueError(f"there is no file {path}; paths start from the study's folder")
+            if results.exists() and path.samefile(results):
+                raise ValueError(f"each run rewrites {path.name}; start from a copy under another name")
+            return read_runs(path, description)
+
+    def solver(self) -> "SolverProblem":
+        from sbo.evaluation.solver.problem import SolverProblem
+
+        assert self.settings.solver
+        tables = self.settings.model_dump(include=set(PROBLEM_KEYS), exclude_unset=True)
+        solver, runs = self.settings.solver.model_dump(exclude_unset=True), places.runs_of(self.path).resolve()
+        problem = SolverProblem(**tables, **solver, base=self.path.resolve().parent, folder=runs, name=self.name)
+        problem.description = replace(self.description, space=problem.description.space)
+        return problem
+
+
+def load_setup(path: PathLike, known: Description | None = None) -> Setup:
+    """Read and check a study file, or the study.toml in a folder. A ValueError names each key at fault.
+
+    What is `known` of a pymoo problem spares building it, which runs its code.
+    """
     path = places.study_file(path)
     base = path.resolve().parent
     with blame(path):
@@ -74,21 +98,42 @@ def load_setup(path: PathLike) -> Setup:
         settings.check()
         name = settings.name or (base.name if path.stem == "study" else path.stem)
         if settings.python and settings.python.problem:
-            from sbo.study.python_problem import describe_problem
-
-            description = replace(describe_problem(settings.python, base), name=name)
+            description = replace(known or _describe_problem(settings.python, base), name=name)
         else:
             description = describe(settings, name, base)
-        description = replace(description, failed_values=declared(settings.failed_values))
-        comparisons = cheap_comparisons(settings, description.space)
-    cheap = expressions.combine([part for parts in comparisons.values() for part in parts]) if comparisons else None
-    task = Task(settings.seed, cheap and cheap.scaled(description.space), settings.initial)
+        stated = _stated(settings, description, base)
+        description = replace(description, failed_values=declared(settings.failed_values), stated=stated)
+        task = Task(settings.seed, cheap_of(description), settings.initial)
     return Setup(path, settings, description, task)
 
 
-def cheap_comparisons(settings: StudyFile, space: Space) -> dict[str, list[expressions.Comparison]]:
+def _describe_problem(table: PythonTable, base: Path) -> Description:
+    from sbo.study.python_problem import describe_problem
+
+    return describe_problem(table, base)
+
+
+def _stated(settings: StudyFile, description: Description, base: Path) -> dict[str, Any]:
+    """`verdicts` covers all that decides how runs are judged."""
+    judging = settings.model_dump_json(include={*PROBLEM_KEYS, "cheap_constraints", "failed_values"})
+    table = base / (settings.start_from or "")
+    return {
+        "budget": settings.budget,
+        "cheap_constraints": settings.cheap_constraints,
+        "start_from": digest(table.read_bytes()) if table.is_file() else None,
+        "verdicts": digest(judging, description.derivation, repr(description.counts)),
+    }
+
+
+def cheap_of(description: Description) -> CheapConstraints | None:
+    """Those that its study file states."""
+    parts = [part for parts in cheap_comparisons(description).values() for part in parts]
+    return expressions.combine(parts).scaled(description.space) if parts else None
+
+
+def cheap_comparisons(description: Description) -> dict[str, list[expressions.Comparison]]:
     comparisons = {}
-    for key, text in settings.cheap_constraints.items():
+    for key, text in description.stated.get("cheap_constraints", {}).items():
         with blame(f"cheap_constraints.{key}"):
-            comparisons[key] = expressions.parse(text, space)
+            comparisons[key] = expressions.parse(text, description.space)
     return comparisons

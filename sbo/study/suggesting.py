@@ -7,16 +7,17 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from sbo.algorithm.guidance import guided_proposal
 from sbo.core.failures import declared
 from sbo.core.files import PathLike
 from sbo.core.runs import Runs
 from sbo.core.wording import quantity
 from sbo.search.best import best_rows
 from sbo.search.designs import squared_gaps
-from sbo.search.proposal import propose
 from sbo.search.task import Task
 from sbo.study.planning import check_count, shortfall
 from sbo.study.predicting import prediction_columns
+from sbo.study.present import read_study
 from sbo.study.setup import Setup, load_setup
 from sbo.surrogate.of_runs import fit_runs, model_inputs
 from sbo.tables.reader import Tables
@@ -38,6 +39,7 @@ def suggest(
     """Return the next designs of a study, with empty outputs to fill in and with predictions, as `sbo suggest` does.
 
     `table` holds the runs so far: a file, a DataFrame, or a list of them. Rows with empty outputs are pending.
+    Without it, they are those in the study's store.
     `failed_values` are as for `fit_table`.
     """
     frame, notes = plan_next(load_setup(study), table, count, failed_values)
@@ -55,9 +57,14 @@ def plan_next(
     if not description.n_obj:
         raise ValueError(f"{setup.path} has no [objectives], so no design is better than another; add one")
     none = isinstance(tables, list | tuple) and not tables
-    runs, notes = (Runs.of(description), []) if none else read_runs(tables, description)
-    new = propose(setup.task, runs, count)
-    blank = space.to_frame(new).reindex(columns=[*space.names, *description.tabulated.output_names])
+    if none and setup.store.exists():
+        study = read_study(setup.path, arrays=True, strict=True)
+        runs, notes = study.runs, list(study.notes)
+        runs = runs.redescribed(replace(runs.description, failed_values=description.failed_values), runs.X)
+    else:
+        runs, notes = (Runs.of(description), []) if none else read_runs(tables, description)
+    new = guided_proposal(setup.task, runs, count)
+    blank = runs.description.space.to_frame(new).reindex(columns=[*space.names, *description.tabulated.output_names])
     frame = pd.concat([blank, _predictions(runs[runs.succeeded], new)], axis=1)
     frame.attrs["summary"] = _progress(setup.task, runs)
     return frame, notes + shortfall(len(new), count)

@@ -28,6 +28,7 @@ FINISHED = re.compile(
 WAITING = re.compile(r"(?:\w+\.)?(?:pending|running|queued|waiting|interrupted|todo|new|staged|candidate|submitted)")
 STOPPED = re.compile(
     r"prun|cancel|stop|abandon|skip|pause|suspend|preempt|partial|invalid|(?:in|un|not)(?:compl|finish)"
+    r"|stale|forgotten|guiding"
 )
 
 
@@ -115,14 +116,17 @@ def option_indices(column: pd.Series, options: Sequence[Any]) -> np.ndarray:
 
 
 def _label(table: Table, variable: Variable, unit: str) -> Any:
-    if variable.lower == variable.upper and not matching_columns(table.frame.columns, variable.name):
+    implied = variable.lower == variable.upper or variable.was is not None
+    if implied and not matching_columns(table.frame.columns, variable.name):
+        if variable.was is not None:
+            table.notes.append(f"no column is {variable.name!r}, so that is {variable.decode(variable.was)}, as it was")
         return None
     return table.column(variable.name, unit)
 
 
 def _encoded(table: Table, label: Any, variable: Variable) -> np.ndarray:
     if label is None:
-        return np.full(len(table.frame), variable.lower)
+        return np.full(len(table.frame), variable.lower if variable.was is None else variable.was)
     if variable.kind == "choice":
         return option_indices(table.frame[label], variable.options)
     if variable.kind == "binary":

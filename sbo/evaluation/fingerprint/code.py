@@ -5,6 +5,7 @@ object brings each attribute and method that any reached code names. So a constr
 nothing, whereas a constant in an imported module does. Libraries count by name; only the user's code is digested.
 """
 
+import inspect
 import numbers
 import os
 import re
@@ -18,6 +19,7 @@ from configparser import RawConfigParser, SectionProxy
 from enum import Enum, EnumType
 from functools import cache, cached_property, partial
 from pathlib import Path, PurePath
+from tokenize import TokenError
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
@@ -26,7 +28,7 @@ import psutil
 from pymoo.core.problem import Problem
 
 from sbo.evaluation.fingerprint.bytecode import DIALECT, read_code
-from sbo.evaluation.fingerprint.entries import CODE, VOLATILE, digest
+from sbo.evaluation.fingerprint.entries import CODE, VOLATILE, Entry, digest
 from sbo.evaluation.fingerprint.files import WORD, Files, is_input
 
 # The names through which pymoo and Python itself reach a problem's code.
@@ -199,7 +201,7 @@ class Reach:
                 self._enter(f"{name} in {path}", cell.cell_contents, name)
         if not own:
             return
-        self._record(f"{CODE}{path} ({DIALECT})", reading.digest)
+        self._record(f"{CODE}{path} ({DIALECT})", _with_source(reading.digest, code))
         if function.__defaults__ or function.__kwdefaults__:
             self._enter(f"default argument of {path}", (function.__defaults__, function.__kwdefaults__))
         for name in sorted(reading.variables & function.__globals__.keys() - {"__name__", "__file__"}):
@@ -209,6 +211,14 @@ class Reach:
         self._by_getattr |= "getattr" in reading.variables
         # A module that is imported inside a function may not be loaded yet, so its file stands for it.
         self._files.add_named("".join(f"import {name}\n" for name in reading.imports), source.with_suffix(".py"))
+
+
+def _with_source(entry: str, code: CodeType) -> str:
+    try:
+        return Entry.of(entry, inspect.getsource(code))
+    except (OSError, SyntaxError, TokenError):
+        # Typed at a prompt, or its file has changed since.
+        return entry
 
 
 def _members(value: Any) -> dict[str, list[Any]]:

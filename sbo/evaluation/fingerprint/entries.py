@@ -11,6 +11,24 @@ VOLATILE = "*"
 FILE = "file "
 # Start the entries that only their user changes.
 SOURCES = CODE, SCRIPT, INPUT, TEMPLATE = "code of ", "script ", "input ", "template "
+# Starts the entry that says where an output is found.
+READING = "way to read "
+
+
+class Entry(str):
+    """A digest, with the `text` behind it for showing a change."""
+
+    text: str
+
+    @classmethod
+    def of(cls, digest: str, text: str) -> "Entry":
+        entry = cls(digest)
+        entry.text = text
+        return entry
+
+
+def text_of(entry: str) -> str | None:
+    return entry.text if isinstance(entry, Entry) else None
 
 
 def digest(*parts: str | bytes) -> str:
@@ -27,12 +45,6 @@ def settled(before: Mapping[str, str], after: Mapping[str, str], files: bool) ->
     return {**before, **dict.fromkeys(own, VOLATILE)}
 
 
-def difference(old: Mapping[str, str], new: Mapping[str, str]) -> str:
-    """Say which entries have changed. One that comes or goes does so with a change to whatever names it."""
-    changes = []
-    for key, was in old.items():
-        now = new.get(key, was)
-        if now != was and VOLATILE not in (was, now):
-            opaque = DIGEST in (was[:1], now[:1])
-            changes.append(f"its {key} " + ("has changed" if opaque else f"changed from {was:.80} to {now:.80}"))
-    return "; ".join(changes[:5]) + "; and more" * (len(changes) > 5)
+def changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    """The keys whose entries differ. One that comes or goes does so with a change to whatever names it."""
+    return [key for key, was in old.items() if new.get(key, was) != was and VOLATILE not in (was, new[key])]

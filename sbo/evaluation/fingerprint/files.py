@@ -7,10 +7,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from sbo.evaluation.fingerprint.entries import FILE, INPUT, SCRIPT, digest
+from sbo.evaluation.fingerprint.entries import FILE, INPUT, SCRIPT, Entry, digest
+from sbo.evaluation.secrets import is_secret_file
 
 CLUTTER = ("__pycache__", ".git", ".DS_Store")
 SCRIPTS = (".py", ".sh", ".bash", ".m", ".jl", ".R", ".pl", ".tcl", ".lua", ".js", ".bat", ".ps1")
+# Of the files that are merely named, only these are kept for showing a change. Any other may hold credentials.
+DECKS = (".inp", ".inc", ".cir", ".sp", ".spi", ".spice", ".net", ".lib", ".mod", ".bdf", ".nas", ".geo", ".csv")
 # A larger file is data, and is not searched for comments or names.
 LONGEST_TEXT = 2**21
 _HASH = r"#(?!!|SBATCH|PBS|include|define)"
@@ -98,8 +101,10 @@ class Files:
             with path.open("rb") as file:
                 self._entries[key] = digest(hashlib.file_digest(file, "sha256").digest())
         else:
-            text = without_comments(data.decode("utf-8-sig", "backslashreplace").replace("\r\n", "\n"), path.name)
-            self._entries[key] = digest(text)
+            source = data.decode("utf-8-sig", "backslashreplace").replace("\r\n", "\n")
+            text = without_comments(source, path.name)
+            shown = (kind != FILE or path.suffix.lower() in DECKS) and not is_secret_file(path)
+            self._entries[key] = Entry.of(digest(text), source) if shown else digest(text)
             self._unsearched.append((text, path))
 
     def add_named(self, text: str, source: Path) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from pymoo.core.problem import Problem
 from pymoo.problems.functional import FunctionalProblem
 
+from sbo.evaluation.fingerprint.entries import READING
 from sbo.evaluation.fingerprint.files import CLUTTER
 from sbo.evaluation.secrets import ENVIRONMENT
 from sbo.evaluation.solver.inputs import Inputs
@@ -58,7 +59,7 @@ def of_solver(inputs: Inputs) -> dict[str, str]:
         "solver command": "; ".join(map(shlex.join, solver.command)),
         "solver stdin": solver.stdin or "",
         **{ENVIRONMENT + name: template.source for name, template in inputs.environment.items()},
-        **{f"way to read {name}": output.way for name, output in solver.outputs.items()},
+        **{READING + name: output.way for name, output in solver.outputs.items()},
         **{f"template for {name}": _short(template.source) for name, template in inputs.templates.items()},
         **{f"file {name}": _tree(inputs.base / name) for name in inputs.sources()},
     }
@@ -69,11 +70,9 @@ def of_python(reference: str, arguments: str, source: str | None) -> dict[str, s
     return {"Python name": reference, "Python arguments": arguments, "Python code": code}
 
 
-def difference(old: Mapping[str, str], new: Mapping[str, str]) -> str:
-    for key in {**old, **new}:
-        if old.get(key) != new.get(key) and not (key.startswith(ARGUMENT) and (key not in old or key not in new)):
-            return f"its {key} has changed"
-    return ""
+def changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    differing = [key for key in {**old, **new} if old.get(key) != new.get(key)]
+    return [key for key in differing if not key.startswith((ARGUMENT, READING)) or (key in old and key in new)]
 
 
 def _short(text: str) -> str:

@@ -16,9 +16,9 @@ from sbo.core.description import settings_of
 from sbo.core.schema import SolverTable
 from sbo.core.space import Space
 from sbo.core.wording import blame
-from sbo.evaluation.fingerprint.entries import TEMPLATE, digest
+from sbo.evaluation.fingerprint.entries import READING, TEMPLATE, Entry, digest
 from sbo.evaluation.fingerprint.files import CLUTTER, SCRIPTS, Files, without_comments
-from sbo.evaluation.secrets import ENVIRONMENT, sealed
+from sbo.evaluation.secrets import ENVIRONMENT, redacted, sealed
 from sbo.evaluation.solver.printing import DIGITS
 from sbo.evaluation.solver.rounding import as_printed
 from sbo.evaluation.solver.templates import JINJA_COMMENT, Template, read_template
@@ -89,17 +89,19 @@ class Inputs:
         local = [*map(str, self._targets()), *(output.file for output in solver.outputs.values()), "stderr.txt"]
         files = Files(base, [*ignored, *(base / source for source in solver.templates.values())], local)
         words = [word for command in solver.command for word in command]
+        commands, listed = list(map(shlex.join, solver.command)), sorted([*solver.files, *solver.templates])
+        stdin = [f"< {solver.stdin}"] * bool(solver.stdin)
         entries = {
-            "solver command": digest(*map(shlex.join, solver.command), solver.stdin or ""),
-            "list of files": digest(*sorted([*solver.files, *solver.templates])),
+            "solver command": Entry.of(digest(*commands, solver.stdin or ""), "\n".join(commands + stdin)),
+            "list of files": Entry.of(digest(*listed), "\n".join(listed)),
             "set of environment variables": ", ".join(sorted(self.environment)) or "none",
             **{ENVIRONMENT + name: sealed(name, text.source) for name, text in self.environment.items()},
         }
-        entries |= {f"way to read {name}": output.way for name, output in solver.outputs.items()}
+        entries |= {READING + name: output.way for name, output in solver.outputs.items()}
         for name, template in self.templates.items():
-            for part, text in {"": template.source, **template.included(self._samples)}.items():
-                text = without_comments(JINJA_COMMENT.sub("", text), name)
-                entries[TEMPLATE + (part or f"for {name}")] = digest(text)
+            for part, source in {"": template.source, **template.included(self._samples)}.items():
+                text = without_comments(JINJA_COMMENT.sub("", source), name)
+                entries[TEMPLATE + (part or f"for {name}")] = Entry.of(digest(text), source)
                 files.add_named(text, base / Path(name).name)
                 files.ignored += [folder / part for folder in template.folders if part]
         for name in self.sources():
@@ -109,7 +111,9 @@ class Inputs:
         modules = [f"import {word}" for flag, word in pairwise(words) if flag == "-m"]
         files.add_named("\n".join(texts), base / "command")
         files.add_named("\n".join(modules), base / "command.py")
-        return entries | files.entries
+        entries |= files.entries
+        secrets = {name: text.source for name, text in self.environment.items()}
+        return entries | {k: Entry.of(v, redacted(v.text, secrets)) for k, v in entries.items() if isinstance(v, Entry)}
 
     def _rendered(self, values: Mapping[str, Any]) -> Iterator[str]:
         for text in (*self.environment.values(), *(word for command in self.commands for word in command)):

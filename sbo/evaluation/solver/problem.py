@@ -62,7 +62,7 @@ class SolverProblem(SimulatorProblem):
         self,
         *,
         variables: Mapping[str, Any],
-        objectives: Mapping[str, Any],
+        objectives: Mapping[str, Any] | None = None,
         constraints: Mapping[str, Any] | None = None,
         cases: Mapping[str, Any] | None = None,
         data: Mapping[str, Any] | None = None,
@@ -91,8 +91,8 @@ class SolverProblem(SimulatorProblem):
             "timeout": timeout,
             "retries": retries,
         }
-        given = {"variables": variables, "objectives": objectives, "constraints": constraints or {}, "solver": solver}
-        given |= {"cases": cases or {}, "data": data or {}, "derived": derived or {}}
+        given = {"variables": variables, "objectives": objectives or {}, "constraints": constraints or {}}
+        given |= {"cases": cases or {}, "data": data or {}, "derived": derived or {}, "solver": solver}
         tables = validate(ProblemTables, _plain(given))
         assert tables.solver
         description, self.outputs = describe(tables, name, Path(base)), tables.solver.outputs
@@ -126,6 +126,10 @@ class SolverProblem(SimulatorProblem):
             raise SimulationError(redacted(str(error), environment)) from None
         if mark["state"] != "finished":
             raise SimulationError(self._reason(mark, folder, environment))
+        return self.read(folder, environment)
+
+    def read(self, folder: Path, environment: Mapping[str, str]) -> Readings:
+        """The outputs in the folder of a solver that has finished."""
         readings = read_outputs(self.outputs, folder)
         for name, data, units in self._compared:
             for own, other in zip(readings.units.get(name, ()), units, strict=False):

@@ -5,6 +5,7 @@ which a network file system does not give.
 """
 
 import gc
+import logging
 import os
 import sqlite3
 import threading
@@ -14,14 +15,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sbo.core.description import Description
-from sbo.core.runs import Evaluation, Runs
+from sbo.core.files import PathLike, relative_path
+from sbo.core.old_runs import OldRuns
+from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.study import Study
-from sbo.evaluation.fingerprint.entries import VOLATILE
 from sbo.evaluation.store import sql
-from sbo.evaluation.store.changes import change
+from sbo.evaluation.store.carrying import as_guide, carried, newly_given, successor
+from sbo.evaluation.store.changes import change, has_results
 from sbo.evaluation.store.sql import StoreError
 
 BUSY_SECONDS = 60
@@ -32,7 +33,11 @@ def read_store(path: str | os.PathLike[str], arrays: bool = True) -> Study:
 
     Without `arrays`, curves and fields are left unread, which is quicker.
     """
-    path = Path(path).resolve()
+    return study_in(read_contents(Path(path), arrays), Path(path))
+
+
+def read_contents(path: Path, arrays: bool) -> sql.Contents:
+    path = path.resolve()
     if not path.is_file():
         raise StoreError(f"there is no store at {path}")
     # Not read-only: after a hard kill SQLite may have to roll a transaction back.
@@ -47,15 +52,27 @@ def read_store(path: str | os.PathLike[str], arrays: bool = True) -> Study:
             stored = sql.load(db, arrays)
     if stored is None:
         raise StoreError(f"the store {path} holds no study yet")
+    return stored
+
+
+def study_in(stored: sql.Contents, path: Path, running: bool | None = None) -> Study:
+    path = path.resolve()
     with sql.reading(path):
-        return Study(Runs.of(stored.description, stored.evaluations), **stored.state, running=_in_use(path))
+        runs = Runs.of(stored.description, stored.evaluations)
+        folder = Path(os.path.normpath(path.parent / stored.folder)) if stored.folder else None
+        return Study(runs, **stored.state, running=_in_use(path) if running is None else running, folder=folder)
 
 
-class Store:
+def own_files(path: Path) -> list[Path]:
+    """A store and the files that go with it, which decide no result."""
+    return [path, *(path.with_name(path.stem + suffix) for suffix in (".toml", "-results.csv", "-report.html"))]
+
+
+class Held:
     """A store that this process holds, and no other. Any thread may write."""
 
-    def __init__(self, path: str | os.PathLike[str], description: Description) -> None:
-        self.path, self._description, self._turn = Path(path).resolve(), description, threading.Lock()
+    def __init__(self, path: PathLike) -> None:
+        self.path, self._turn = Path(path).resolve(), threading.Lock()
         if self.path.is_dir():
             raise StoreError(f"the store {self.path} is a folder; name a file, such as {self.path / 'study.db'}")
         with _reporting(self.path, "open"):
@@ -67,91 +84,98 @@ class Store:
             self._lock.release()
             raise
 
-    def resume(self, fingerprint_1: Callable[[], dict[str, str]]) -> Study:
-        """Return the stored study under the present description, or refuse if its results would be stale."""
-        with self._transaction("open") as db:
-            older = sql.version_of(db, self.path) == 1
-            db.execute("PRAGMA secure_delete = ON")
-            sql.migrate(db, self.path)
-            with sql.reading(self.path):
-                stored = sql.load(db)
-            if stored and (changed := change(stored, self._description, fingerprint_1 if older else None)):
-                if any(evaluation.state in ("done", "stale") for evaluation in stored.evaluations):
-                    raise StoreError(
-                        f"the store {self.path} belongs to another problem: {changed}. Its results would be stale, so "
-                        "undo the change, or move that file away to start afresh. If they still hold, a new store can "
-                        "start from them, by start_from or initial=read_store(...); a Python problem can also state "
-                        "its own identity, in a `fingerprint` attribute."
-                    )
-                # Failures alone say nothing about the problem that replaces a broken one.
-                db.execute("DELETE FROM evaluations")
-                db.execute("DELETE FROM arrays")
-                stored = None
-            study = self._continued(db, stored) if stored else Study(Runs.of(self._description))
-            sql.put_description(db, study.description)
-            sql.put_state(db, study)
-        if older:
-            # Pages that version 1 left free may still hold the solver's environment.
-            with _reporting(self.path, "open"):
-                self._db.execute("VACUUM")
-        return study
-
-    def _continued(self, db: sqlite3.Connection, stored: sql.Contents) -> Study:
-        volatile = {key: text for key, text in stored.description.fingerprint.items() if text == VOLATILE}
-        fingerprint, version = self._description.fingerprint | volatile, stored.description.version
-        self._description = replace(self._description, fingerprint=fingerprint, version=version)
-        for evaluation in stored.evaluations:
-            if _rehome(evaluation, stored.description, self._description):
-                sql.put_arrays(db, evaluation)
-        with sql.reading(self.path):
-            study = Study(Runs.of(self._description, self._with_options(stored.evaluations)), **stored.state)
-        if self._description.derivation != stored.description.derivation:
-            study = replace(study, runs=self._rederived(study.runs))
-        if self._description.derive:
-            for evaluation in map(study.runs.recorded, range(len(study.runs))):
-                sql.put_evaluation(db, evaluation)
-        return study
-
-    def _rederived(self, runs: Runs) -> Runs:
-        """The runs under new expressions or data. A row of a table cannot follow, if its goals came from curves."""
-        judged = runs.has_responses
-        if judged.sum() > 1 and not runs.succeeded[judged].any():
-            reason = runs.reason(int(judged.argmax()))
-            raise StoreError(f"no stored run has a result under [derived] and [data] as they now stand: {reason}")
-        stranded = runs.earlier & runs.succeeded & ~judged
-        reason = "its goals were computed under other expressions or data"
-        kept = map(runs.recorded, range(len(runs)))
-        return Runs.of(
-            runs.description,
-            (run.set_aside(reason) if old else run for run, old in zip(kept, stranded, strict=True)),
-        )
-
-    def write(self, evaluations: Sequence[Evaluation], description: Description | None = None) -> None:
-        """Add or replace evaluations, and with them the description: all or none."""
-        with self._transaction() as db:
-            if description:
-                sql.put_description(db, description)
-            self._put(db, evaluations)
-
-    def delete(self, evaluation: Evaluation) -> None:
-        with self._transaction() as db:
-            for table in ("evaluations", "arrays"):
-                db.execute(f"DELETE FROM {table} WHERE id = ?", (evaluation.id,))
-
-    def write_state(self, study: Study) -> None:
-        with self._transaction() as db:
-            sql.put_state(db, study)
-
     def close(self) -> None:
         with self._turn:
             self._db.close()
             self._lock.release()
 
     @contextmanager
-    def _transaction(self, verb: str = "write") -> Iterator[sqlite3.Connection]:
+    def transaction(self, verb: str = "write") -> Iterator[sqlite3.Connection]:
         with self._turn, _reporting(self.path, verb), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db
+
+    def load(self, db: sqlite3.Connection, arrays: bool = True) -> sql.Contents | None:
+        """Bring the tables up to date and read them, as part of a transaction."""
+        db.execute("PRAGMA secure_delete = ON")
+        sql.migrate(db, self.path)
+        with sql.reading(self.path):
+            return sql.load(db, arrays)
+
+
+class Store(Held):
+    """The store of a run. `folder` holds the runs' folders, if they are kept."""
+
+    def __init__(self, path: PathLike, description: Description, folder: Path | None = None) -> None:
+        super().__init__(path)
+        self._description, self._folder = description, folder
+
+    def resume(
+        self,
+        fingerprint_1: Callable[[], dict[str, str]],
+        old_runs: OldRuns | None = None,
+        demote: Callable[[Evaluation], Evaluation] = as_guide,
+    ) -> Study:
+        """Return the stored study under the present description, or refuse if its results would be stale.
+
+        `old_runs` is the user's word on a changed solver. Under "guide", each old run goes through `demote`.
+        """
+        with self.transaction("open") as db:
+            stored = self.load(db)
+            older, guide = stored is not None and stored.dialect == 1, False
+            if stored and (changed := change(stored, self._description, fingerprint_1)) and not has_results(stored):
+                db.execute("DELETE FROM evaluations")
+                db.execute("DELETE FROM arrays")
+                stored = None
+            elif stored and not changed.is_settled_by(old_runs):
+                raise changed.refusal(self.path)
+            elif stored and old_runs == OldRuns.GUIDE:
+                # A new version of a solver shows in no file. But the same command, given again, only resumes.
+                guide = bool(changed) or all(run.status != Status.GUIDING for run in stored.evaluations)
+            runs = self._continued(db, stored, demote if guide else None) if stored else Runs.of(self._description)
+            study = Study(runs, **stored.state if stored else {}, folder=self._folder)
+            sql.put_description(db, study.description)
+            folder = relative_path(self._folder, self.path.parent) if self._folder else None
+            sql.put_origin(db, study.description.fingerprint, folder)
+            sql.put_state(db, study)
+        if guide and (count := int(runs.guiding.sum())):
+            logging.getLogger("sbo").warning("%d old runs now only guide the search", count)
+        if older:
+            # Pages that version 1 left free may still hold the solver's environment.
+            with _reporting(self.path, "open"):
+                self._db.execute("VACUUM")
+        return study
+
+    def _continued(
+        self, db: sqlite3.Connection, stored: sql.Contents, demote: Callable[[Evaluation], Evaluation] | None
+    ) -> Runs:
+        old, new = stored.description, successor(stored, self._description)
+        if demote:
+            new = replace(new, version=new.version + 1)
+            stored = stored._replace(evaluations=list(map(demote, stored.evaluations)))
+        self._description, runs = new, carried(stored, new, self.path)
+        moved = bool(demote) or old.responses != new.responses
+        for evaluation in map(runs.recorded, range(len(runs))) if moved or new.derive or newly_given(old, new) else ():
+            sql.put_evaluation(db, evaluation)
+            if moved:
+                sql.put_arrays(db, evaluation)
+        return runs
+
+    def write(self, evaluations: Sequence[Evaluation], description: Description | None = None) -> None:
+        """Add or replace evaluations, and with them the description: all or none."""
+        with self.transaction() as db:
+            if description:
+                sql.put_description(db, description)
+            self._put(db, evaluations)
+
+    def delete(self, evaluation: Evaluation) -> None:
+        with self.transaction() as db:
+            for table in ("evaluations", "arrays"):
+                db.execute(f"DELETE FROM {table} WHERE id = ?", (evaluation.id,))
+
+    def write_state(self, study: Study) -> None:
+        with self.transaction() as db:
+            sql.put_state(db, study)
 
     def _put(self, db: sqlite3.Connection, evaluations: Iterable[Evaluation]) -> None:
         for evaluation in evaluations:
@@ -162,24 +186,6 @@ class Store:
                     evaluation = Runs.of(self._description, [evaluation]).recorded(0)
             sql.put_evaluation(db, evaluation)
             sql.put_arrays(db, evaluation)
-
-    def _with_options(self, evaluations: list[Evaluation]) -> list[Evaluation]:
-        """Put the user's own objects back in place of the labels of choices."""
-        for variable in self._description.space.variables:
-            if variable.kind == "choice":
-                options = {sql.option_key(option): option for option in variable.options}
-                for evaluation in evaluations:
-                    evaluation.design[variable.name] = options[sql.option_key(evaluation.design[variable.name])]
-        return evaluations
-
-
-def _rehome(run: Evaluation, old: Description, new: Description) -> bool:
-    """A number is among a run's values only while it is declared as one. Return whether the arrays have gained any."""
-    was, now = old.in_cases(old.responses), new.in_cases(new.responses)
-    run.values.update({name: array.item() for name, array in run.arrays.items() if name in now and array.size == 1})
-    moved = {name: np.array(run.values[name]) for name in was.keys() - now.keys() if name in run.values}
-    run.arrays.update(moved)
-    return bool(moved)
 
 
 @contextmanager

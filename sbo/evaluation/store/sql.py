@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import lru_cache
+from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,11 +18,12 @@ from sbo.core.runs import Evaluation, Status
 from sbo.core.space import Space, Variable
 from sbo.core.study import Study
 from sbo.core.tallies import Tally, tallies_from
-from sbo.evaluation.secrets import ENVIRONMENT, SHORTEST_SECRET
+from sbo.evaluation.fingerprint.entries import Entry, text_of
+from sbo.evaluation.secrets import ENVIRONMENT, SHORTEST_SECRET, masked
 
-VERSION = 2
+VERSION = 3
 APPLICATION_ID = int.from_bytes(b"sbo1")
-STATE = ("seed", "budget", "workers", "best_ids", "stop", "message", "remark")
+STATE = ("seed", "budget", "workers", "best_ids", "doubted_ids", "stop", "message", "remark", "resume")
 
 # A new store is made at version 1 and migrated, so that it cannot differ from an old one.
 _VERSION_1 = (
@@ -38,6 +40,13 @@ _TO_VERSION_2 = (
     "UPDATE evaluations SET version = 1 WHERE state != 'pending' AND NOT earlier",
     "PRAGMA user_version = 2",
 )
+_TO_VERSION_3 = (
+    "ALTER TABLE evaluations ADD COLUMN forgotten INTEGER NOT NULL DEFAULT 0",
+    "CREATE TABLE sources (key TEXT PRIMARY KEY, text TEXT NOT NULL)",
+    "PRAGMA user_version = 3",
+)
+# The texts behind a fingerprint are kept up to so many characters: each, and in all.
+LONGEST_SOURCE, ALL_SOURCES = 2**19, 2**23
 _FLOATS = "<f8"
 
 
@@ -46,11 +55,17 @@ class StoreError(ValueError):
 
 
 class Contents(NamedTuple):
-    """A store holds no code, so the description has no `derive`. The evaluations hold what that last gave."""
+    """A store holds no code, so the description has no `derive`. The evaluations hold what that last gave.
+
+    `dialect` is the version whose kind of fingerprint it has, which stays 1 until a run has checked that.
+    `folder` leads from the store's own to the one that holds the runs' folders.
+    """
 
     description: Description
     evaluations: list[Evaluation]
     state: dict[str, Any]
+    dialect: int
+    folder: str | None
 
 
 def version_of(db: sqlite3.Connection, path: Path) -> int:
@@ -68,11 +83,12 @@ def version_of(db: sqlite3.Connection, path: Path) -> int:
 def migrate(db: sqlite3.Connection, path: Path) -> None:
     """Bring an empty or older database to the present version."""
     version = version_of(db, path)
-    for statement in (*_VERSION_1 * (version < 1), *_TO_VERSION_2 * (version < 2)):
+    for statement in (*_VERSION_1 * (version < 1), *_TO_VERSION_2 * (version < 2), *_TO_VERSION_3 * (version < 3)):
         db.execute(statement)
     if version == 1 and (entries := _entries(db)):
         with reading(path):
             description = _described(entries["description"])
+        _put(db, {"dialect": 1})
         # Version 1 held the solver's environment in clear, and failures may have quoted it.
         for key, secret in description.fingerprint.items():
             if key.startswith(ENVIRONMENT) and len(secret) >= SHORTEST_SECRET:
@@ -94,29 +110,52 @@ def load(db: sqlite3.Connection, arrays: bool = True) -> Contents | None:
         return None
     description, evaluations = _described(entries["description"]), {}
     rows = db.execute("SELECT * FROM evaluations ORDER BY id").fetchall()
-    for number, name, design, state, values, reason, started, ended, earlier, version, counted in rows:
+    for number, name, design, state, values, reason, started, ended, earlier, version, counted, forgotten in rows:
         # A name becomes a folder that is written to and removed, so it must not lead elsewhere.
         if not re.fullmatch(r"\d+-[0-9a-f]+", name):
             raise ValueError("an evaluation has an invalid name")
         status, rest = Status[state.upper()], (reason, started, ended, bool(earlier), version, _tallies(counted))
-        evaluations[number] = Evaluation(number, name, json.loads(design), status, json.loads(values), *rest)
+        evaluations[number] = Evaluation(
+            number, name, json.loads(design), status, json.loads(values), *rest, {}, bool(forgotten)
+        )
     for number, name, shape, data in db.execute(
         "SELECT * FROM arrays WHERE ? OR shape = '[]' ORDER BY rowid", (arrays,)
     ):
         evaluations[number].arrays[name] = np.frombuffer(data, _FLOATS).reshape(json.loads(shape))
-    return Contents(description, list(evaluations.values()), {key: entries[key] for key in STATE if key in entries})
+    texts = dict(db.execute("SELECT key, text FROM sources"))
+    description.fingerprint.update({k: Entry.of(v, texts[k]) for k, v in description.fingerprint.items() if k in texts})
+    state = {key: entries[key] for key in STATE if key in entries}
+    return Contents(
+        description, list(evaluations.values()), state, entries.get("dialect", VERSION), entries.get("folder")
+    )
 
 
 def put_evaluation(db: sqlite3.Connection, one: Evaluation) -> None:
     design = _json({name: _label(value) for name, value in one.design.items()})
     row = (one.id, one.name, design, one.status.name.lower(), _json(one.values), one.reason, one.started, one.ended)
-    rest = (one.earlier, one.version, _json(one.tallies))
-    db.execute("INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *rest))
+    rest = (one.earlier, one.version, _json(one.tallies), one.forgotten)
+    db.execute("INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *rest))
 
 
 def put_arrays(db: sqlite3.Connection, one: Evaluation) -> None:
     arrays = ((one.id, name, _json(a.shape), a.astype(_FLOATS).tobytes()) for name, a in one.arrays.items())
     db.executemany("INSERT OR REPLACE INTO arrays VALUES (?, ?, ?, ?)", arrays)
+
+
+def delete_arrays(db: sqlite3.Connection, one: Evaluation) -> None:
+    db.execute("DELETE FROM arrays WHERE id = ?", (one.id,))
+
+
+def put_origin(db: sqlite3.Connection, fingerprint: dict[str, str], folder: str | None) -> None:
+    """Keep the texts behind the present solver's fingerprint, and the path from the store to its runs' folders."""
+    texts = {key: text for key, entry in fingerprint.items() if (text := text_of(entry)) is not None}
+    keys = sorted((key for key in texts if len(texts[key]) <= LONGEST_SOURCE), key=lambda key: len(texts[key]))
+    fitting = compress(keys, (total <= ALL_SOURCES for total in accumulate(len(texts[key]) for key in keys)))
+    db.execute("DELETE FROM sources")
+    db.executemany(
+        "INSERT INTO sources VALUES (?, ?)", [(key, masked(texts[key])) for key in fitting if key.isprintable()]
+    )
+    _put(db, {"dialect": VERSION, "folder": folder})
 
 
 def put_state(db: sqlite3.Connection, study: Study) -> None:

@@ -1,0 +1,87 @@
+"""Stored runs under a description that may have changed since. Nothing here writes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sbo.core.description import Description
+from sbo.core.runs import Evaluation, Runs, Status
+from sbo.evaluation.fingerprint.entries import VOLATILE
+from sbo.evaluation.store import sql
+from sbo.evaluation.store.sql import Contents, StoreError
+
+
+def successor(stored: Contents, new: Description) -> Description:
+    """The new description, with what only the store knows."""
+    old, last = stored.description, max((run.id for run in stored.evaluations), default=0)
+    volatile = {key: text for key, text in old.fingerprint.items() if text == VOLATILE}
+    added = old.added | {name: last for name in new.space.names if name not in old.space.names}
+    return replace(new, fingerprint=new.fingerprint | volatile, version=old.version, added=added)
+
+
+def newly_given(old: Description, new: Description) -> dict[str, object]:
+    """The value in the old runs of each variable that has just been added, or whose `was` has been corrected."""
+    before, now = ({v.name: v.decode(v.was) for v in one.space.variables if v.was is not None} for one in (old, new))
+    return {
+        name: value
+        for name, value in now.items()
+        if name in new.added and (name not in before or sql.option_key(before[name]) != sql.option_key(value))
+    }
+
+
+def fill_in(stored: Contents, new: Description) -> None:
+    """Give the stored designs the variables that came after them."""
+    for name, value in newly_given(stored.description, new).items():
+        for run in stored.evaluations:
+            run.design.update({name: value} if run.id <= new.added[name] else {})
+
+
+def carried(stored: Contents, new: Description, path: Path) -> Runs:
+    """The runs under their description's `successor`. The stored evaluations are updated on the way."""
+    old = stored.description
+    fill_in(stored, new)
+    _rehome(stored.evaluations, old, new)
+    with sql.reading(path):
+        runs = Runs.of(new, _with_options(stored.evaluations, new))
+    return _rederived(runs) if new.derivation != old.derivation else runs
+
+
+def as_guide(run: Evaluation) -> Evaluation:
+    """A finished run, once the solver has changed. The change may have mended a failure."""
+    if run.status in (Status.FAILED, Status.LOST):
+        return run.set_aside(f"under an earlier solver: {run.reason}")
+    return replace(run, status=Status.GUIDING) if run.status == Status.DONE else run
+
+
+def _rehome(evaluations: list[Evaluation], old: Description, new: Description) -> None:
+    """A number is among a run's values only while it is declared as one."""
+    was, now = old.in_cases(old.responses), new.in_cases(new.responses)
+    for run in evaluations if was != now else ():
+        run.values.update({name: array.item() for name, array in run.arrays.items() if name in now and array.size == 1})
+        run.arrays.update({name: np.array(run.values[name]) for name in was.keys() - now.keys() if name in run.values})
+
+
+def _with_options(evaluations: list[Evaluation], description: Description) -> list[Evaluation]:
+    """Put the user's own objects back in place of the labels of choices."""
+    for variable in description.space.variables:
+        if variable.kind == "choice":
+            options = {sql.option_key(option): option for option in variable.options}
+            for evaluation in evaluations:
+                evaluation.design[variable.name] = options[sql.option_key(evaluation.design[variable.name])]
+    return evaluations
+
+
+def _rederived(runs: Runs) -> Runs:
+    """The runs under new expressions or data. A row of a table cannot follow, if its goals came from curves."""
+    judged = runs.has_responses & ~runs.aside
+    if judged.sum() > 1 and not runs.succeeded[judged].any():
+        reason = runs.reason(int(judged.argmax()))
+        raise StoreError(f"no stored run has a result under [derived] and [data] as they now stand: {reason}")
+    if not (stranded := runs.earlier & runs.succeeded & ~judged).any():
+        return runs
+    reason = "its goals were computed under other expressions or data"
+    kept = map(runs.recorded, range(len(runs)))
+    return Runs.of(
+        runs.description, (run.set_aside(reason) if old else run for run, old in zip(kept, stranded, strict=True))
+    )
