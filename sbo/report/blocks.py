@@ -28,13 +28,25 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Column:
+    """Of a sortable table. `ranks` order its `texts`, with None for an empty cell; `links` are where they lead."""
+
+    name: str
+    kind: str
+    texts: list[str]
+    ranks: list[int | None]
+    links: list[str] | None = None
+
+
+@dataclass(frozen=True)
 class Headline:
-    """`tone` is "good" or "bad"; `facts` are figures by their captions."""
+    """`tone` is "good" or "bad"; `facts` are figures by their captions; `notes` are warnings on the whole page."""
 
     text: str
     tone: str
     sentences: list[str]
     facts: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def table(title: str, header: list[str], rows: list[list[Cell]], note: str = "", wide: bool = False) -> Listing:
@@ -49,7 +61,10 @@ def figure(value: float, digits: int = 6) -> Cell:
 
 @dataclass(frozen=True)
 class Section:
-    """`findings` are sentences to stand out. A `narrow` plot shrinks to a phone's width, where others scroll."""
+    """`findings` are sentences to stand out. A `narrow` plot shrinks to a phone's width, where others scroll.
+
+    `layouts` are the plot as it is drawn for each least width, the widest first. `sortable` is a table, by columns.
+    """
 
     title: str
     caption: str = ""
@@ -58,3 +73,5 @@ class Section:
     warning: str = ""
     findings: list[str] = field(default_factory=list)
     narrow: bool = False
+    layouts: dict[int, go.Figure] = field(default_factory=dict)
+    sortable: list[Column] = field(default_factory=list)

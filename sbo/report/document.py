@@ -12,8 +12,16 @@ import plotly.graph_objects as go
 from sbo.calibration import Calibration, calibrate
 from sbo.core.files import check_output, whole_file
 from sbo.core.study import Study
-from sbo.evaluation.store import read_store
-from sbo.report import calibration_section, model_findings, model_plots, parallel_plot, progress_plots, study_findings
+from sbo.report import (
+    calibration_section,
+    model_findings,
+    model_plots,
+    parallel_plot,
+    progress_plots,
+    run_table,
+    slice_plot,
+    study_findings,
+)
 from sbo.report.blocks import Section
 from sbo.report.page import render
 from sbo.report.standing import Standing
@@ -25,15 +33,10 @@ MOST_OUTPUTS = 6
 
 
 class Report:
-    """The report on a study or a fitted model. Each plot is a Plotly figure, which a notebook displays.
-
-    source   the result of `minimize`, the path of a study's store, or a fitted regressor
-    outputs  the names of the outputs to plot; by default up to six, objectives and the tightest constraints first
-    title    the heading of the page
-    """
+    """The report on a study, a result or a fitted regressor. `sbo.Report` extends it to paths."""
 
     def __init__(self, source: Any, outputs: Sequence[str] | None = None, title: str = "") -> None:
-        source = read_store(source) if isinstance(source, str | PathLike) else getattr(source, "study", source)
+        source = getattr(source, "study", source)
         self._source, self._standing = source, Standing(source) if isinstance(source, Study) else None
         if self._standing:
             names, order = source.description.output_names, self._standing.telling
@@ -53,6 +56,8 @@ class Report:
 
     def convergence(self) -> go.Figure:
         """The objective run by run; the hypervolume for several objectives; the violation if nothing is feasible."""
+        if not self._results().objectives:
+            raise ValueError("this plot needs a study with an objective")
         return progress_plots.convergence(self._results())
 
     def pareto(self) -> go.Figure:
@@ -77,9 +82,7 @@ class Report:
 
     def slices(self) -> go.Figure:
         """Each output along each input, through the best design or the middle of a model's data."""
-        return model_plots.slices(
-            self._surrogates, self._standing.focus_name if self._standing else "Middle of the data"
-        )
+        return self._slices.figure()
 
     def parallel(self) -> go.Figure:
         """Parallel coordinates of the runs, or of the rows that a model was fitted on."""
@@ -98,7 +101,8 @@ class Report:
             raise ValueError(f"cannot write a report to {path}: its name must end in .html")
         check_output(path)
         if self._standing:
-            headline, sections = study_findings.study_headline(self._standing), self._study_sections(self._standing)
+            headline = study_findings.study_headline(self._standing)
+            sections = self._study_sections(self._standing, Path(path).parent)
         else:
             headline, sections = model_findings.model_headline(self._source), self._model_sections()
         page = render(self.title, headline, list(sections))
@@ -115,17 +119,23 @@ class Report:
             return Surrogates.of_runs(self._standing, self._shown)
         return Surrogates.of_model(self._source, self._shown)
 
+    @cached_property
+    def _slices(self) -> slice_plot.Slices:
+        return slice_plot.Slices(
+            self._surrogates, self._standing.focus_name if self._standing else "Middle of the data"
+        )
+
     def _validated(self) -> Surrogates:
         if not self._surrogates.validated:
             raise ValueError(f"a {type(self._source).__name__} keeps none of its rows; use a DictionaryRegressor")
         return self._surrogates
 
     def _results(self) -> Standing:
-        if not self._standing or not len(self._standing.best):
+        if not self._standing or not self._standing.has_focus:
             raise ValueError("this plot needs a study with at least one result")
         return self._standing
 
-    def _study_sections(self, standing: Standing) -> Iterator[Section]:
+    def _study_sections(self, standing: Standing, home: Path) -> Iterator[Section]:
         if standing.has_front:
             caption = "No design on the front can gain in one objective without losing in another."
             yield Section("Pareto front", caption, self.pareto(), [study_findings.front_table(standing)])
@@ -139,10 +149,13 @@ class Report:
             caption = "A curve that still moves at its end suggests that more runs would pay."
             caption += " The points are thinned." * (len(standing.runs.ids) > progress_plots.MOST_POINTS)
             yield Section("Convergence", caption, self.convergence())
+        if standing.has_focus:
             yield from self._surrogate_sections(f"the {standing.focus_name.lower()}", "the whole of their bounds")
             yield self._parallel_section("run", len(standing.description.space.free))
         if standing.runs.failed.any():
             yield Section("Failures", tables=[study_findings.failure_table(standing)])
+        if len(standing.runs):
+            yield run_table.section(standing, home)
 
     def _model_sections(self) -> Iterator[Section]:
         yield Section("Model", tables=model_findings.model_tables(self._source))
@@ -175,7 +188,10 @@ class Report:
         caption = f"The model's prediction as one input moves away from {anchor}, and the others stay."
         caption += " The star is its simulated value." * bool(self._standing)
         caption += " Shading in red is beyond a limit." * any(o.is_constraint for o in surrogates.outputs.values())
-        yield Section("Slices", caption + inputs, self.slices(), warning=warning)
+        layouts = {width: self._slices.figure(width) for width in slice_plot.WIDTHS}
+        yield Section(
+            "Slices", caption + inputs, next(iter(layouts.values())), warning=warning, narrow=True, layouts=layouts
+        )
 
     def _parallel_section(self, noun: str, inputs: int) -> Section:
         caption = (

@@ -2,6 +2,7 @@
 
 import html
 import math
+import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,12 +32,18 @@ _LAYOUT = {
     "hovermode": "closest",
     "hoverlabel": {"bgcolor": "white", "align": "left", "font": {"color": INK}},
 }
-_LEGEND_HEIGHT = 34
+_LEGEND_HEIGHT, _LEGEND_LINE = 34, 20
+
+
+class _Wrapper(textwrap.TextWrapper):
+    # A name may break after an underscore too.
+    wordsep_simple_re = re.compile(r"(\s+|(?<=[_-])(?=\w))")
 
 
 def label(text: str, width: int = 60, lines: int = 2) -> str:
     """Wrap a user's text, and keep Plotly from reading it as HTML, a %{template} or $TeX$."""
-    wrapped = textwrap.wrap(text, width, max_lines=lines, placeholder="…") if len(text) > width else [text]
+    wrapper = _Wrapper(width, max_lines=lines, placeholder="…", break_on_hyphens=False)
+    wrapped = wrapper.wrap(text) if len(text) > width else [text]
     if wrapped == ["…"]:
         wrapped = [text[: width - 1] + "…"]
     return "<br>".join(html.escape(line, quote=False).replace("%", "&#37;").replace("$", "&#36;") for line in wrapped)
@@ -140,10 +147,12 @@ class Grid:
         across = {"xref": f"{self._name('x')} domain", "x0": 0, "x1": 1, "yref": self._name("y"), "y0": low, "y1": high}
         self._layout["shapes"].append(across | {"fillcolor": colour, "line": {"width": 0}, "layer": "below"})
 
-    def figure(self, top: int = 10, bottom: int = 56, left: int = 70, right: int = 20, **layout: Any) -> go.Figure:
+    def figure(
+        self, top: int = 10, bottom: int = 56, left: int = 70, right: int = 20, legend_lines: int = 1, **layout: Any
+    ) -> go.Figure:
         """The margins are in pixels."""
         legend = {"orientation": "h", "x": 0, "y": 1 + top / self._total, "yanchor": "bottom", "traceorder": "normal"}
-        top += _LEGEND_HEIGHT * any(self._in_legend)
+        top += (_LEGEND_HEIGHT + _LEGEND_LINE * (legend_lines - 1)) * any(self._in_legend)
         frame = {"height": self._total + top + bottom, "margin": {"t": top, "b": bottom, "l": left, "r": right}}
         return go.Figure(self._traces, _LAYOUT | self._layout | frame | {"legend": legend, "showlegend": True} | layout)
 

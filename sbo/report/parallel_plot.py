@@ -45,6 +45,8 @@ def parallel_runs(standing: Standing, columns: Sequence[int], shown: Sequence[in
     if standing.has_front:
         front = np.isin(np.arange(len(standing.runs.ids)), standing.best)
         groups += [("Dominated", standing.feasible & ~front, LIGHT_BLUE, 0.9), ("Pareto front", front, BLUE, 0.7)]
+    elif not standing.objectives:
+        groups += [("Feasible" if standing.constraints else "Result", standing.feasible, BLUE, 0.7)]
     elif standing.solved:
         objective = standing.runs.F[:, 0]
         good = standing.feasible & (objective <= np.quantile(objective[standing.feasible], 0.25))

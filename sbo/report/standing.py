@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from sbo.algorithm.verdict import best_ids
 from sbo.core.cases import limiting_cases
 from sbo.core.description import in_case
 from sbo.core.study import Study
 from sbo.report.wording import number, setting
-from sbo.search.best import best_rows
 from sbo.search.landscape import Landscape
 from sbo.search.task import Task
 
@@ -35,17 +35,21 @@ class Standing:
         self.objectives = [goal.output for goal in self.description.goals[0]]
         self.constraints = [index for index, output in enumerate(self.outputs) if output.is_constraint]
         # A run that was killed may not have noted its best yet.
-        best = np.flatnonzero(study.is_best) if study.is_best.any() else best_rows(Task(), self.runs)
-        self.best = best[np.argsort(self.runs.F[best, 0], kind="stable")]
+        ids = study.best_ids if study.is_best.any() else best_ids(Task(), self.runs, study.doubted_ids)
+        best = np.flatnonzero(np.isin(self.runs.ids, ids) & self.runs.succeeded)
+        self.best = best[np.argsort(self.runs.F[best, :1].ravel(), kind="stable")]
+        self.has_focus = bool(len(self.best) if self.objectives else self.usable.any())
         self.solved = bool(self.feasible[self.best].any())
         self.has_front = self.solved and len(self.objectives) > 1
-        self.focus_name = (
-            "Balanced design" if self.has_front else "Best design" if self.solved else "Least violating design"
-        )
+        result = "Balanced design" if self.has_front else "Best design" if self.solved else "Least violating design"
+        self.focus_name = result if self.objectives else "Most central run"
 
     @cached_property
     def focus(self) -> int:
         """The row of the best design. On a front it is the nearest to the best of every objective."""
+        if not self.objectives:
+            rows, P = np.flatnonzero(self.usable), self.landscape.P[self.usable]
+            return int(rows[np.linalg.norm(P - P.mean(axis=0), axis=1).argmin()])
         F = self.runs.F[self.best]
         scaled = (F - F.min(axis=0)) / np.where(np.ptp(F, axis=0) > 0, np.ptp(F, axis=0), 1)
         return int(self.best[np.linalg.norm(scaled, axis=1).argmin()])

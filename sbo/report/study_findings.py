@@ -4,7 +4,6 @@ from collections import defaultdict
 
 import numpy as np
 
-from sbo.core.runs import Status
 from sbo.core.space import Variable
 from sbo.core.wording import duration
 from sbo.report.blocks import Cell, Headline, Listing, figure, table
@@ -17,6 +16,7 @@ _VISIBLE_ROWS = 12
 _MOST_REASON_LENGTH = 1500
 _STATES = {"budget": "Budget spent", "termination": "Finished", "exhausted": "Every design tried"}
 _STATES |= {"failing": "Stopped by failures", "interrupted": "Interrupted", "": "Not finished"}
+_STATES |= {"listed": "Listed designs run"}
 
 
 def study_headline(standing: Standing) -> Headline:
@@ -26,7 +26,7 @@ def study_headline(standing: Standing) -> Headline:
         ("earlier results", study.runs.earlier.sum(), False),
         ("feasible", standing.feasible.sum() if standing.constraints else 0, bool(standing.constraints)),
         ("failed", standing.runs.failed.sum(), True),
-        ("stale", _stale(standing), False),
+        *((state, (standing.runs.states == state).sum(), False) for state in ("stale", "guiding", "forgotten")),
         ("running" if study.running else "unfinished", standing.runs.pending.sum(), False),
     ):
         if amount or shown:
@@ -34,14 +34,13 @@ def study_headline(standing: Standing) -> Headline:
     if (seconds := np.nansum(study.runs.log["ended"] - study.runs.log["started"])) >= 1:
         facts["simulation time"] = duration(seconds)
     facts["state"] = "Running" if study.running else _STATES[study.stop]
-    return Headline(*_outcome(standing), facts)
-
-
-def _stale(standing: Standing) -> int:
-    return int((standing.runs.status == Status.STALE).sum())
+    return Headline(*_outcome(standing), facts, study.notes)
 
 
 def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
+    if standing.has_focus and not standing.objectives:
+        title = count(int(standing.usable.sum()), "result")
+        return title, "good", ["The study has no objective, so no design is the best."]
     if not len(standing.best):
         if standing.usable.any():
             return (
@@ -49,8 +48,8 @@ def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
                 "bad",
                 ["Every design with results is outside the present bounds."],
             )
-        if stale := _stale(standing):
-            return "No result still holds", "bad", [f"{count(stale, 'run')} had results that are now stale."]
+        if aside := int(standing.runs.aside.sum()):
+            return "No result still holds", "bad", [f"{count(aside, 'run')} had results that are now set aside."]
         if standing.runs.failed.any():
             return "Every run failed", "bad", ["The reasons are listed below."]
         return "No results yet", "bad", ["No run has finished."]

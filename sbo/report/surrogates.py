@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from scipy import stats
 
 from sbo.core.description import Output
 from sbo.core.space import Space, Variable
+from sbo.report.drawing import Scale
 from sbo.report.standing import Standing, evenly_spaced
 from sbo.surrogate.of_runs import fit_runs, known_variables, model_inputs
 from sbo.surrogate.outline import Input, Outline, Sum, as_rows, restricted
@@ -46,6 +47,7 @@ class Surrogates:
         if hasattr(model, "validation_"):
             codes = model.validation_.codes
             anchor = np.quantile(codes, 0.5, axis=0, method="lower")
+            variables = tuple(replace(one, log=_is_log(one, own)) for one, own in zip(variables, codes.T, strict=True))
             for index in np.flatnonzero([variable.kind == "choice" for variable in variables]):
                 anchor[index] = stats.mode(codes[:, index]).mode
         names = [output.name for output in outline.outputs]
@@ -61,7 +63,7 @@ class Surrogates:
         """Fit the default model to a study's results. A ValueError says why there can be none."""
         shown = [index for index in shown if np.isfinite(standing.runs.outputs[standing.usable, index]).all()]
         free = standing.description.space.free
-        if standing.usable.sum() < LEAST_ROWS or not (len(standing.best) and len(free) and shown):
+        if standing.usable.sum() < LEAST_ROWS or not (standing.has_focus and len(free) and shown):
             raise ValueError(f"A model takes at least {LEAST_ROWS} runs with results, and a variable that is free.")
         rows = np.union1d(evenly_spaced(standing.usable, MOST_ROWS), [standing.focus])
         runs, outputs = standing.runs[rows], [standing.outputs[index] for index in shown]
@@ -85,9 +87,11 @@ class Surrogates:
     @cached_property
     def indices(self) -> dict[int, pd.DataFrame]:
         """The Sobol indices of each output, a row for each variable."""
+        # A model's inputs vary evenly over their ranges, on whatever axis they are drawn.
+        spread = self.variables if self.simulated is not None else [replace(one, log=False) for one in self.variables]
         bounds = [
             None if column.categories else _distribution(one)
-            for one, column in zip(self.variables, Outline.of(self.model).inputs, strict=True)
+            for one, column in zip(spread, Outline.of(self.model).inputs, strict=True)
         ]
         table, size = sensitivity(self.model, bounds, samples=_SOBOL_SAMPLES), len(self.variables)
         return {index: table.iloc[index * size : (index + 1) * size] for index in self.outputs}
@@ -117,6 +121,11 @@ def _variable(column: Input) -> Variable:
     if column.two_valued and (column.low, column.high) == (0, 1):
         return Variable(column.name, "integer", 0, 1)
     return Variable(column.name, "real", column.low, column.high)
+
+
+def _is_log(variable: Variable, values: np.ndarray) -> bool:
+    """A model does not know how its rows were planned, but they show it."""
+    return variable.kind == "real" and variable.lower > 0 and Scale.of(values).log
 
 
 def _distribution(variable: Variable) -> Any:

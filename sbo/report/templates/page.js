@@ -25,8 +25,17 @@ function selectWholeLines(plot) {
 
 const figures = JSON.parse(document.getElementById("figures").textContent);
 document.querySelectorAll(".plot").forEach(async (plot, index) => {
-  const { data, layout } = figures[index];
-  const parallel = Boolean(layout.meta);
-  await Plotly.newPlot(plot, data, layout, parallel ? { ...config, modeBarButtons: [["toImage"]] } : config);
+  // The widest layout that fits, or else the narrowest.
+  const fitting = () => figures[index].find(({ width }) => width <= plot.clientWidth) ?? figures[index].at(-1);
+  const parallel = Boolean(figures[index][0].layout.meta);
+  let shown;
+  function draw() {
+    if (shown === fitting()) return;
+    shown = fitting();
+    plot.style.height = `${shown.layout.height}px`;
+    return Plotly.newPlot(plot, shown.data, shown.layout, parallel ? { ...config, modeBarButtons: [["toImage"]] } : config);
+  }
+  await draw();
+  addEventListener("resize", draw);
   if (parallel) selectWholeLines(plot);
 });
