@@ -9,19 +9,22 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from sbo.core.description import Description, Output
+from sbo.algorithm.verdict import best_ids
 from sbo.core.runs import Evaluation, Status
-from sbo.core.space import Space, Variable
 from sbo.evaluation.attempt import attempt_name, run_attempt
+from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.solver.problem import SolverProblem
-from sbo.evaluation.store import Store
+from sbo.evaluation.store import read_store
+from sbo.search.task import Task
+from sbo.study.results import write_results
+from sbo.study.setup import load_setup
 
 REPEATS = 7
+OUTPUTS = ("f", "g0", "g1", "g2", "g3")
 SBO = [sys.executable, "-c", "from sbo.cli.main import app; app()"]
 
 
@@ -36,38 +39,49 @@ def timed(function, *arguments, **options) -> float:
     return cpu_seconds() - start
 
 
-def write_store(path: Path, rows: int) -> Path:
-    """A finished study of 10 variables and 5 outputs."""
-    space = Space(tuple(Variable(f"x{i}") for i in range(10)))
-    outputs = (Output("f", "minimize"), *(Output(f"g{i}", upper=1.0) for i in range(4)))
-    store, random = Store(path, Description(space, outputs)), np.random.default_rng(0)
-    study = store.resume(dict)
-    store.write(
-        [
-            Evaluation(
-                i, attempt_name(i), design, Status.DONE, {o.name: random.random() for o in outputs}, "", i, i + 1
-            )
-            for i, design in enumerate(space.decode(random.random((rows, 10))), 1)
-        ]
-    )
-    store.write_state(replace(study, best_ids=[1], stop="budget"))
-    store.close()
-    return path
+def write_study(folder: Path, rows: int) -> Path:
+    """A finished study of 10 variables and 5 outputs, with the folder of each run."""
+    folder.mkdir()
+    variables = "".join(f"variables.x{i} = {{ min = 0, max = 1 }}\n" for i in range(10))
+    limits = "".join(f'constraints.g{i} = "<= 1"\n' for i in range(4))
+    outputs = "".join(f'outputs.{name}.pattern = "{name}"\n' for name in OUTPUTS)
+    text = f'{variables}objectives.f = "minimize"\n{limits}[solver]\ncommand = ["echo"]\n{outputs}'
+    (folder / "study.toml").write_text(text)
+    problem, random = load_setup(folder).solver(), np.random.default_rng(0)
+    ledger = Ledger(problem.description, folder / "study.db", problem)
+    runs = [
+        Evaluation(
+            i, attempt_name(i), design, Status.DONE, dict(zip(OUTPUTS, random.random(5), strict=True)), "", i, i + 1
+        )
+        for i, design in enumerate(problem.description.space.decode(random.random((rows, 10))), 1)
+    ]
+    for run in runs:
+        (own := folder / "study-runs" / run.name).mkdir(parents=True)
+        (own / "stdout.txt").write_text("".join(f"{name} {value}\n" for name, value in run.values.items()))
+    ledger.open()
+    ledger.amend(runs)
+    ledger.note(best_ids=best_ids(Task(), ledger.runs), stop="budget")
+    write_results(ledger.study, folder / "study-results.csv", [])
+    ledger.close()
+    return folder
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         commands = {"import sklearn": [sys.executable, "-c", "import sklearn"], "sbo --help": [*SBO, "--help"]}
-        for rows in (100, 1000, 10_000):
-            commands[f"sbo status, {rows:,} rows"] = [*SBO, "status", str(write_store(folder / f"{rows}.db", rows))]
+        for rows in (100, 10_000):
+            study = write_study(folder / str(rows), rows)
+            best = str(read_store(study / "study.db").best_ids[0])
+            for words in (["status"], ["runs", "forget", best], ["runs", "restore", best], ["runs", "reread"]):
+                commands[f"sbo {' '.join(words[:2])}, {rows:,} runs"] = [*SBO, *words, str(study)]
         rounds = [
             [timed(subprocess.run, command, capture_output=True, check=True) for command in commands.values()]
             for _ in range(REPEATS)
         ]
         medians = np.median(rounds, axis=0)
         for name, seconds in zip(commands, medians, strict=True):
-            print(f"{name:26} {seconds:.2f} s  {seconds / medians[0]:.2f}")
+            print(f"{name:32} {seconds:.2f} s  {seconds / medians[0]:.2f}")
         problem = SolverProblem(
             variables={"x": {"min": 0, "max": 1}},
             objectives={"y": "minimize"},
@@ -76,7 +90,7 @@ def main() -> None:
             base=folder,
         )
         attempts = [timed(run_attempt, problem, {"x": 0.5}, folder / attempt_name(i)) for i in range(REPEATS)]
-        print(f"{'one attempt of echo':26} {statistics.median(attempts):.2f} s")
+        print(f"{'one attempt of echo':32} {statistics.median(attempts):.2f} s")
 
 
 if __name__ == "__main__":

@@ -110,6 +110,7 @@ class Description:
     counts         for a response that is reduced from several values, how many there must be, if the user has said
     derive         gives the outputs that are no responses, from X and the responses of n runs
     version        counts the solvers that the study has had: it rises when one is found to have changed
+    guided         the latest version for which the user has said that older runs only guide
     derivation     a digest of the expressions and data behind `derive`
     added          for each variable that came later, the number of the last run that lacked it
     stated         what else a study file says, by key, so that a reader can tell whether that has changed
@@ -132,6 +133,7 @@ class Description:
     derive: Callable[[np.ndarray, Responses], Responses] | None = None
     counts: dict[str, Count] = field(default_factory=dict)
     version: int = 1
+    guided: int = 0
     derivation: str = ""
     added: dict[str, int] = field(default_factory=dict)
     stated: dict[str, Any] = field(default_factory=dict)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sbo.algorithm.verdict import best_ids
 from sbo.core.cases import limiting_cases
-from sbo.core.description import in_case
+from sbo.core.description import Output, in_case
 from sbo.core.study import Study
 from sbo.report.wording import number, setting
 from sbo.search.landscape import Landscape
@@ -29,7 +29,9 @@ class Standing:
     def __init__(self, study: Study) -> None:
         self.study, self.runs, self.description = study, study.runs, study.description
         self.variables, self.outputs = self.description.space.variables, self.description.outputs
-        self.landscape = Landscape(self.runs, Task())
+        # The search's view of runs takes an objective.
+        level = {} if self.description.n_obj else {Output("", "minimize"): np.zeros(len(self.runs))}
+        self.landscape = Landscape((study.with_outputs(level) if level else study).runs, Task())
         self.usable = self.runs.succeeded & self.landscape.relevant
         self.feasible = self.usable & self.runs.feasible
         self.objectives = [goal.output for goal in self.description.goals[0]]

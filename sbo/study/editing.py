@@ -96,8 +96,8 @@ def edit_runs(path: PathLike, ids: int | Iterable[int], how: Callable[[Evaluatio
                     stored.evaluations[row] = new
             after = judged(replace(before, runs=before.runs.amended(changed)))
             sql.put_state(db, after)
-        study = under_file(path, stored, known=after)
-        return Edit(_with_results(path, before, study, len(before.runs) <= MOST_REWRITTEN), [run.id for run in changed])
+        notes = _rewrite_results(path, before, after, len(after.runs) <= MOST_REWRITTEN)
+        return Edit(_with_notes(under_file(path, stored, known=after), notes), [run.id for run in changed])
 
 
 def reread_outputs(path: PathLike) -> Edit:
@@ -132,12 +132,13 @@ def reread_outputs(path: PathLike) -> Edit:
             by_id = {run.id: run for run in (*stored.evaluations, *read)}
             runs = carried(stored._replace(evaluations=list(by_id.values())), new, store.path)
             _write(db, runs)
-            sql.put_state(db, judged(replace(before, runs=runs)))
+            sql.put_state(db, after := judged(replace(before, runs=runs)))
             # A run that ended while nobody drove the study is still to be stored, and must be read the new way.
             for name in runs.log["name"][runs.log["status"] == Status.PENDING]:
                 for folder in case_folders(new, places.runs_of(path) / name):
                     (folder / CALL.mark).unlink(missing_ok=True)
-        return Edit(_with_results(path, before, replace(read_study(path), running=False), True), changed)
+        notes = _rewrite_results(path, before, after, now=True)
+    return Edit(_with_notes(read_study(path), notes), changed)
 
 
 def _held(path: PathLike) -> Held:
@@ -169,15 +170,17 @@ def _write(db: sqlite3.Connection, runs: Runs) -> None:
         sql.put_arrays(db, run)
 
 
-def _with_results(path: PathLike, before: Study, after: Study, rewrite: bool) -> Study:
+def _rewrite_results(path: PathLike, before: Study, after: Study, now: bool) -> list[str]:
     """Bring the results file up to date, if there is one. The edit stands whether or not that can be done."""
-    results = places.results_of(path)
-    if not results.is_file():
-        return after
-    note = f"{results.name} does not show this yet; the next `sbo run` rewrites it."
-    if rewrite:
+    if not (results := places.results_of(path)).is_file():
+        return []
+    if now:
         with suppress(OSError, ValueError):
             moved = keep_results(path, before)
-            write_results(after, results, [], force=True)
-            note = f"{results.name} held data that the store lacks, so that is now {moved}." if moved else ""
-    return replace(after, notes=(*after.notes, *filter(None, [note])))
+            write_results(after.as_shown(), results, [], force=True)
+            return [f"{results.name} held data that the store lacks, so that is now {moved}."] * bool(moved)
+    return [f"{results.name} does not show this yet; the next `sbo run` rewrites it."]
+
+
+def _with_notes(study: Study, notes: list[str]) -> Study:
+    return replace(study, notes=(*study.notes, *notes))

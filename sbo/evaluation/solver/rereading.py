@@ -12,7 +12,6 @@ from sbo.evaluation.cases import case_job, merged
 from sbo.evaluation.folder import PROGRAM, read_record
 from sbo.evaluation.solver.job import forget_environment
 from sbo.evaluation.solver.problem import SolverProblem
-from sbo.evaluation.store.carrying import as_guide
 
 
 def reread(problem: SolverProblem, runs: Sequence[Evaluation], unchanged: Collection[str]) -> list[Evaluation]:
@@ -75,4 +74,4 @@ def _finished(folder: Path) -> bool:
 
 def _ended(run: Evaluation, outcome: Outcome) -> Evaluation:
     again = replace(outcome.of(run), started=run.started, ended=run.ended)
-    return as_guide(again) if run.status == Status.GUIDING else again
+    return replace(again, status=run.status) if run.status == Status.GUIDING else again

@@ -17,7 +17,7 @@ def successor(stored: Contents, new: Description) -> Description:
     old, last = stored.description, max((run.id for run in stored.evaluations), default=0)
     volatile = {key: text for key, text in old.fingerprint.items() if text == VOLATILE}
     added = old.added | {name: last for name in new.space.names if name not in old.space.names}
-    return replace(new, fingerprint=new.fingerprint | volatile, version=old.version, added=added)
+    return replace(new, fingerprint=new.fingerprint | volatile, version=old.version, guided=old.guided, added=added)
 
 
 def newly_given(old: Description, new: Description) -> dict[str, object]:

@@ -18,7 +18,7 @@ from typing import Any
 from sbo.core.description import Description
 from sbo.core.files import PathLike, relative_path
 from sbo.core.old_runs import OldRuns
-from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.runs import Evaluation, Runs
 from sbo.core.study import Study
 from sbo.evaluation.store import sql
 from sbo.evaluation.store.carrying import as_guide, carried, newly_given, successor
@@ -131,15 +131,19 @@ class Store(Held):
                 raise changed.refusal(self.path)
             elif stored and old_runs == OldRuns.GUIDE:
                 # A new version of a solver shows in no file. But the same command, given again, only resumes.
-                guide = bool(changed) or all(run.status != Status.GUIDING for run in stored.evaluations)
+                guide = bool(changed) or stored.description.guided != stored.description.version
             runs = self._continued(db, stored, demote if guide else None) if stored else Runs.of(self._description)
+            if old_runs == OldRuns.GUIDE:
+                self._description = replace(self._description, guided=self._description.version)
+                runs = replace(runs, description=self._description)
             study = Study(runs, **stored.state if stored else {}, folder=self._folder)
             sql.put_description(db, study.description)
             folder = relative_path(self._folder, self.path.parent) if self._folder else None
             sql.put_origin(db, study.description.fingerprint, folder)
             sql.put_state(db, study)
-        if guide and (count := int(runs.guiding.sum())):
-            logging.getLogger("sbo").warning("%d old runs now only guide the search", count)
+        if stored and old_runs == OldRuns.GUIDE:
+            since = "now only guide the search" if guide else "guide the search, as before; the later ones still count"
+            logging.getLogger("sbo").warning("%d old runs %s", runs.guiding.sum(), since)
         if older:
             # Pages that version 1 left free may still hold the solver's environment.
             with _reporting(self.path, "open"):
