@@ -79,7 +79,9 @@ class Slices:
         if variable.kind in ("choice", "binary"):
             ticks, depth = _option_ticks([setting(variable, code) for code in x], room)
         else:
-            ticks, depth = fitting_ticks(scale, room / (1 + 2 * margin), _GAP / 2, variable.kind == "integer"), _LINE
+            length = room / (1 + 2 * margin)
+            overhang = (room - length + _GAP) / 2 - 1
+            ticks, depth = fitting_ticks(scale, length, overhang, variable.kind == "integer"), _LINE
         name = with_unit(variable.name, self.surrogates.units.get(variable.name, "")) + " (log)" * scale.log
         title = label(name, int((room + _GAP / 2) / LETTER), lines=3)
         axis = scale.axis(margin=margin) | {"tickangle": 0, "tickfont": _FONT} | ticks

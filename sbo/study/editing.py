@@ -96,7 +96,7 @@ def edit_runs(path: PathLike, ids: int | Iterable[int], how: Callable[[Evaluatio
                     stored.evaluations[row] = new
             after = judged(replace(before, runs=before.runs.amended(changed)))
             sql.put_state(db, after)
-        notes = _rewrite_results(path, before, after, len(after.runs) <= MOST_REWRITTEN)
+        notes = _rewrite_results(path, before, after)
         return Edit(_with_notes(under_file(path, stored, known=after), notes), [run.id for run in changed])
 
 
@@ -137,7 +137,7 @@ def reread_outputs(path: PathLike) -> Edit:
             for name in runs.log["name"][runs.log["status"] == Status.PENDING]:
                 for folder in case_folders(new, places.runs_of(path) / name):
                     (folder / CALL.mark).unlink(missing_ok=True)
-        notes = _rewrite_results(path, before, after, now=True)
+        notes = _rewrite_results(path, before, after)
     return Edit(_with_notes(read_study(path), notes), changed)
 
 
@@ -170,11 +170,11 @@ def _write(db: sqlite3.Connection, runs: Runs) -> None:
         sql.put_arrays(db, run)
 
 
-def _rewrite_results(path: PathLike, before: Study, after: Study, now: bool) -> list[str]:
+def _rewrite_results(path: PathLike, before: Study, after: Study) -> list[str]:
     """Bring the results file up to date, if there is one. The edit stands whether or not that can be done."""
     if not (results := places.results_of(path)).is_file():
         return []
-    if now:
+    if len(after.runs) <= MOST_REWRITTEN:
         with suppress(OSError, ValueError):
             moved = keep_results(path, before)
             write_results(after.as_shown(), results, [], force=True)

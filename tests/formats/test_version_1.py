@@ -111,6 +111,9 @@ def test_a_killed_solver_study_adopts_its_finished_attempts(tmp_path):
 
 def test_a_resumed_solver_study_keeps_no_secret_and_still_knows_its_solver(tmp_path):
     study = shutil.copytree(HERE / "solver-1", tmp_path / "strut") / "strut.toml"
+    # An edit moves the store to the present format, and leaves these checks to the next run.
+    assert sbo.forget_runs(study, [5, 6, 7]).spent == 4
+    sbo.restore_runs(study, [5, 6, 7])
     text = study.read_text()
     study.write_text(text.replace("key-7731", "key-7732"))
     assert "environment variable LICENCE has changed" in CliRunner().invoke(app, ["run", str(study)]).stderr

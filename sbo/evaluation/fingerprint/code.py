@@ -28,7 +28,7 @@ import psutil
 from pymoo.core.problem import Problem
 
 from sbo.evaluation.fingerprint.bytecode import DIALECT, read_code
-from sbo.evaluation.fingerprint.entries import CODE, VOLATILE, Entry, digest
+from sbo.evaluation.fingerprint.entries import CODE, VOLATILE, Entry, digest, joined
 from sbo.evaluation.fingerprint.files import WORD, Files, is_input
 
 # The names through which pymoo and Python itself reach a problem's code.
@@ -116,7 +116,7 @@ class Reach:
             self._record(path or "class", self._text(value, path, 0), name)
 
     def _record(self, key: str, text: str, name: str = "") -> None:
-        self._entries[key] = digest(self._entries[key], text) if self._entries.get(key, text) != text else text
+        self._entries[key] = joined(self._entries[key], text) if self._entries.get(key, text) != text else text
         self._assignable |= {key: name} if name else {}
 
     def _text(self, value: Any, path: str, depth: int, shown: bool = False) -> str:

@@ -38,6 +38,12 @@ def digest(*parts: str | bytes) -> str:
     return DIGEST + hashed.hexdigest()[:16]
 
 
+def joined(first: str, second: str) -> str:
+    """One entry for two things of one name, such as a method and the one that it overrides."""
+    texts = [text_of(first), text_of(second)]
+    return digest(first, second) if None in texts else Entry.of(digest(first, second), "".join(map(str, texts)))
+
+
 def settled(before: Mapping[str, str], after: Mapping[str, str], files: bool) -> dict[str, str]:
     """Mark what changed while the problem ran. Ask for `files` only while the user has had no time to edit them."""
     changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]

@@ -54,11 +54,13 @@ def _readings(problem: SolverProblem, run: Evaluation, case: str, unchanged: Col
     readings = problem.read(folder, problem.inputs.environment_of(design, folder))
     for name in list(readings.faults):
         held, path = in_case(name, case), folder / problem.outputs[name].file
-        if (value := run.arrays.get(held, run.values.get(held))) is None or path.exists():
+        if (value := run.arrays.get(held, run.values.get(held))) is None:
             continue
         if name not in unchanged:
-            raise FileNotFoundError(path)
-        # Large files are often deleted, and what was read from them still holds.
+            if not path.exists():
+                raise FileNotFoundError(path)
+            continue
+        # Large files are often deleted or cut short, and what was read from them still holds.
         readings[name] = value
         readings.tallies |= {name: run.tallies[held]} if run.tallies and held in run.tallies else {}
         readings.beside |= {
