@@ -23,11 +23,15 @@ RECHECK_PERIOD = 3
 def guided_proposal(task: Task, runs: Runs, count: int) -> np.ndarray:
     """As `propose`, and like it a function of the task and the runs alone."""
     own = runs[runs.informative]
-    if not runs.guiding.any() or len(own) >= task.initial_size(runs.description.space) + OPENING_SURPLUS:
+    size, guides = task.initial_size(runs.description.space), runs.guiding
+    if not guides.any() or len(own) >= size + OPENING_SURPLUS:
         return propose(task, runs, count)
-    log = runs.log[runs.guiding].copy()
+    # Of several earlier solvers the latest is the nearest, if it has made enough runs to go by.
+    latest = guides & (runs.log["version"] == runs.log["version"][guides].max())
+    guides = latest if latest.sum() > size else guides
+    log = runs.log[guides].copy()
     log["status"] = Status.DONE
-    old = Runs(runs.description, runs.X[runs.guiding], {n: v[runs.guiding] for n, v in runs.numbers.items()}, log)
+    old = Runs(runs.description, runs.X[guides], {n: v[guides] for n, v in runs.numbers.items()}, log)
     both = _together(old[old.succeeded], own)
     leaders = both.X[np.isin(both.ids, best_ids(task, both)) & both.earlier]
     # Spread along a front; of a single objective there is one leader at most.

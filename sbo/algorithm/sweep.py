@@ -47,6 +47,7 @@ class Sweep(Loop):
 
     def run(self, executor: Any, watcher: Watcher) -> None:
         """Run what was taken, within the budget."""
+        self._note_total()
         while finished := self.step(1, executor):
             self._report(finished, watcher)
             if self.reason_to_stop() == "failing":
@@ -62,14 +63,22 @@ class Sweep(Loop):
         return len(self._recorded) + len(self._unrecorded)
 
     def hand_out(self, count: int) -> list[Evaluation]:
-        under_way = len(self.scheduler.running) if self.scheduler else 0
-        count = int(max(min(count, self.budget - self.ledger.study.spent - under_way), 0))
+        count = int(max(min(count, self.budget - self.ledger.study.spent - self._under_way), 0))
         batch, self._recorded = list(map(self.ledger.restart, self._recorded[:count])), self._recorded[count:]
         X, self._unrecorded = np.split(self._unrecorded, [count - len(batch)])
         return batch + self.ledger.add(X)
 
+    @property
+    def _under_way(self) -> int:
+        return len(self.scheduler.running) if self.scheduler else 0
+
+    def _note_total(self) -> None:
+        """Progress counts towards the end of the list."""
+        self.ledger.note(budget=int(min(self.budget, self.ledger.study.spent + self._under_way + self.left)))
+
     def _report(self, finished: list[Finished], watcher: Watcher) -> None:
         self._unrecorded = np.vstack([self._to_retry(run for run, _ in finished), self._unrecorded])
+        self._note_total()
         self.update_best()
         watcher(self.ledger.study, [run.name for run, _ in finished])
 

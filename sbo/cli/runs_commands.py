@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 Words = Annotated[
     list[str],
-    typer.Argument(metavar="[STUDY] ID...", help="Numbers of runs, such as 7 or 10-14. STUDY is study.toml if absent."),
+    typer.Argument(
+        metavar="ID", help="Numbers of runs, such as 7 or 10-14. A study file or folder may go before them."
+    ),
 ]
 NUMBERS = re.compile(r"#?([0-9]{1,7})(?:-([0-9]{1,7}))?")
 
@@ -44,7 +46,7 @@ def keep(words: Words, as_json: AsJson = False) -> None:
 
 
 def reread(path: StudyPath = Path("study.toml"), as_json: AsJson = False) -> None:
-    """Read the outputs afresh from the runs' folders, as the study file now says. Nothing is simulated."""
+    """Read the outputs afresh from the runs' folders. The study file says how, and nothing is simulated."""
     from sbo.study.editing import reread_outputs
 
     _tell(reread_outputs(path), "Read new values for {}.", "the folders hold what the store has", as_json)
@@ -53,7 +55,7 @@ def reread(path: StudyPath = Path("study.toml"), as_json: AsJson = False) -> Non
 def repeat(
     words: Words, workers: Workers = None, old_runs: OldRunsOption = None, quiet: Quiet = False, as_json: AsJson = False
 ) -> None:
-    """Run the designs of these runs again, under new numbers, and forget the old runs."""
+    """Run these designs again. They get new numbers, and the old runs are forgotten."""
     from sbo.study.running import Launch
 
     path, ids = _parsed(words)

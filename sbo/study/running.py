@@ -185,9 +185,9 @@ class Launch:
                 sweep.take_designs(self.listed.X)
             else:
                 sweep.take_repeats(self.repeats)
-            ledger.note(budget=int(min(self.budget, ledger.study.spent + sweep.left)), resume=self.resume)
+            ledger.note(resume=self.resume)
             sweep.run(executor, watcher)
-            ledger.note(budget=max(ledger.study.spent, setup.settings.budget or 0))
+            ledger.note(budget=setup.settings.budget and max(ledger.study.spent, setup.settings.budget))
         except BaseException as error:
             sweep.abandon(isinstance(error, KeyboardInterrupt))
             raise

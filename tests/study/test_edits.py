@@ -168,7 +168,8 @@ def test_a_change_is_shown_line_by_line_and_no_secret_is_stored(folder):
     edit("deck.template", "load = 12", 'load = 12; password = "hunter2"')
     assert "template for deck.awk has changed" in status()["notes"][0]
     message = command("run", code=2).stderr
-    assert '-BEGIN { title = "Beam, rev A"; server = "$SERVER"\n+BEGIN { title = "Beam, rev B"' in message
+    assert '-BEGIN { title = "Beam, rev A"; server = "$SERVER"\n' in message
+    assert '+BEGIN { title = "Beam, rev B"' in message and "load = 12; passw***" in message
     assert "--old-runs keep" in message and "--old-runs guide" in message
     command("run", "--old-runs", "keep")
     assert (best(), status()["notes"]) == ([3], [])
@@ -184,6 +185,15 @@ def test_a_guiding_run_is_tried_first_and_is_never_the_result():
     frame = sbo.read_results(".")
     assert frame.x[7] == 4 and frame.status[[7, 8]].tolist() == ["done", "done"] and best() == [8]
     assert sbo.keep_runs(".", 3).best_ids == [3]
+
+
+def test_what_the_old_solver_left_unfinished_is_not_taken_for_new(folder):
+    with closing(sqlite3.connect("study.db")) as db, db:
+        db.execute("UPDATE evaluations SET state = 'pending', outputs = '{}' WHERE id IN (1, 2)")
+    next(folder.glob("study-runs/0002-*/.sbo-result.json")).unlink()
+    edit("deck.template", "load = 12", "load = 9")
+    frame = sbo.run_study(".", old_runs="guide").to_frame()
+    assert (frame.status[:2].tolist(), frame.sag[:2].tolist()) == (["guiding", "done"], [6, 3])
 
 
 def test_a_variable_is_added_with_the_value_that_it_had():

@@ -70,7 +70,9 @@ def change(stored: Contents, new: Description, fingerprint_1: Callable[[], dict[
     keys = [
         key for key in keys if key not in ways and not diff.is_filled_in(was.get(key, ""), now.get(key, ""), constants)
     ]
-    cases = [f"its case {case} has changed" for case in old.cases if old.cases[case] != new.cases.get(case)]
+    cases = [
+        _case_change(case, own, new.cases.get(case)) for case, own in old.cases.items() if own != new.cases.get(case)
+    ]
     differing, lacking = _outputs(stored, new)
     outputs, solver = differing + diff.summary(ways, was, now), cases + diff.summary(keys, was, now)
     return Change("", "; ".join(outputs), lacking, "; ".join(solver), diff.diff(keys, was, now))
@@ -114,6 +116,13 @@ def _outputs(stored: Contents, new: Description) -> tuple[list[str], str]:
         return [], ""
     needed = next((name for name in lacking if name not in new.optional), "")
     return [f"its outputs are {', '.join(before or sorted(kept))}, not {', '.join(after)}"] * (before != after), needed
+
+
+def _case_change(case: str, old: dict[str, Any], new: dict[str, Any] | None) -> str:
+    if new is None:
+        return f"its case {case} has gone"
+    keys = [key for key in {**old, **new} if old.get(key) != new.get(key)]
+    return f"its case {case} has changed: " + ", ".join(f"{key} from {old.get(key)} to {new.get(key)}" for key in keys)
 
 
 def _constants(stored: Contents, new: Description) -> dict[str, Any]:
