@@ -148,7 +148,7 @@ class Report:
                 yield calibration_section.section(self._calibration, standing)
             caption = "A curve that still moves at its end suggests that more runs would pay."
             caption += " The points are thinned." * (len(standing.runs.ids) > progress_plots.MOST_POINTS)
-            yield Section("Convergence", caption, self.convergence())
+            yield Section("Convergence", caption, self.convergence(), narrow=True)
         if standing.has_focus:
             yield from self._surrogate_sections(f"the {standing.focus_name.lower()}", "the whole of their bounds")
             yield self._parallel_section("run", len(standing.description.space.free))

@@ -111,7 +111,7 @@ def _output_axis(output: Output, values: np.ndarray, kept_rows: Any = slice(None
 
 
 def _frame(axes: Sequence[_Axis]) -> Grid:
-    room = 140 // len(axes)
+    room = max(100 // len(axes), 1)
     slanted = any(len(word) > room for axis in axes for word in axis.title.split())
     titles = [label(axis.title, 24, lines=1) if slanted else label(axis.title, room, lines=3) for axis in axes]
     ticks = {"tickvals": list(range(len(axes))), "ticktext": titles, "tickangle": 30 * slanted, "automargin": True}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from sbo.report.drawing import Scale
 # The width of a letter at 11 px, in the widest of the page's fonts.
 LETTER = 7.0
 MOST_TICKS = 6
-_OUTER = ((0, -1), (0, -2), (1, -1), (1, -2), (2, -3))
 
 
 def fitting_ticks(scale: Scale, length: float, overhang: float, whole: bool) -> dict[str, Any]:
@@ -31,7 +30,11 @@ def fitting_ticks(scale: Scale, length: float, overhang: float, whole: bool) -> 
     best = max(map(fitting, sets), key=len, default=[])
     if len(best) < 2:
         # Two labels far apart still give the scale.
-        pairs = ([values[first], values[last]] for values in sets if len(values) > 3 for first, last in _OUTER)
+        pairs = (
+            list(pair)
+            for values in sets
+            for pair in sorted(combinations(values, 2), key=lambda ends: -np.ptp(scale.position(ends)))
+        )
         best = next((own for own in map(fitting, pairs) if len(own) == 2), best)
     return {"tickvals": [value for value, _ in best], "ticktext": [text for _, text in best]}
 

@@ -191,6 +191,7 @@ def test_what_the_old_solver_left_unfinished_is_not_taken_for_new(folder):
     with closing(sqlite3.connect("study.db")) as db, db:
         db.execute("UPDATE evaluations SET state = 'pending', outputs = '{}' WHERE id IN (1, 2)")
     next(folder.glob("study-runs/0002-*/.sbo-result.json")).unlink()
+    (folder / "study-results.csv").unlink()
     edit("deck.template", "load = 12", "load = 9")
     frame = sbo.run_study(".", old_runs="guide").to_frame()
     assert (frame.status[:2].tolist(), frame.sag[:2].tolist()) == (["guiding", "done"], [6, 3])
