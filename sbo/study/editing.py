@@ -97,7 +97,7 @@ def edit_runs(path: PathLike, ids: int | Iterable[int], how: Callable[[Evaluatio
             after = judged(replace(before, runs=before.runs.amended(changed)))
             sql.put_state(db, after)
         notes = _rewrite_results(path, before, after)
-        return Edit(_with_notes(under_file(path, stored, known=after), notes), [run.id for run in changed])
+        return Edit(_with_notes(under_file(path, stored, after), notes), [run.id for run in changed])
 
 
 def reread_outputs(path: PathLike) -> Edit:

@@ -13,7 +13,7 @@ from sbo.core.description import Description
 from sbo.core.runs import Runs
 from sbo.core.space import Space, Variable
 from sbo.search import designs
-from sbo.study.present import read_study
+from sbo.study.present import study_of
 from sbo.study.setup import Setup, load_setup
 from sbo.tables.reader import Tables, load_tables
 from sbo.tables.runs import read_designs
@@ -67,7 +67,7 @@ def plan_design(
         raise ValueError(f"the seed must not be negative, as {seed} is")
     study = load_setup(variables) if isinstance(variables, str | os.PathLike) else variables
     stored = isinstance(study, Setup) and existing is None and study.store.exists()
-    runs = read_study(study.path, strict=True).runs if stored else None
+    runs = study_of(study).runs if stored else None
     space, cheap = _space_and_constraints(study, constraints)
     units, own_seed = (study.description.units, study.task.seed) if isinstance(study, Setup) else ({}, 1)
     taken, notes = _existing(existing, space, units)

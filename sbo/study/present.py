@@ -21,26 +21,25 @@ from sbo.study.setup import Setup, cheap_of, load_setup
 REREAD = "`sbo runs reread` reads the outputs afresh"
 
 
-def read_study(path: PathLike, arrays: bool = False, strict: bool = False) -> Study:
-    """`path` is a study file, its folder or a store.
-
-    If the runs cannot follow the file, they are given as they last ran, with a note; or with `strict`, refused.
-    """
-    return under_file(path, read_contents(places.existing_store(path), arrays), arrays, strict)
+def read_study(path: PathLike, arrays: bool = False) -> Study:
+    """`path` is a study file, its folder or a store. Runs that cannot follow the file come as they last ran."""
+    stored = read_contents(places.existing_store(path), arrays)
+    return under_file(path, stored, study_in(stored, places.store_of(path)), arrays)
 
 
-def under_file(
-    path: PathLike, stored: Contents, arrays: bool = False, strict: bool = False, known: Study | None = None
-) -> Study:
-    """`known` is the study that these contents make, if the caller has that."""
+def study_of(setup: Setup) -> Study:
+    """The runs to plan further ones from. They must be able to follow the study."""
+    stored = read_contents(setup.store, arrays=True)
+    return _under(setup, stored, study_in(stored, setup.store), arrays=True, afresh=True)
+
+
+def under_file(path: PathLike, stored: Contents, study: Study, arrays: bool = False) -> Study:
+    """`study` is what the stored contents make by themselves."""
     file, store = places.study_file(path), places.store_of(path)
-    study = known or study_in(stored, store)
     try:
         if file != store and file.exists():
             study = _under(load_setup(file, stored.description), stored, study, arrays)
     except (ValueError, OSError) as error:
-        if strict:
-            raise
         study = replace(study, notes=(f"This is the study as it last ran. {error}",))
     folder = study.folder or (places.runs_of(store) if places.runs_of(store).is_dir() else None)
     return replace(study, folder=folder).as_shown()
@@ -66,7 +65,7 @@ def judged(study: Study) -> Study:
     return replace(study, runs=runs, best_ids=best, message="", remark="")
 
 
-def _under(setup: Setup, stored: Contents, study: Study, arrays: bool) -> Study:
+def _under(setup: Setup, stored: Contents, study: Study, arrays: bool, afresh: bool = False) -> Study:
     old, (new, changed) = stored.description, _compared(setup, stored)
     if changed.barrier or changed.lacking:
         remedy = f"; {REREAD}" * bool(changed.lacking and setup.settings.solver)
@@ -78,7 +77,7 @@ def _under(setup: Setup, stored: Contents, study: Study, arrays: bool) -> Study:
         notes.append(f"These runs may no longer hold: {changed.solver}. `sbo run` shows how, and asks what to do.")
     differing = {key for key, value in new.stated.items() if old.stated.get(key) != value}
     # Whoever wants the arrays may model them, and needs the expressions for that.
-    if differing & {"verdicts", "start_from"} or (arrays and new.derive):
+    if afresh or differing & {"verdicts", "start_from"} or (arrays and new.derive):
         stored = read_contents(setup.store, arrays=True) if new.derive and not arrays else stored
         runs = carried(stored, successor(stored, new), setup.store)
         runs, remarks = _following(setup, runs) if "start_from" in differing else (runs, [])

@@ -17,7 +17,7 @@ from sbo.search.designs import squared_gaps
 from sbo.search.task import Task
 from sbo.study.planning import check_count, shortfall
 from sbo.study.predicting import prediction_columns
-from sbo.study.present import read_study
+from sbo.study.present import study_of
 from sbo.study.setup import Setup, load_setup
 from sbo.surrogate.of_runs import fit_runs, model_inputs
 from sbo.tables.reader import Tables
@@ -58,9 +58,8 @@ def plan_next(
         raise ValueError(f"{setup.path} has no [objectives], so no design is better than another; add one")
     none = isinstance(tables, list | tuple) and not tables
     if none and setup.store.exists():
-        study = read_study(setup.path, arrays=True, strict=True)
+        study = study_of(replace(setup, description=description))
         runs, notes = study.runs, list(study.notes)
-        runs = runs.redescribed(replace(runs.description, failed_values=description.failed_values), runs.X)
     else:
         runs, notes = (Runs.of(description), []) if none else read_runs(tables, description)
     new = guided_proposal(setup.task, runs, count)
