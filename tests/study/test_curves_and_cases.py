@@ -216,4 +216,5 @@ def test_data_in_other_units_or_beyond_every_stored_curve_stop_the_study(tmp_pat
         (tmp_path / "lab.csv").write_text(data)
         result = CliRunner().invoke(app, ["run", str(study), "-q"])
         assert cause in result.stderr and result.exit_code == 2 * bool(cause)
-    assert sbo.read_results(study).status.tolist() == ["done", "done"]
+    with pytest.warns(UserWarning, match="as it last ran"):
+        assert sbo.read_results(study).status.tolist() == ["done", "done"]
