@@ -17,7 +17,7 @@ from sbo.core.runs import Runs
 from sbo.core.wording import nearest
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import PymooSimulator, simulator_of
-from sbo.evaluation.variables import takes_dicts, with_log_scale, with_start
+from sbo.evaluation.variables import takes_dicts, with_former_values, with_log_scale, with_start
 from sbo.search.task import Task, check_size
 
 OWN = (
@@ -31,6 +31,8 @@ OWN = (
     "workers",
     "executor",
     "start",
+    "old_runs",
+    "was",
 )
 PYMOO = tuple(name for name in inspect.signature(Algorithm).parameters if name != "kwargs")
 
@@ -47,7 +49,7 @@ def loop_of(options: Any) -> Loop:
         )
     space = with_start(with_log_scale(simulator.description.space, options.log_scale), options.start)
     check_size(space)
-    description = replace(simulator.description, space=space)
+    description = replace(simulator.description, space=with_former_values(space, options.was))
     if description.n_obj < 1:
         raise ValueError("the problem has no objective; give it n_obj of at least 1")
     size, initial = read_initial(options.initial, description)
@@ -55,7 +57,7 @@ def loop_of(options: Any) -> Loop:
     cheap = cheap_constraints(options.cheap_constraints, space, takes_dicts(problem))
     task = Task(int(seed), cheap, size, options.surrogate, options.inner)
     rehearse(task, description)
-    ledger = Ledger(description, options.store, simulator)
+    ledger = Ledger(description, options.store, simulator, options.old_runs)
     exclusive = isinstance(options.initial, Runs) or not initial.pending.all()
     return Loop(task, simulator, ledger, initial, workers, options.seed is None, exclusive)
 

@@ -25,6 +25,13 @@ def native(space: Space, X: np.ndarray, as_dict: bool) -> Any:
     return X.astype({"binary": bool, "integer": int}.get(kind, float))
 
 
+def with_former_values(space: Space, was: Mapping[str, Any] | None) -> Space:
+    was = was or {}
+    for name in was.keys() - set(space.names):
+        raise ValueError(f"was names {name!r}, which is no variable; {nearest(str(name), list(map(str, space.names)))}")
+    return Space(tuple(one.formerly(was[one.name]) if one.name in was else one for one in space.variables))
+
+
 def encode(space: Space, designs: Iterable[Any]) -> np.ndarray:
     """Rows of X from designs in either form."""
     named, names = [], space.names

@@ -45,6 +45,8 @@ def parallel_runs(standing: Standing, columns: Sequence[int], shown: Sequence[in
     if standing.has_front:
         front = np.isin(np.arange(len(standing.runs.ids)), standing.best)
         groups += [("Dominated", standing.feasible & ~front, LIGHT_BLUE, 0.9), ("Pareto front", front, BLUE, 0.7)]
+    elif not standing.objectives:
+        groups += [("Feasible" if standing.constraints else "Result", standing.feasible, BLUE, 0.7)]
     elif standing.solved:
         objective = standing.runs.F[:, 0]
         good = standing.feasible & (objective <= np.quantile(objective[standing.feasible], 0.25))
@@ -109,7 +111,7 @@ def _output_axis(output: Output, values: np.ndarray, kept_rows: Any = slice(None
 
 
 def _frame(axes: Sequence[_Axis]) -> Grid:
-    room = 140 // len(axes)
+    room = max(100 // len(axes), 1)
     slanted = any(len(word) > room for axis in axes for word in axis.title.split())
     titles = [label(axis.title, 24, lines=1) if slanted else label(axis.title, room, lines=3) for axis in axes]
     ticks = {"tickvals": list(range(len(axes))), "ticktext": titles, "tickangle": 30 * slanted, "automargin": True}
