@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sbo.algorithm.verdict import best_ids
 from sbo.core.runs import Evaluation, Status
 from sbo.evaluation.attempt import attempt_name, run_attempt
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.solver.problem import SolverProblem
 from sbo.evaluation.store import read_store
+from sbo.search.best import best_ids
 from sbo.search.task import Task
 from sbo.study.results import write_results
 from sbo.study.setup import load_setup

@@ -6,6 +6,7 @@ from typing import Any
 # Names load on first use, so that `sbo --help` and `sbo status` do not wait for scikit-learn.
 _HOMES = {
     "SBO": "sbo.algorithm.adapter",
+    "GainTermination": "sbo.algorithm.termination",
     "DictionaryRegressor": "sbo.surrogate.regressor",
     "SigmoidRegressor": "sbo.surrogate.papers.sigmoid",
     "IncrementalRegressor": "sbo.surrogate.papers.incremental",

@@ -12,7 +12,7 @@ from pymoo.core.problem import Problem
 from pymoo.core.termination import NoTermination
 
 from sbo.algorithm import options
-from sbo.algorithm.budget import budget_of, update_termination
+from sbo.algorithm.budget import budget_of, check_parts, update_termination
 from sbo.algorithm.conclusion import AllFailedWarning
 from sbo.algorithm.copying import Copying
 from sbo.algorithm.individuals import Individuals
@@ -125,6 +125,7 @@ class SBO(Copying, Algorithm):
         return self
 
     def _setup(self, problem: Problem, **kwargs: Any) -> None:
+        check_parts(self.termination, problem.n_obj)
         self._loop, self._has_run = options.loop_of(self), False
         self._individuals = Individuals(problem, self._loop.initial.description)
         self._initialize()
@@ -255,6 +256,6 @@ class SBO(Copying, Algorithm):
         self.close()
         self.finalize()
         if self.verbose and not repeated:
-            print(self.study.message)
+            print(f"{self.study.message} {self.study.outlook}".strip())
         if self.study.stop == "failing" and not repeated:
             warnings.warn(self.study.message, AllFailedWarning, stacklevel=2)

@@ -9,6 +9,8 @@ from pymoo.termination.max_eval import MaximumFunctionCallTermination
 from pymoo.termination.max_gen import MaximumGenerationTermination
 from pymoo.termination.max_time import TimeBasedTermination
 
+from sbo.algorithm.termination import SmallGain
+
 
 def budget_of(termination: Termination) -> float:
     """The number of evaluations at which it is sure to stop; infinite if there is none."""
@@ -20,6 +22,13 @@ def budget_of(termination: Termination) -> float:
     return (max if isinstance(termination, TerminateIfAll) else min)(
         map(budget_of, _parts(termination)), default=math.inf
     )
+
+
+def check_parts(termination: Termination, n_obj: int) -> None:
+    if isinstance(termination, SmallGain):
+        termination.check(n_obj)
+    for part in _parts(termination):
+        check_parts(part, n_obj)
 
 
 def update_termination(algorithm: Any, modelling: bool) -> None:
@@ -44,7 +53,9 @@ def _met_early(termination: Termination, algorithm: Any, has_result: bool) -> bo
 
 
 def _watches_stall(termination: Termination) -> bool:
-    return isinstance(termination, DeltaToleranceTermination) or any(map(_watches_stall, _parts(termination)))
+    return isinstance(termination, DeltaToleranceTermination | SmallGain) or any(
+        map(_watches_stall, _parts(termination))
+    )
 
 
 def _parts(termination: Termination) -> list[Termination]:

@@ -7,9 +7,9 @@ alone, since two solvers in one model would look like noise near the optimum.
 
 import numpy as np
 
-from sbo.algorithm.verdict import best_ids
 from sbo.core.description import Description
 from sbo.core.runs import Runs, Status
+from sbo.search.best import best_ids
 from sbo.search.geometry import coordinates
 from sbo.search.proposal import propose
 from sbo.search.task import Task

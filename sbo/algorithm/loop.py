@@ -15,7 +15,6 @@ from sbo.algorithm.admission import check_admitted
 from sbo.algorithm.audit import Audit
 from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark
 from sbo.algorithm.guidance import guided_proposal
-from sbo.algorithm.verdict import best_ids
 from sbo.calibration.measurements import measurements_of
 from sbo.core.cheap import admitted
 from sbo.core.runs import Evaluation, Runs, Status
@@ -28,6 +27,7 @@ from sbo.evaluation.scheduler import Finished, Scheduler, run_here
 from sbo.evaluation.simulators import PymooSimulator
 from sbo.evaluation.solver.job import stop_attempt
 from sbo.evaluation.store.sql import StoreError
+from sbo.search.best import best_ids
 from sbo.search.equalities import in_scale
 from sbo.search.task import Task
 

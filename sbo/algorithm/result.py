@@ -18,13 +18,17 @@ if TYPE_CHECKING:
 
 
 class SBOResult(Result):
-    """`success` says whether the result is feasible; `stop` and `message` say why the run ended."""
+    """`success` says whether the result is feasible; `stop` and `message` say why the run ended.
+
+    `remaining_gain` is what further runs are likely to gain at most, or None while that cannot be told.
+    """
 
     def __init__(self, result: Result, study: Study, surrogate: Any) -> None:
         self.__dict__ = dict(vars(result))
         self.study, self._surrogate = study, surrogate
         self.stop: Stop = study.stop
-        self.message = study.message
+        self.message = f"{study.message} {study.outlook}".strip()
+        self.remaining_gain = study.remaining_gain
         self.success = bool(self.opt is not None and self.opt[0].feas)
 
     def to_frame(self) -> "pd.DataFrame":

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from sbo.core.wording import duration, one_line, quantity
 
 RECENT = 20
 LISTED = 8
+# The line of progress names the remaining gain once it is below this share.
+SMALL_GAIN = 0.1
 
 
 def summarize(study: Study) -> dict[str, Any]:
@@ -27,6 +30,7 @@ def summarize(study: Study) -> dict[str, Any]:
         "spent": study.spent,
         "done": int((study.runs.succeeded & ~study.runs.earlier).sum()),
         **_counts(study),
+        "remaining_gain": study.remaining_gain and asdict(study.remaining_gain),
         "seconds_left": seconds_left(study),
         "feasible": bool(study.best) and not broken(study.description, study.best[0]),
         "best": [
@@ -96,9 +100,11 @@ def best_line(study: Study) -> str:
         return "no result yet" * bool(study.description.n_obj)
     if names := broken(study.description, best[0]):
         return f"nothing feasible yet; #{best[0].id} is closest, and breaks {', '.join(names)}"
+    gain = study.remaining_gain
+    outlook = f", at most about {100 * gain.share:.2g}% to gain" if gain and gain.share < SMALL_GAIN else ""
     if study.description.n_obj > 1:
-        return f"{len(best)} on the Pareto front"
-    return f"best #{best[0].id}: {_objectives(study.description, best[0])}"
+        return f"{len(best)} on the Pareto front{outlook}"
+    return f"best #{best[0].id}: {_objectives(study.description, best[0])}{outlook}"
 
 
 def evaluation_line(study: Study, evaluation: Evaluation) -> str:
@@ -133,6 +139,8 @@ def report_lines(study: Study) -> list[str]:
     elif not study.description.n_obj and len(done := np.flatnonzero(study.runs.succeeded)):
         lines += ["", f"There is no objective. The {'latest ' * (len(done) > LISTED)}results:"]
         lines += [f"  {evaluation_line(study, evaluation)}" for evaluation in study.runs.evaluations(done[-LISTED:])]
+    if study.outlook:
+        lines += ["", study.outlook]
     if study.remark and study.stop != "exhausted":
         lines += ["", study.remark]
     if study.running and (jobs := running_line(study)):

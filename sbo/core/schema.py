@@ -16,7 +16,9 @@ from pydantic import (
     model_validator,
 )
 
+from sbo.core.remaining import read_min_gain
 from sbo.core.space import Variable
+from sbo.core.wording import blame
 
 MOST_CASES = 500
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -318,6 +320,7 @@ class ClusterTable(Keys):
 class StudyFile(ProblemTables):
     name: str | None = None
     budget: int | None = Field(None, ge=1)
+    min_gain: str | float | None = None
     workers: int | None = Field(None, ge=1)
     seed: int = Field(1, ge=0)
     initial: int | None = Field(None, ge=1)
@@ -329,6 +332,9 @@ class StudyFile(ProblemTables):
 
     def check(self) -> None:
         """Refuse keys that do not go together."""
+        if self.min_gain is not None:
+            with blame("min_gain"):
+                read_min_gain(self.min_gain)
         if self.python and self.solver:
             raise ValueError("has both [python] and [solver]; keep one")
         if self.initial and self.start_from:

@@ -9,6 +9,7 @@ import numpy as np
 
 from sbo.core.cases import limiting_cases
 from sbo.core.description import Description, Output
+from sbo.core.remaining import RemainingGain, remaining_gain
 from sbo.core.runs import Evaluation, Runs, Status
 
 if TYPE_CHECKING:
@@ -69,6 +70,15 @@ class Study:
     @cached_property
     def spent(self) -> int:
         return int(((self.runs.log["status"] != Status.PENDING) & ~self.runs.earlier).sum())
+
+    @cached_property
+    def remaining_gain(self) -> RemainingGain | None:
+        return None if self.stop == "exhausted" else remaining_gain(self.runs, self.is_best)
+
+    @property
+    def outlook(self) -> str:
+        """The remaining gain in words, or nothing."""
+        return self.remaining_gain.sentence(self.runs) if self.remaining_gain else ""
 
     def further_numbers(self) -> dict[str, list[float]]:
         """The responses that are single numbers, though nothing declares them."""

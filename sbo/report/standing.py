@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sbo.algorithm.verdict import best_ids
 from sbo.core.cases import limiting_cases
 from sbo.core.description import Output, in_case
 from sbo.core.study import Study
 from sbo.report.wording import number, setting
+from sbo.search.best import best_ids
 from sbo.search.landscape import Landscape
 from sbo.search.task import Task
 

@@ -75,7 +75,7 @@ def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
     if standing.constraints:
         names = listed([standing.outputs[index].name for index in active])
         sentences.append(f"Active constraints{where}: {names}." if active else f"No constraint is active{where}.")
-    return title, "good", [*sentences, *filter(None, [standing.study.remark])]
+    return title, "good", [*sentences, *filter(None, [standing.study.outlook, standing.study.remark])]
 
 
 def _gain(standing: Standing) -> str:

@@ -1,12 +1,12 @@
-"""Which evaluated designs are the result."""
+"""Which evaluated designs are the result. Models load only under noise, since `sbo status` must be quick."""
 
-import moocore
+from collections.abc import Sequence
+
 import numpy as np
 
 from sbo.core.runs import Runs
 from sbo.search import settings
 from sbo.search.landscape import Landscape
-from sbo.search.smoothing import smoothed
 from sbo.search.task import Task
 
 
@@ -18,8 +18,21 @@ def best_rows(task: Task, runs: Runs) -> np.ndarray:
     rows = np.flatnonzero(runs.succeeded & landscape.admissible)
     if not runs.feasible[rows].any():
         return rows[np.argsort(runs.violation[rows], kind="stable")[:1]]
-    rows, Y = rows[runs.feasible[rows]], smoothed(landscape, settings.RESULT_CAUTION)
+    rows, Y = rows[runs.feasible[rows]], runs.Y
     if landscape.noisy.any():
+        from sbo.search.smoothing import smoothed
+
+        Y = smoothed(landscape, settings.RESULT_CAUTION)
         violation = landscape.goals.violation(landscape.goals.constraints(Y[rows]))
         rows = rows[violation == violation.min()]
-    return rows[[Y[rows, 0].argmin()]] if n_obj == 1 else rows[moocore.is_nondominated(Y[rows, :n_obj])]
+    if n_obj == 1:
+        return rows[[Y[rows, 0].argmin()]]
+    import moocore
+
+    return rows[moocore.is_nondominated(Y[rows, :n_obj])]
+
+
+def best_ids(task: Task, runs: Runs, doubted: Sequence[int] = ()) -> list[int]:
+    """The same as run numbers, among the runs that still count."""
+    runs = runs[runs.informative & ~np.isin(runs.ids, doubted)]
+    return sorted(runs.ids[best_rows(task, runs)].tolist()) if runs.description.n_obj else []

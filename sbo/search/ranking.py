@@ -46,12 +46,12 @@ class Ranking:
         return float(np.clip(abs(self.Y[row, 0]), 1e-6 * scale, scale))
 
     def progress(self, focus: int) -> float:
-        """What the last d + 3 runs in the basin of `focus` gained, in `unit`s."""
+        """What the last d + 3 runs in the basin of `focus` gained, in `unit`s. A violation has to halve."""
         d = self.landscape.d
         near = self.rows[self.landscape.distances(focus, self.rows) < settings.BASIN_WIDTH * np.sqrt(d)]
         earlier = near[self.landscape.relevant[near]][: -(d + 1 + 2 * self.width)]
         if len(earlier) and self.violation[focus] > 0.5 * self.violation[earlier].min() > 0:
-            return 0.0
+            return settings.STALLED
         earlier = earlier[self.violation[earlier] <= 2 * self.violation[focus]]
         return float(self.Y[earlier, 0].min(initial=np.inf) - self.Y[focus, 0]) / self.unit(focus)
 

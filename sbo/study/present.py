@@ -3,7 +3,6 @@
 import warnings
 from dataclasses import replace
 
-from sbo.algorithm.verdict import best_ids
 from sbo.core.description import Description
 from sbo.core.files import PathLike
 from sbo.core.runs import Runs
@@ -13,6 +12,7 @@ from sbo.evaluation.store.carrying import carried, successor
 from sbo.evaluation.store.changes import Change, change
 from sbo.evaluation.store.file import own_files, read_contents, study_in
 from sbo.evaluation.store.sql import Contents
+from sbo.search.best import best_ids
 from sbo.search.equalities import in_scale
 from sbo.search.task import Task
 from sbo.study import places

@@ -154,6 +154,7 @@ class Launch:
 
         from sbo.algorithm.adapter import SBO
         from sbo.algorithm.conclusion import AllFailedWarning
+        from sbo.algorithm.termination import GainTermination
 
         def callback(algorithm: Any) -> None:
             watcher(algorithm.study, algorithm.off.get("attempt").tolist())
@@ -167,9 +168,11 @@ class Launch:
             executor=executor,
             old_runs=self.old_runs,
         )
+        min_gain = setup.settings.min_gain
+        termination = ("n_evals", self.budget) if min_gain is None else GainTermination(min_gain, self.budget)
         # The summary that follows says the same.
         with warnings.catch_warnings(action="ignore", category=AllFailedWarning):
-            minimize(self.problem, algorithm, ("n_evals", self.budget), seed=setup.settings.seed, callback=callback)
+            minimize(self.problem, algorithm, termination, seed=setup.settings.seed, callback=callback)
 
     def _sweep(self, executor: Any, watcher: "Watcher") -> None:
         from sbo.algorithm.initial import read_initial

@@ -4,12 +4,6 @@ from pymoo.core.problem import Problem
 from pymoo.optimize import minimize
 
 from sbo import SBO
-from sbo.algorithm.verdict import best_ids
-from sbo.core.description import Description, Output
-from sbo.core.runs import Runs
-from sbo.core.space import Space, Variable
-from sbo.search.best import best_rows
-from sbo.search.task import Task
 
 
 class Bowl(Problem):
@@ -37,11 +31,3 @@ def test_a_pymoo_problem_gains_a_variable(tmp_path):
     old = minimize(Bowl(), SBO(store=tmp_path / "s.db"), ("n_evals", 3), seed=1).to_frame()
     new = minimize(Bowl(3), SBO(store=tmp_path / "s.db", was={"x3": 1}), ("n_evals", 4)).to_frame()
     assert new.x3[:3].tolist() == [1] * 3 and new.f1[:3].equals(old.f1)
-
-
-@pytest.mark.parametrize(("objectives", "limit"), [(1, 0.5), (2, 0.5), (1, -1)])
-def test_the_quick_verdict_is_that_of_the_search(objectives, limit):
-    outputs = (*(Output(f"f{i}", "minimize") for i in range(objectives)), Output("g", upper=limit))
-    values = np.random.default_rng(0).random((40, objectives + 2))
-    runs = Runs.from_outputs(Description(Space((Variable("x", upper=0.6),)), outputs), values[:, :1], values[:, 1:])
-    assert best_ids(Task(), runs) == sorted(runs.ids[best_rows(Task(), runs)].tolist())

@@ -31,8 +31,8 @@ def test_reference_directions_while_nothing_is_feasible():
     objectives = [lambda x: x[0], lambda x: x[1]]
     problem = FunctionalProblem(2, objectives, constr_ieq=[lambda x: 1 + np.sin(x.sum())], xl=0, xu=1)
     inner = NSGA3(get_reference_directions("das-dennis", 2, n_partitions=20))
-    result = minimize(problem, SBO(initial=4, inner=inner), ("n_evals", 6), seed=1)
-    assert (len(result.pop), result.success) == (6, False)
+    result = minimize(problem, SBO(initial=4, inner=inner), ("n_evals", 10), seed=1)
+    assert (len(result.pop), result.success) == (10, False)
     assert result.pop[:4].get("CV").min() > 1.05 > result.CV.min()
 
 

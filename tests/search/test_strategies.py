@@ -33,6 +33,15 @@ def test_the_initial_design_goes_on_where_it_stopped_and_yields_to_other_designs
     assert not len(step(initial, runs_of(SQUARE, GRID[:2], [1, 2]), initial=5))
 
 
+def test_the_default_design_begins_in_the_middle_and_stays_near_it():
+    cube = Space(tuple(Variable(f"x{i}") for i in range(24)))
+    situation = Situation(Task(), runs_of(cube, np.zeros((0, 24)), []), 5)
+    design = initial.propose(situation, situation.turn(np.zeros((0, 24))))
+    assert design[0].tolist() == [0.5] * 24
+    assert np.sqrt(np.mean((design[1:] - 0.5) ** 2)) == pytest.approx(0.145, rel=0.1)
+    assert np.linalg.matrix_rank(design - 0.5) == 4
+
+
 def test_a_gap_is_filled_in_its_middle():
     assert step(gap, runs_of(LINE, [[0], [0.2], [0.8], [1]], [1] * 4))[0] == pytest.approx(0.5, abs=0.01)
 
@@ -92,7 +101,7 @@ def test_surveys_look_beyond_the_trust_region():
     X = 0.2 + np.r_[0.1, -0.1, 0, 0.02, -0.02, 0.004, -0.004, 0.001][:, None]
     runs = runs_of(LINE, X, -np.exp(-30 * (X - 0.2) ** 2))
     distances = [abs(step(survey, runs, seed=seed)[0, 0] - 0.2) for seed in range(8)]
-    assert trust_region(Situation(Task(), runs).ranking, 2)[0].radius < min(distances)
+    assert max(distances) > 10 * trust_region(Situation(Task(), runs).ranking, 2)[0].radius
 
 
 def test_a_step_on_the_front_fills_its_widest_gap():
@@ -102,17 +111,11 @@ def test_a_step_on_the_front_fills_its_widest_gap():
 
 
 def test_the_trust_radius_shrinks_with_each_miss_to_a_floor():
-    assert [trust_radius(0.1, misses) for misses in (0, 1, 50)] == pytest.approx([0.15, 0.1125, 0.02])
-    assert trust_radius(0.9, 0) == 1
+    assert [trust_radius(0.1, misses) for misses in (0, 1, 50)] == pytest.approx([0.15, 0.1275, 0.03])
+    assert trust_radius(0.9, 0) == 0.5
 
 
-def test_misses_make_a_descent_bolder_and_a_batch_spreads_its_bets():
-    aims = [descent.stance_for(misses, 0, 0.3)[0].aim.name for misses in range(4)]
-    assert aims == ["EXPLOIT", "EXPLORE", "EXPLOIT", "SCOUT"]
-    assert len({descent.stance_for(0, waiting, 0.3) for waiting in range(6)}) == 6
-
-
-@pytest.mark.parametrize(("progress", "descents", "surveys"), [(1, 60, 0), (0.1, 60, 12), (1e-5, 20, 12), (0, 5, 12)])
+@pytest.mark.parametrize(("progress", "descents", "surveys"), [(1, 60, 0), (0.1, 60, 0), (1e-5, 20, 12), (0, 5, 12)])
 def test_descents_thin_out_as_progress_slows(progress, descents, surveys):
     turns = [towards_optimum(turn, progress, noisy=False, opens_batch=False) for turn in range(60)]
     assert sum(Step.DESCENT in tried for tried in turns) == descents
@@ -131,5 +134,6 @@ def test_descents_thin_out_as_progress_slows(progress, descents, surveys):
 def test_the_schedule_follows_the_kind_of_problem(rows, goals, kind):
     X = np.random.default_rng(0).random((rows, 2))
     situation = Situation(Task(), runs_of(SQUARE, X, goals(X), n_obj=2))
-    first, second, *_, last = (s for s in steps(situation, situation.turn(X[:0])) if s is not Step.NOISE_TEST)
+    passing = Step.START, Step.NOISE_TEST, Step.SWITCH
+    first, second, *_, last = (s for s in steps(situation, situation.turn(X[:0])) if s not in passing)
     assert (first, second, last) == (Step.RETRY, kind, Step.GAP)

@@ -17,7 +17,7 @@ y = np.sin(3 * Z[:, 0]) + Z[:, 1] * np.exp(Z[:, 2])
 
 @pytest.mark.parametrize("family", [RadialFamily(Z, "matern52", "rotated"), FactorFamily(Z, "gaussian")], ids=type)
 def test_the_evidence_gradient_matches_finite_differences(family):
-    evidence = _Evidence(family, np.array([[y, y**2]]), np.zeros(1), True, Gaussian(NOISY_LOG_NOISE))
+    evidence = _Evidence(family, np.array([[y, y**2]]), np.zeros(1), True, True, Gaussian(NOISY_LOG_NOISE))
     theta = evidence.start + np.random.default_rng(1).normal(0, 0.3, len(evidence.start))
     expected = approx_fprime(theta, lambda theta: evidence.at(theta).cost, 1e-6)
     np.testing.assert_allclose(evidence.slope(evidence.at(theta))[0], expected, atol=1e-3)

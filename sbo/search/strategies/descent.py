@@ -18,6 +18,9 @@ def descend(situation: Situation, turn: Turn, focus: int, persist: bool) -> np.n
     """With `persist`, a step that finds no sure gain is followed by one for the greatest expected gain."""
     region, misses = trust_region(situation.ranking, focus)
     first = stance_for(misses, int(region.holds(turn.pending).sum()), situation.landscape.retreat)
+    if not (situation.ranking.feasible[focus] or situation.ranking.progress(focus) > settings.STALLED):
+        # Perhaps nothing is feasible, and then the least violation is the result.
+        first = settings.GREEDY
     stances = dict.fromkeys([first, *[settings.HOPEFUL] * persist])
     return first_design(situation, turn, (towards_minimum(situation, turn, region, stance) for stance in stances))
 

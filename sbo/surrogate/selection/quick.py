@@ -43,7 +43,7 @@ class Quick(Policy[Expansion]):
     def shortcut(self, observations: Observations) -> Expansion | None:
         X, y = observations.X, observations.y
         if not (self.inequality and y.max() + settings.SLACK_SHARE * np.ptp(y) < 0 and len(y) > X.shape[1] + 3):
-            return self.lenders and self.lenders.fit(y, _warps(observations))
+            return self.lenders.fit(y, _warps(observations)) if self.lenders else None
         return replace(Polynomial(View(observations.scalings.plain), degree=1).fit(X, y).expansion, posterior=None)
 
     def polynomials(self, observations: Observations) -> Iterator[Recipe]:
