@@ -79,6 +79,8 @@ def _unwarped(t: Value, warp: OutputWarp) -> Value:
     g = warp.centre + warp.spread * t
     if warp.kind == "identity":
         return warp.shift + warp.width * g
+    if warp.kind == "fold":
+        return warp.shift + warp.width * g.apply("abs")
     inside = g.clip(warp.low, warp.high)
     u, slope = _INVERSE_WARPS[warp.kind](inside)
     return warp.shift + warp.width * (u + slope * (g - inside))

@@ -25,6 +25,7 @@ class Plan:
     least_gain       by how much a feasible design must beat the focus; None if it need not
     pending_spacing  the distance that it keeps from the designs under way
     most_violation   how far it may break the constraints otherwise
+    spacing          the distance that it keeps from every run
     """
 
     acquisition: Acquisition
@@ -34,6 +35,7 @@ class Plan:
     least_gain: float | None
     pending_spacing: float
     most_violation: float = FORBIDDEN / 2
+    spacing: float = settings.LEAST_SPACING
 
 
 def towards_minimum(situation: Situation, turn: Turn, region: Region, stance: Stance, rival: int | None = None) -> Plan:
@@ -96,7 +98,7 @@ def _promising(situation: Situation, turn: Turn, plan: Plan) -> Pool:
 def _apart(landscape: Landscape, plan: Plan, pool: Pool, pending: np.ndarray) -> Pool:
     P, region = coordinates(landscape.space, pool.U), plan.acquisition.region
     roughness = 0 if landscape.noisy.any() else min(plan.acquisition.models.noise / settings.ROUGH_NOISE, 1)
-    focus, spacing = region.focus, max(settings.ROUGH_SPACING * roughness * region.radius, settings.LEAST_SPACING)
+    focus, spacing = region.focus, max(settings.ROUGH_SPACING * roughness * region.radius, plan.spacing)
     near = landscape.reach(focus) <= np.abs(P - landscape.P[focus]).max(initial=0) + spacing
     apart = cdist(P, landscape.P[near & landscape.relevant], "chebyshev").min(axis=1, initial=np.inf) > spacing
     if len(pending):

@@ -85,6 +85,8 @@ FRONT_ROWS = 100
 SURVEY_SCALES, SURVEY_GROWTH, LEAST_SURVEY_RADIUS = 4, 3, 0.03
 # Its models see at least SURVEY_ROWS runs, one from each of SURVEY_CELLS cells along its radius.
 SURVEY_ROWS, SURVEY_CELLS = 80, 5
+# Its design keeps this share of the radius from every run, or it would only polish the best one.
+SURVEY_SPACING = 0.1
 # A rival is one of the RIVAL_ROWS best runs that lie RIVAL_SEPARATION apart, in a basin that still makes progress.
 RIVAL_ROWS, RIVAL_SEPARATION, RIVAL_PROGRESS = 200, 0.02, 10 * STALLED
 

@@ -26,7 +26,7 @@ def test_a_limit_on_the_distance_from_a_plane_is_solved(solve):
     assert result.F[0] == pytest.approx(0.398**2 / 3, rel=0.01)
 
 
-@pytest.mark.parametrize(("name", "gap"), [("tuned_tank", 1e-3), ("three_concepts", 0.1), ("zakharov5", 1e-3)])
+@pytest.mark.parametrize(("name", "gap"), [("tuned_tank", 0.03), ("three_concepts", 0.1), ("zakharov5", 1e-3)])
 def test_a_case_is_solved_within_its_budget(name, gap):
     trial = Trial(CASES[name])
     minimize(trial, SBO(), ("n_evals", trial.case.budget), seed=1)

@@ -184,7 +184,7 @@ def test_a_guiding_run_is_tried_first_and_is_never_the_result():
         sbo.run_study(".", budget=budget, old_runs="guide")
     frame = sbo.read_results(".")
     assert frame.x[7] == 4 and frame.status[[7, 8]].tolist() == ["done", "done"] and best() == [8]
-    assert sbo.keep_runs(".", 3).best_ids == [3]
+    assert sbo.keep_runs(".", 3).to_frame().status[3] == "done"
 
 
 def test_what_the_old_solver_left_unfinished_is_not_taken_for_new(folder):

@@ -87,7 +87,8 @@ def test_numbers_and_folders_agree_in_a_store_that_starts_from_the_last(study):
     header, *rows = study.with_name("study-results.csv").read_text().splitlines()
     run(study, "--budget", 2, table="\n".join([header, *rows[:0:-1]]))
     after = sbo.read_results(study)
-    assert after.index.tolist() == [2, 3, 4, 5, 6, 7] and after.x[:4].equals(before.x[1:])
+    kept = before.x.drop(int(rows[0].split(",")[0]))
+    assert after.index.tolist() == [*kept.index, 6, 7] and after.x[:4].equals(kept)
     for number, x in after.x.items():
         (folder,) = study.with_name("study-runs").glob(f"{number:04d}-*")
         assert json.loads((folder / "design.json").read_text()) == {"x": x}

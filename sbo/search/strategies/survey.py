@@ -1,5 +1,7 @@
 """Look round the best run, on some scale between its trust region and the whole space."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sbo.search import settings
@@ -15,4 +17,5 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
     )
     scale = turn.random.integers(settings.SURVEY_SCALES)
     region = wide_region(ranking, float(least ** (scale / settings.SURVEY_SCALES)))
-    return first_design(situation, turn, [towards_minimum(situation, turn, region, settings.HOPEFUL)])
+    plan = towards_minimum(situation, turn, region, settings.HOPEFUL)
+    return first_design(situation, turn, [replace(plan, spacing=settings.SURVEY_SPACING * region.radius)])

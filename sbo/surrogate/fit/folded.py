@@ -12,7 +12,7 @@ from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import Fit
 from sbo.surrogate.model.expansion import KernelPosterior
 
-# The search for signs starts from so many eigenvectors. The width is at least a share of the median distance.
+# The search for signs starts from two planes and so many eigenvectors. The width is at least a share of the median distance.
 STARTS, LEAST_WIDTH = 4, 1e-3
 # The log evidence that free signs cost. Heuristic.
 HANDICAP = 4.0
@@ -29,7 +29,7 @@ class Folded:
         assert isinstance(untuned.expansion.posterior, KernelPosterior)
         whitener = untuned.expansion.posterior.whitener
         roughness, least = whitener @ whitener.T, max(-y.min(), 0) + LEAST_WIDTH * np.median(np.abs(y))
-        signs = _smoothest_signs(roughness * np.outer(y + least, y + least))
+        signs = _smoothest_signs(roughness * np.outer(y + least, y + least), _flanks(X, y + least))
         if signs is None:
             return untuned
         width = max(least, -(signs * y) @ roughness @ signs / (signs @ roughness @ signs))
@@ -39,10 +39,16 @@ class Folded:
         return Fit(expansion, np.abs(h) - np.abs(h - fit.residuals), fit.evidence - HANDICAP)
 
 
-def _smoothest_signs(M: np.ndarray) -> np.ndarray | None:
+def _flanks(X: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Planes through the rows, as their values there, whose sizes go best with the distances."""
+    planes = np.linalg.svd(np.column_stack([np.ones(len(X)), X - X.mean(axis=0)]), full_matrices=False)[0]
+    return (planes @ np.linalg.eigh(planes.T * distances**2 @ planes)[1]).T[-2:]
+
+
+def _smoothest_signs(M: np.ndarray, guesses: np.ndarray) -> np.ndarray | None:
     """The signs with the least sᵀMs that single flips reach; None unless some rows are on each side."""
     sizes, found = np.sqrt(M.diagonal()), []
-    for vector in np.linalg.eigh(M / np.outer(sizes, sizes))[1].T[:STARTS]:
+    for vector in [*guesses, *np.linalg.eigh(M / np.outer(sizes, sizes))[1].T[:STARTS]]:
         signs = np.where(vector < 0, -1.0, 1.0)
         for _ in signs:
             gains = signs * (M @ signs) - M.diagonal()
