@@ -85,9 +85,9 @@ def test_numbers_and_folders_agree_in_a_store_that_starts_from_the_last(study):
     before = sbo.read_results(study)
     study.with_suffix(".db").unlink()
     header, *rows = study.with_name("study-results.csv").read_text().splitlines()
-    run(study, "--budget", 2, table="\n".join([header, *rows[:0:-1]]))
+    run(study, "--budget", 2, table="\n".join([header, *rows[:1:-1], rows[0]]))
     after = sbo.read_results(study)
-    kept = before.x.drop(int(rows[0].split(",")[0]))
+    kept = before.x.drop(2)
     assert after.index.tolist() == [*kept.index, 6, 7] and after.x[:4].equals(kept)
     for number, x in after.x.items():
         (folder,) = study.with_name("study-runs").glob(f"{number:04d}-*")

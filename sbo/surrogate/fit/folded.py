@@ -12,7 +12,8 @@ from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import Fit
 from sbo.surrogate.model.expansion import KernelPosterior
 
-# The search for signs starts from two planes and so many eigenvectors. The width is at least a share of the median distance.
+# The search for signs starts from two planes and so many eigenvectors.
+# The width is at least a share of the median distance.
 STARTS, LEAST_WIDTH = 4, 1e-3
 # The log evidence that free signs cost. Heuristic.
 HANDICAP = 4.0
