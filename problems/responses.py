@@ -79,7 +79,7 @@ class Response:
         unit = np.vstack([qmc.LatinHypercube(len(low), rng=rng).random(rows), rng.random((tests, len(low)))])
         X = low + (high - low) * unit
         y = self.formula(X)
-        y = y + self.noise * y.std() * rng.standard_normal(len(y))
+        y = y + self.noise * np.nanstd(y) * rng.standard_normal(len(y))
         return X[:rows], y[:rows], X[rows:], y[rows:]
 
 

@@ -25,7 +25,7 @@ from sbo.surrogate.model.atoms import (
 from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Term
 from sbo.surrogate.model.modes import Modes, SharedExpansion
-from sbo.surrogate.model.stack import Stack, Validation
+from sbo.surrogate.model.stack import Stack, Suspect, Validation
 from sbo.surrogate.model.warps import InputWarp, OutputWarp
 from sbo.surrogate.warm import Seen
 
@@ -51,6 +51,7 @@ TAGS: dict[str, type] = {
     "shared expansion": SharedExpansion,
     "encoding": Encoding,
     "validation": Validation,
+    "suspect": Suspect,
     "seen": Seen,
 }
 _TAG_OF = {kind: tag for tag, kind in TAGS.items()}

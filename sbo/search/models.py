@@ -21,7 +21,7 @@ from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Known
 from sbo.surrogate.model.external import External
 from sbo.surrogate.model.warps import OutputWarp
 from sbo.surrogate.selection import selector
-from sbo.surrogate.selection.quick import Quick, left_out_of, without_noise
+from sbo.surrogate.selection.quick import Quick, left_out_of, without_noise, wrong_among
 from sbo.surrogate.selection.selector import Observations, Scalings
 
 
@@ -29,6 +29,7 @@ class Models:
     """Predicts the goals in `columns`, and whether a run will fail. `laws` are the goals that are known exactly.
 
     noise  the largest share of a goal's variance that its fit puts down to noise
+    wrong  by goal, the rows that its fit leaves out
     """
 
     def __init__(self, landscape: Landscape, region: Region, laws: Mapping[int, Model], columns: Iterable[int]) -> None:
@@ -39,6 +40,7 @@ class Models:
         self._means: dict[int, Model | External] = dict(laws)
         self._uncertain: dict[int, Expansion] = {}
         self._left_out: dict[int, np.ndarray] = {}
+        self.wrong: dict[int, np.ndarray] = {}
         unknown = [column for column in columns if column not in laws]
         self._fit_all(unknown)
         self.composite, self._composed = self._through_responses(unknown)
@@ -161,8 +163,12 @@ class Models:
             y = np.where(y > 0, y, -np.median(y[y > 0]))
         observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]))
         policy = Quick(inequality and task.surrogate is None, self.n_goals >= settings.MANY_OUTPUTS, lenders=lenders)
-        model = self._means[column] = selector.fit(observations, policy, seek_law=False)
+        model = selector.fit(observations, policy, seek_law=False)
         self._left_out[column] = left_out_of(model, X, y)
+        if not lenders and (wrong := wrong_among(observations, model)).any():
+            self.wrong[column], X, y = self.region.rows[rows][wrong], X[~wrong], y[~wrong]
+            model = selector.fit(observations.only(~wrong), policy, seek_law=False)
+        self._means[column] = model
         if model.posterior:
             self.noise = max(self.noise, model.posterior.noise)
             self._uncertain[column] = without_noise(model)

@@ -22,6 +22,7 @@ STRATEGIES = {
     Step.NOISE_TEST: noise_test.propose,
     Step.FRONT: front.propose,
     Step.EXACT: exact.propose,
+    Step.CHALLENGE: survey.challenge,
     Step.SWITCH: switch.propose,
     Step.DESCENT: descent.propose,
     Step.RIVAL: rival.propose,

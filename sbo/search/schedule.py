@@ -16,6 +16,7 @@ class Step(Enum):
     NOISE_TEST = auto()
     FRONT = auto()
     EXACT = auto()
+    CHALLENGE = auto()
     SWITCH = auto()
     DESCENT = auto()
     RIVAL = auto()
@@ -52,4 +53,11 @@ def towards_optimum(turn: int, progress: float, noisy: bool, opens_batch: bool) 
     period = settings.STALLED_PERIOD if progress > settings.FINISHED else settings.FINISHED_PERIOD
     descends = not stalled or noisy or turn % period == settings.DESCENT_PHASE
     switches = turn % settings.SWITCH_PERIOD == 0
-    return [*[Step.SURVEY] * surveys, *[Step.SWITCH] * switches, *[Step.DESCENT] * descends, Step.RIVAL, Step.SURVEY]
+    return [
+        *[Step.CHALLENGE] * (turn % settings.CP == 1 and turn > settings.CN),
+        *[Step.SURVEY] * surveys,
+        *[Step.SWITCH] * switches,
+        *[Step.DESCENT] * descends,
+        Step.RIVAL,
+        Step.SURVEY,
+    ]

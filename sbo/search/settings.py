@@ -202,3 +202,4 @@ COMPOSITE_POLISH, LONG_POLISH, CUT_POLISH = (30, 1e-12), (12, 1e-10), (10, 1e-8)
 CLIMB, FIRST_CLIMB = (30, 1e-3), 0.2
 # A constraint whose doubt is below this share of its slope is met exactly.
 EXACT_SHARE = 1e-3
+CP, CN, COPT, CSPACE = 1, 12, 0.0, 0.15

@@ -1,5 +1,6 @@
 """The columns of a user's table as numbers, with one indicator column for each category of a text column."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -9,7 +10,7 @@ import numpy as np
 
 from sbo.core.space import MOST_CATEGORIES
 
-MOST_INPUTS = 1000
+MOST_INPUTS, UNKNOWN = 1000, -1
 
 Categories = tuple[str, ...] | None
 
@@ -53,7 +54,7 @@ def _is_number(text: str) -> bool:
 
 
 def numbered(X: Any, names: tuple[str, ...], categories: tuple[Categories, ...]) -> Any:
-    """The table with each category replaced by its index, and each empty cell by NaN."""
+    """The table with each category replaced by its index, a new one by `UNKNOWN`, and an empty cell by NaN."""
     if not any(categories):
         return X
     import pandas as pd
@@ -68,8 +69,10 @@ def numbered(X: Any, names: tuple[str, ...], categories: tuple[Categories, ...])
             found, cells = pd.factorize(frame.iloc[:, position])
             labels = labels_of(cells).tolist()
             if unseen := [label for label in labels if label not in known]:
-                raise ValueError(f"Input {name!r} has the category {unseen[0]!r}; the model knows only {list(known)}.")
-            frame.isetitem(position, np.array([*map(known.index, labels), np.nan])[found])
+                message = f"Input {name!r} has the category {unseen[0]!r}; the model knows only {list(known)}"
+                warnings.warn(f"{message}, and predicts their average with a wide interval.", stacklevel=2)
+            indices = [known.index(label) if label in known else UNKNOWN for label in labels]
+            frame.isetitem(position, np.array([*indices, np.nan])[found])
     return frame
 
 
@@ -101,7 +104,9 @@ class Encoding:
         if not any(self.categories):
             return codes
         columns = zip(codes.T[:, :, None], self.categories, strict=True)
-        return np.hstack([column == np.arange(len(known)) if known else column for column, known in columns]) * 1.0
+        return np.hstack(
+            [(x == np.arange(len(known))) + (x == UNKNOWN) / len(known) if known else x for x, known in columns]
+        )
 
     def contract(self, gradient: np.ndarray) -> np.ndarray:
         """A gradient in the expanded columns as one in the user's, with zero for the categorical ones."""

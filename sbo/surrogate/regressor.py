@@ -6,20 +6,25 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from sbo.core.threads import allowed_cores, one_thread
-from sbo.surrogate.encoding import MOST_INPUTS, Encoding, default_names, find_categories, given_names, numbered
+from sbo.surrogate.encoding import MOST_INPUTS, UNKNOWN, Encoding, default_names, find_categories, given_names, numbered
+from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.grouping import find_curves
 from sbo.surrogate.model.curve import Curve, single_columns
-from sbo.surrogate.model.stack import Stack, Validation
+from sbo.surrogate.model.stack import Stack, Suspect, Validation
 from sbo.surrogate.selection import selector
 from sbo.surrogate.selection.curves import fit_curve
 from sbo.surrogate.selection.jobs import Jobs
+from sbo.surrogate.selection.layout import find_groups
+from sbo.surrogate.selection.screening import screened
 from sbo.surrogate.selection.selector import Observations, Scalings
 from sbo.surrogate.selection.settings import FEW_ROWS, LEADING_MODES, SCORED_ROWS
+from sbo.surrogate.selection.stated import stated_error
 from sbo.surrogate.selection.thorough import Thorough
 from sbo.surrogate.warm import Seen, warmed
 
@@ -46,11 +51,17 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         Whether a long fit reports its progress on stderr.
     n_jobs : int or None
         The processes of a long fit; by default, as many as BLAS has threads. The model does not depend on it.
+    robust : bool
+        Whether to leave out the values that look wrong, and list them in `suspects_`.
 
     Attributes
     ----------
     cv_error_, cv_rmse_ : ndarray of shape (n_outputs,)
-        The cross-validated root mean square error, over the output's standard deviation and in its units.
+        The root mean square error to expect of a new design, over the output's standard deviation and in its units.
+    cv_interval_ : ndarray of shape (n_outputs, 2)
+        The range in which `cv_error_` would lie, if it were measured on many new designs.
+    suspects_ : tuple of Suspect
+        The values that were left out as wrong.
     validation_ : Validation
         Up to 2,000 training rows, with the predictions made without them; fewer beside a long curve.
     encoding_ : Encoding
@@ -65,14 +76,21 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     encoding_: Encoding
     seen_: Seen
     curves_: tuple[Curve, ...] = ()
+    suspects_: tuple[Suspect, ...] = ()
 
     def __init__(
-        self, effort: float = 1.0, warm_start: bool = False, verbose: bool = True, n_jobs: int | None = None
+        self,
+        effort: float = 1.0,
+        warm_start: bool = False,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+        robust: bool = True,
     ) -> None:
         self.effort = effort
         self.warm_start = warm_start
         self.verbose = verbose
         self.n_jobs = n_jobs
+        self.robust = robust
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit inputs (n, d) to outputs (n,) or (n, m). In a DataFrame, text and category columns are categorical."""
@@ -81,19 +99,16 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         # A fit that fails or is interrupted leaves the model as it was.
         fresh = type(self)(**self.get_params())
         encoding, codes, Y = fresh._read(X, y)
-        codes, Y = _canonical(codes, Y)
+        rows = _canonical(codes, Y)
+        codes, Y = codes[rows], Y[rows]
         fresh.encoding_, fresh.seen_ = encoding, Seen.of(np.hstack([codes, Y]))
         with one_thread():
-            warm = self.warm_start and hasattr(self, "outputs_") and fresh._continue(self, codes, Y)
-        if not warm:
-            fresh._fit_afresh(codes, Y)
-        fresh.cv_rmse_ = np.sqrt(np.mean((fresh.validation_.predicted - fresh.validation_.actual) ** 2, axis=0))
-        spread = Y.std(axis=0) * (np.ptp(Y, axis=0) > 0)
-        fresh.cv_error_ = fresh.cv_rmse_ / np.where(spread > 0, spread, 1)
+            if not (self.warm_start and hasattr(self, "cv_interval_") and fresh._continue(self, codes, Y)):
+                fresh._fit_afresh(codes, Y, rows)
         if fresh.curves_:
             kept = max(KEPT_CELLS // Y.shape[1], LEAST_KEPT_ROWS)
             fresh.validation_ = Validation(*(part[:kept].copy() for part in vars(fresh.validation_).values()))
-        for name in ("feature_names_in_", "curves_"):
+        for name in ("feature_names_in_", "curves_", "suspects_"):
             vars(self).pop(name, None)
         vars(self).update(vars(fresh))
         return self
@@ -117,29 +132,41 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 )
         return encoding, codes, Y
 
-    def _fit_afresh(self, codes: np.ndarray, Y: np.ndarray) -> None:
-        groups = find_curves(self.output_names_, Y)
-        fits = Y.shape[1] + sum(LEADING_MODES - len(columns) for _, columns in groups)
+    def _fit_afresh(self, codes: np.ndarray, Y: np.ndarray, rows: np.ndarray) -> None:
+        curves = find_curves(self.output_names_, Y)
+        fits = Y.shape[1] + sum(LEADING_MODES - len(columns) for _, columns in curves)
         long = len(Y) > FEW_ROWS or len(Y) * fits >= LONG_FIT_CELLS
         jobs = Jobs((self.n_jobs or allowed_cores()) if long else 1, self.verbose and long)
         X, policy = self.encoding_.expand(codes), Thorough(float(self.effort), jobs)
-        scalings, stacks, predicted = Scalings.of(X), list[Stack](), np.empty(Y[:SCORED_ROWS].shape)
-        with one_thread():
-            for name, columns in groups:
-                curve, predicted[:, columns] = fit_curve(name, columns, X, Y[:, columns], scalings, policy)
-                self.curves_ += (curve,)
-            for column in (single := single_columns(self.curves_, Y.shape[1])):
-                name = self.output_names_[column]
-                jobs.subject = name if len(single) == 1 else f"{name} ({len(stacks) + 1} of {len(single)})"
-                stack, predicted[:, column], _ = selector.fit(Observations(X, Y[:, column].copy(), scalings), policy)
-                stacks.append(stack)
+        table, scored = Observations(X, Y[:, 0], Scalings.of(X), layout=find_groups(X)), Y[:SCORED_ROWS]
+        stacks, predicted, stated = list[Stack](), np.empty(scored.shape), np.empty((3, Y.shape[1]))
+        spread = _spread(Y, table.groups)
+        for name, columns in curves:
+            curve, predicted[:, columns], deviations = fit_curve(name, columns, table, Y[:, columns], policy)
+            stated[:, columns] = stated_error(curve, (predicted - scored)[:, columns], deviations, table.groups)
+            self.curves_ += (curve,)
+        for column in (single := single_columns(self.curves_, Y.shape[1])):
+            name, own = self.output_names_[column], replace(table, y=Y[:, column].copy())
+            jobs.subject = name if len(single) == 1 else f"{name} ({len(stacks) + 1} of {len(single)})"
+            wrong = screened(own) if self.robust else np.zeros(len(Y), bool)
+            right = own.only(~wrong)
+            stack, held_out, deviations = selector.fit(right, policy)
+            stated[:, column] = stated_error(stack, held_out - right.y[: len(held_out)], deviations, right.groups)
+            whole, spread[column] = np.empty(len(Y)), _spread(right.y, right.groups)
+            whole[np.flatnonzero(~wrong)[: len(held_out)]], whole[wrong] = held_out, stack.predict(X[wrong])
+            predicted[:, column], stacks = whole[:SCORED_ROWS], [*stacks, stack]
+            for row in sorted(np.flatnonzero(wrong), key=rows.__getitem__):
+                nearness = np.linalg.norm((codes[~wrong] - codes[row]) / self.encoding_.width, axis=1).min() / 3
+                facts = float(own.y[row]), float(whole[row]), float(nearness)
+                self.suspects_ += (Suspect(int(column), int(rows[row]), codes[row].copy(), *facts),)
         self.outputs_: tuple[Stack, ...] = tuple(stacks)
-        self.validation_ = Validation(codes[:SCORED_ROWS].copy(), Y[:SCORED_ROWS].copy(), predicted)
+        self.validation_ = Validation(codes[:SCORED_ROWS].copy(), scored.copy(), predicted)
+        self.cv_rmse_, self.cv_error_, self.cv_interval_ = stated[0], stated[0] / spread, (stated[1:] / spread).T
 
     def _continue(self, last: Self, codes: np.ndarray, Y: np.ndarray) -> bool:
         """Take over the last fit and add the new rows to it, if it can be continued."""
         alike = last.encoding_.categories == self.encoding_.categories and len(last.outputs_) == Y.shape[1]
-        if last.curves_ or not alike or (new := last.seen_.added(self.seen_)) is None:
+        if last.curves_ or last.suspects_ or not alike or (new := last.seen_.added(self.seen_)) is None:
             return False
         X = self.encoding_.expand(codes[new])
         stacks = [warmed(stack, X, y) for stack, y in zip(last.outputs_, Y[new].T, strict=True)]
@@ -149,6 +176,10 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         added = codes[new], Y[new], np.column_stack([stack.predict(X) for stack in last.outputs_])
         parts = zip(vars(last.validation_).values(), added, strict=True)
         self.validation_ = Validation(*(np.vstack(pair)[-SCORED_ROWS:] for pair in parts))
+        squares = len(last.seen_.hashes) * last.cv_rmse_**2 + np.square(added[2] - added[1]).sum(axis=0)
+        self.cv_rmse_ = np.sqrt(squares / len(Y))
+        growth = np.divide(self.cv_rmse_, last.cv_rmse_, out=np.ones(Y.shape[1]), where=last.cv_rmse_ > 0)
+        self.cv_error_, self.cv_interval_ = growth * last.cv_error_, growth[:, None] * last.cv_interval_
         return True
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -156,6 +187,24 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if return_std:
             return tuple(np.moveaxis(self._for_outputs(X, self._with_std), -1, 0))
         return self._for_outputs(X, lambda part, codes: part.predict(self.encoding_.expand(codes)))
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper ends of intervals that hold this share of new results, each shaped as a prediction.
+
+        They follow the output's warp. Where all of its rows and the prediction have one sign, so do both ends.
+        """
+        if not 0 < level < 1:
+            raise ValueError(f"the level of an interval lies between 0 and 1, as 0.95 does; {level} does not")
+
+        def ends(part: Stack | Curve, codes: np.ndarray) -> np.ndarray:
+            mean, std = np.moveaxis(self._with_std(part, codes), -1, 0)
+            low, high = part.interval(self.encoding_.expand(codes), ndtri((1 + level) / 2) * std)
+            return np.stack([np.minimum(low, mean), mean, np.maximum(high, mean)], axis=-1)
+
+        low, mean, high = np.moveaxis(self._for_outputs(X, ends), -1, 0)
+        actual = self.validation_.actual
+        positive, negative = (mean > 0) & (actual.min(axis=0) >= 0), (mean < 0) & (actual.max(axis=0) <= 0)
+        return np.where(positive, np.maximum(low, 0), low), np.where(negative, np.minimum(high, 0), high)
 
     def gradient(self, X: Any) -> np.ndarray:
         """Derivatives of the predictions in the user's units, (n, d) or (n, m, d); zero for categorical inputs."""
@@ -168,8 +217,10 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self._by_blocks(X, lambda codes: self._excess(codes) > 0)
 
     def _excess(self, codes: np.ndarray) -> np.ndarray:
-        """How far each row lies outside the data, in ranges."""
+        """How far each row lies outside the data, in ranges. A new category counts as one."""
         beyond = np.maximum(self.encoding_.low - codes, codes - self.encoding_.high) / self.encoding_.width
+        if any(self.encoding_.categories):
+            beyond[(codes == UNKNOWN) & [bool(known) for known in self.encoding_.categories]] = 1
         return np.maximum(beyond.max(axis=1) - 0.02, 0)
 
     def _with_std(self, part: Stack | Curve, codes: np.ndarray) -> np.ndarray:
@@ -177,6 +228,12 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         # No held-out row vouches for the model beyond the data, however well it fits within them.
         if (excess := self._excess(codes)).any():
             std = np.hypot(std, np.multiply.outer(excess**2, part.deviation))
+        for suspect in self.suspects_:
+            if (
+                part
+                is self.outputs_[np.searchsorted(single_columns(self.curves_, len(self.output_names_)), suspect.output)]
+            ):
+                std = np.hypot(std, suspect.doubt(codes, self.encoding_.width))
         return np.stack([mean, std], axis=-1)
 
     def _for_outputs(self, X: Any, method: Callable[[Stack | Curve, np.ndarray], np.ndarray]) -> np.ndarray:
@@ -223,16 +280,21 @@ def _is_long(X: Any) -> bool:
     return (isinstance(X, np.ndarray | list) or hasattr(X, "iloc")) and len(X) > _CHECKED_ROWS
 
 
-def _canonical(codes: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows in an order that does not depend on the given one, and shuffled, without mere repeats.
+def _spread(Y: np.ndarray, groups: Groups) -> np.ndarray:
+    """The standard deviation over the groups, or one for a constant."""
+    return np.where(np.ptp(Y, axis=0) > 0, groups.rms(Y - np.average(Y, axis=0, weights=groups.weights)), 1)
+
+
+def _canonical(codes: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """The places of the rows in an order that does not depend on the given one, and shuffled, without mere repeats.
 
     A repeat would vouch for its twin in cross-validation. Runs of one design that disagree are all kept.
     """
     rows = np.hstack([codes, Y])
-    rows = rows[np.lexsort(rows.T[::-1])]
+    order = np.lexsort(rows.T[::-1])
+    rows = rows[order]
     rounded = np.round((rows - rows.min(axis=0)) / (np.ptp(rows, axis=0) + 1e-300), 9)
     _, first, design = np.unique(rounded[:, : codes.shape[1]], axis=0, return_index=True, return_inverse=True)
     disagrees = np.bincount(design, (np.abs(rounded - rounded[first[design]]) > 1e-8).any(axis=1)) > 0
     kept = np.flatnonzero(disagrees[design] | (first[design] == np.arange(len(rows))))
-    rows = rows[np.random.default_rng(0).permutation(kept)]
-    return rows[:, : codes.shape[1]], rows[:, codes.shape[1] :]
+    return order[np.random.default_rng(0).permutation(kept)]

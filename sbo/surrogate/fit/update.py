@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.model.atoms import CentredAtoms
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Term
 
@@ -16,7 +17,7 @@ POSTERIOR_CENTRES = 600
 LARGEST_WEIGHTS = 5e6
 # A fit with this relative error is followed a factor e beyond the rows.
 TRUSTED_ERROR = 0.03
-_LEAST_NOISE = 1e-28
+_LEAST_NOISE, _UNDETERMINED = 1e-28, 1e-7
 
 
 def updated(expansion: Expansion, X: np.ndarray, y: np.ndarray) -> Expansion:
@@ -66,6 +67,8 @@ def with_bounded_weights(expansion: Expansion) -> Expansion:
 def _with_centres(expansion: Expansion, posterior: KernelPosterior, Z: np.ndarray, t: np.ndarray) -> Expansion:
     centres, old = np.vstack([_centred(expansion)[0].centres, Z]), expansion.terms[0].weights
     kernel = tuple(replace(atoms, centres=centres) for atoms in _centred(expansion))
+    fixed = expansion.terms[len(kernel) :]
+    t = t - sum(term.atoms.values(Z) @ term.weights for term in fixed)
     K = np.empty((len(centres), len(centres)))
     for first in range(0, len(K), 16):
         K[first : first + 16] = sum(atoms.values(centres[first : first + 16]) for atoms in kernel)
@@ -79,7 +82,7 @@ def _with_centres(expansion: Expansion, posterior: KernelPosterior, Z: np.ndarra
             break
         noise = 2 * (noise + jitter)
     whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
-    terms = tuple(Term(atoms, weights) for atoms in kernel)
+    terms = (*(Term(atoms, weights) for atoms in kernel), *fixed)
     return replace(
         expansion, terms=terms, posterior=KernelPosterior(kernel, whitener, posterior.scale, posterior.scale * noise)
     )
@@ -97,16 +100,43 @@ def with_bounded_warps(expansion: Expansion, X: np.ndarray, y: np.ndarray, error
     return replace(expansion, inputs=replace(inputs, floor=floor), warp=warp)
 
 
-def left_out(expansion: Expansion, X: np.ndarray, y: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-    """The prediction and deviation at each of `rows`, were it alone left out. X and y are in the order of the fit."""
-    posterior, t = expansion.posterior, expansion.warp.forward(y[rows])
+def left_out(
+    expansion: Expansion, X: np.ndarray, y: np.ndarray, rows: slice, groups: Groups | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The prediction and deviation at each of `rows`, without it and its group. X and y are in the order of the fit."""
+    posterior, t = expansion.posterior, expansion.warp.forward(y)
     if isinstance(posterior, KernelPosterior):
-        precision = np.square(posterior.whitener[rows]).sum(axis=1)
-        return expansion.unwarped(t - expansion.terms[0].weights[rows] / precision, posterior.scale / precision)
+        misses, variances = without_rows(posterior.whitener, expansion.terms[0].weights, rows, groups)
+        return expansion.unwarped(t[rows] - misses, posterior.scale * variances)
     assert isinstance(posterior, LinearPosterior)
-    Z = expansion.inputs.forward(X[rows])
-    unexplained = np.clip(2 - posterior.variance(Z) / max(posterior.noise, 1e-300), 1e-9, 1)
-    return expansion.unwarped(t - (t - expansion.warped(Z)) / unexplained, posterior.noise / unexplained)
+    Z, noise, (misses, variances) = expansion.inputs.forward(X), max(posterior.noise, 1e-300), np.empty((2, len(y)))
+    unexplained = np.clip(2 - posterior.variance(Z[rows]) / noise, 1e-9, 1)
+    misses[rows], variances[rows] = (t[rows] - expansion.warped(Z[rows])) / unexplained, posterior.noise / unexplained
+    for members, places in groups.shared(rows) if groups else ():
+        design = np.hstack([atoms.values(Z[members]) for atoms in posterior.atoms]) @ posterior.whitener
+        directions, sizes, _ = np.linalg.svd(design / np.sqrt(noise), full_matrices=False)
+        errors, unexplained, own = t[members] - expansion.warped(Z[members]), 1 - sizes**2, directions[places]
+        gains = 1 / np.maximum(unexplained, _UNDETERMINED) - 1
+        # What the group alone determines is unknown without it, however exactly the rows are matched.
+        unknown = np.square(own) @ (unexplained < _UNDETERMINED) * len(members)
+        misses[members[places]] = errors[places] + own @ (gains * (errors @ directions)) + np.sqrt(unknown)
+        variances[members[places]] = posterior.noise * (1 + np.square(own) @ gains) + unknown
+    return expansion.unwarped(t[rows] - misses[rows], variances[rows])
+
+
+def without_rows(
+    whitener: np.ndarray, weights: np.ndarray, rows: slice, groups: Groups | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """For centred atoms, the error at each of `rows` without it and its group, and that error's relative variance."""
+    misses, variances = np.empty(weights.shape), np.empty(len(weights))
+    variances[rows] = 1 / np.square(whitener[rows]).sum(axis=1)
+    misses[rows] = (weights[rows].T * variances[rows]).T
+    for members, places in groups.shared(rows) if groups else ():
+        # A product of the whitener with itself would lose the digits of the directions that matter here.
+        root = solve_triangular(np.linalg.qr(whitener[members].T, mode="r"), np.eye(len(members)))
+        misses[members[places]] = root[places] @ (root.T @ weights[members])
+        variances[members[places]] = np.square(root[places]).sum(axis=1)
+    return misses[rows], variances[rows]
 
 
 def with_subset_posterior(expansion: Expansion) -> Expansion:

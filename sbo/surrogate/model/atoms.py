@@ -16,6 +16,7 @@ from scipy.special import expit
 Curve = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _CACHED_NUMBERS = 15_000
+LARGEST_EXPONENT, LEAST_LOGGED = 300.0, 1e-200
 
 
 def _tanh(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +42,16 @@ def _swish(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _sine(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sin(t), np.cos(t)
+
+
+def _exp(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    value = np.exp(t.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
+    return value, value * (np.abs(t) < LARGEST_EXPONENT)
+
+
+def _log(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    positive = np.maximum(t, LEAST_LOGGED)
+    return np.log(positive), (t > LEAST_LOGGED) / positive
 
 
 def _power(degree: int, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,6 +81,7 @@ def _matern32(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 # Each gives a value and its derivative: in θ·z + b for a ridge, in the squared scaled distance for a radial shape.
 RIDGE_SHAPES: dict[str, Curve] = {"tanh": _tanh, "softplus": _softplus, "sine": _sine, "swish": _swish}
+RIDGE_SHAPES |= {"exp": _exp, "log": _log}
 RIDGE_SHAPES |= {f"power{degree}": partial(_power, degree) for degree in range(1, 6)}
 RADIAL_SHAPES: dict[str, Curve] = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}
 

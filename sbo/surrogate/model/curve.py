@@ -39,6 +39,9 @@ class Curve:
         mean, slope = self.warp.inverse(self._warped(X))
         return mean, np.abs(slope) * np.outer(np.sqrt(np.sum(variances, axis=0) + self.remainder), self.calibration)
 
+    def interval(self, X: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        return self.warp.interval(self._warped(X), reach)
+
     def gradient(self, X: np.ndarray) -> np.ndarray:
         """(n, m, d)."""
         slopes = [stack.gradient(X) for stack in self.leading]

@@ -27,6 +27,13 @@ class Stack:
     def std(self, X: np.ndarray) -> np.ndarray:
         return self.predict_with_std(X)[1]
 
+    def interval(self, X: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        """The ends (2, n) of an interval that would be ± `reach` but for the warps, which make it lopsided."""
+        ends = np.zeros((2, len(X)))
+        for weight, expansion in zip(self.weights, self.expansions, strict=True):
+            ends += weight * expansion.warp.interval(expansion.warped(expansion.inputs.forward(X)), reach)
+        return ends
+
     def gradient(self, X: np.ndarray) -> np.ndarray:
         return np.tensordot(self.weights, [expansion.gradient(X) for expansion in self.expansions], axes=1)
 
@@ -38,6 +45,33 @@ class Validation:
     codes: np.ndarray
     actual: np.ndarray
     predicted: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    """A value that was left out of the fit as wrong.
+
+    row       its place among the rows that were given, from 0
+    codes     its inputs
+    nearness  the distance within which it may yet be the tip of a peak, in ranges of the inputs
+    """
+
+    output: int
+    row: int
+    codes: np.ndarray
+    actual: float
+    expected: float
+    nearness: float
+
+    def doubt(self, codes: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        """The deviation that keeps the value within the intervals at its own design."""
+        distances = np.linalg.norm((codes - self.codes) / widths, axis=1)
+        return (
+            abs(self.actual - self.expected)
+            / 1.9
+            * np.maximum(1 - distances / (self.nearness + 1e-300), 0)
+            * (self.nearness > 0)
+        )
 
 
 def joint_deviation(weights: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> np.ndarray:

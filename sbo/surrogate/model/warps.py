@@ -81,6 +81,15 @@ class OutputWarp:
         u, slope = (np.exp(inside),) * 2 if self.kind == "log" else (np.sinh(inside), np.cosh(inside))
         return self.shift + self.width * (u + slope * (g - inside)), self.width * self.spread * slope
 
+    def interval(self, t: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        """The ends, (2, ...), of the interval that is even about t and 2·`reach` wide in y."""
+        y, slope = self.inverse(t)
+        if self.kind == "log":
+            # The ends are a factor above and below y, as seen from the pole.
+            distance = np.abs(slope) / self.spread
+            y = y + np.sign(self.width) * (np.hypot(distance, reach) - distance)
+        return np.array([y - reach, y + reach])
+
     def tangent(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return t and dy/dt. A value that a logarithm does not reach is taken next to its pole."""
         if self.kind == "log":

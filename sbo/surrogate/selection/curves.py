@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.fit.kernel import Centred, Family
 from sbo.surrogate.fit.likelihood import Gaussian
 from sbo.surrogate.fit.recipe import View
-from sbo.surrogate.fit.update import JITTER, TRUSTED_ERROR
+from sbo.surrogate.fit.update import JITTER, TRUSTED_ERROR, without_rows
 from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.modes import Modes, SharedExpansion
 from sbo.surrogate.model.stack import Stack
@@ -26,7 +27,7 @@ from sbo.surrogate.selection import selector, settings
 from sbo.surrogate.selection.selector import Observations, Scalings
 from sbo.surrogate.selection.stacking import calibration
 from sbo.surrogate.selection.thorough import Thorough
-from sbo.surrogate.selection.validation import folds, most_factor_rows
+from sbo.surrogate.selection.validation import most_factor_rows
 
 
 class _Part(NamedTuple):
@@ -64,12 +65,15 @@ class _Reduced:
 
 
 def fit_curve(
-    name: str, columns: np.ndarray, X: np.ndarray, Y: np.ndarray, scalings: Scalings, policy: Thorough
-) -> tuple[Curve, np.ndarray]:
-    """The model of the outputs Y (n, m), and its predictions of the scored rows, each made without that row."""
-    inputs, warp = _view(X[: settings.VIEW_ROWS], Y[: settings.VIEW_ROWS], scalings, _warps(Y))
+    name: str, columns: np.ndarray, table: Observations, Y: np.ndarray, policy: Thorough
+) -> tuple[Curve, np.ndarray, np.ndarray]:
+    """The model of the outputs Y (n, m), and its predictions and deviations at the scored rows, without their groups.
+
+    `table` gives the inputs and their layout.
+    """
+    inputs, warp = _view(table.X[: settings.VIEW_ROWS], Y[: settings.VIEW_ROWS], table.scalings, _warps(Y))
     reduced, scored = _Reduced.of(Y, warp), Y[: settings.SCORED_ROWS]
-    parts = list(_parts(name, X, reduced.C, scalings, inputs, policy))
+    parts = list(_parts(name, table, reduced.C, inputs, policy))
     coefficients = np.hstack([part.predicted for part in parts])
     modes, remainder = reduced.first(coefficients.shape[1]), _energy(reduced.C[:, coefficients.shape[1] :])
     T = modes.values(coefficients)
@@ -78,10 +82,12 @@ def fit_curve(
         reach = TRUSTED_ERROR / max(_error(warp.inverse(T)[0], scored), TRUSTED_ERROR / settings.LONGEST_REACH)
         warp = replace(warp, high=warp.high - settings.LONGEST_REACH + reach)
     spread = np.sqrt(np.sum([part.variance for part in parts], axis=0) + remainder)
-    factors = calibration(np.abs(T - warp.forward(scored)) / (spread[:, None] + 1e-300))
+    factors = calibration(np.abs(T - warp.forward(scored)) / (spread[:, None] + 1e-300), table.groups)
     leading = tuple(part.model for part in parts if isinstance(part.model, Stack))
     bands = tuple(part.model for part in parts if isinstance(part.model, SharedExpansion))
-    return Curve(name, columns, modes, warp, leading, bands, remainder, factors, Y.std(axis=0)), warp.inverse(T)[0]
+    curve = Curve(name, columns, modes, warp, leading, bands, remainder, factors, Y.std(axis=0))
+    predicted, slopes = warp.inverse(T)
+    return curve, predicted, np.abs(slopes) * np.outer(spread, factors)
 
 
 def _warps(Y: np.ndarray) -> list[OutputWarp]:
@@ -102,26 +108,24 @@ def _view(X: np.ndarray, Y: np.ndarray, scalings: Scalings, warps: list[OutputWa
     return min(errors, key=errors.__getitem__)
 
 
-def _parts(
-    name: str, X: np.ndarray, C: np.ndarray, scalings: Scalings, inputs: InputWarp, policy: Thorough
-) -> Iterator[_Part]:
+def _parts(name: str, table: Observations, C: np.ndarray, inputs: InputWarp, policy: Thorough) -> Iterator[_Part]:
     first, error, leading = 0, 0.0, int(np.ceil(settings.LEADING_MODES * np.sqrt(policy.effort)))
-    recipes = _recipes(inputs, *X.shape)
+    X, groups, recipes = table.X, table.groups, _recipes(inputs, *table.X.shape)
     while not first or _energy(C[:, first:]) > settings.NEGLIGIBLE_MODES * error:
         policy.jobs.subject = f"{name} (mode {first + 1})"
         if first < leading:
             band = C[:, first : first + 1]
-            fit = selector.fit(Observations(X, band[:, 0].copy(), scalings), policy)
+            fit = selector.fit(replace(table, y=band[:, 0].copy()), policy)
             part = _Part(fit.model, fit.predicted[:, None], fit.deviations**2)
         else:
             band = C[:, first : settings.BAND_GROWTH * first]
-            work = [partial(_band, recipe, X, band) for recipe in recipes]
+            work = [partial(_band, recipe, X, band, groups) for recipe in recipes]
             tried = zip(policy.jobs.run("trying dictionaries", work), recipes, strict=True)
             part, recipe = min(tried, key=lambda pair: pair[0].error(band))
             if part.error(band) > settings.UNPREDICTABLE * _energy(band):
                 return
-            if settings.FOLDS <= len(X) < settings.FLATTERED_ROWS:
-                part = _cross_validated(part, recipe, X, band)
+            if settings.FOLDS <= groups.count < settings.FLATTERED_ROWS and len(X) <= settings.FEW_ROWS:
+                part = _cross_validated(part, recipe, X, band, groups)
         yield part
         first, error = first + band.shape[1], error + part.error(band)
 
@@ -137,27 +141,23 @@ def _recipes(inputs: InputWarp, n_rows: int, n_inputs: int) -> list[Centred]:
     return [centred(family, "matern52"), centred(family, "gaussian"), *[centred("factor", "gaussian")] * cheap]
 
 
-def _band(recipe: Centred, X: np.ndarray, C: np.ndarray) -> _Part:
+def _band(recipe: Centred, X: np.ndarray, C: np.ndarray, groups: Groups) -> _Part:
     tuned = len(X) if len(X) <= settings.FEW_ROWS else settings.SCREENING_ROWS
     band, centres = recipe.fit_shared(X[:tuned], C[:tuned])[0], min(len(X), settings.BAND_CENTRES)
     if centres > tuned:
         band = _recentred(band, X[:centres], C[:centres])
-    precision, others = _precision(band), X[centres : settings.SCORED_ROWS]
-    predicted = np.vstack([C[:centres] - band.weights / precision[:, None], band.predict(others)])
-    return _Part(band, predicted, np.append(1 / precision, band.spread(others) ** 2) * np.square(band.scatter).sum())
+    misses, variances = without_rows(band.posterior.whitener, band.weights, slice(None), groups[:centres])
+    predicted = np.vstack([C[:centres] - misses, band.predict(others := X[centres : settings.SCORED_ROWS])])
+    return _Part(band, predicted, np.append(variances, band.spread(others) ** 2) * np.square(band.scatter).sum())
 
 
-def _cross_validated(part: _Part, recipe: Centred, X: np.ndarray, C: np.ndarray) -> _Part:
+def _cross_validated(part: _Part, recipe: Centred, X: np.ndarray, C: np.ndarray, groups: Groups) -> _Part:
     """The band, with predictions from atoms that were tuned without the row; see `validation`."""
     predicted = np.empty(C.shape)
-    for fold in folds(len(X), settings.FOLDS):
-        band = _recentred(recipe.fit_shared(np.delete(X, fold, axis=0), np.delete(C, fold, axis=0))[0], X, C)
-        predicted[fold] = (C - band.weights / _precision(band)[:, None])[fold]
+    for scored, held in groups.folds(settings.FOLDS):
+        band = _recentred(recipe.fit_shared(np.delete(X, held, axis=0), np.delete(C, held, axis=0))[0], X, C)
+        predicted[scored] = (C - without_rows(band.posterior.whitener, band.weights, slice(None), groups)[0])[scored]
     return part._replace(predicted=predicted)
-
-
-def _precision(band: SharedExpansion) -> np.ndarray:
-    return np.square(band.posterior.whitener).sum(axis=1)
 
 
 def _recentred(band: SharedExpansion, X: np.ndarray, C: np.ndarray) -> SharedExpansion:

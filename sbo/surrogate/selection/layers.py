@@ -8,23 +8,25 @@ from functools import partial
 
 import numpy as np
 
+from sbo.surrogate.fit.groups import Fold
 from sbo.surrogate.fit.layered import RATE, LayerTrainer, posterior_of
 from sbo.surrogate.fit.recipe import View, rms
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.jobs import Jobs
+from sbo.surrogate.selection.selector import Observations
 from sbo.surrogate.selection.stacking import Candidate
-from sbo.surrogate.selection.validation import folds
 
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """A setting, its error on held-out rows, and the ratio of their mean absolute error to that of training rows."""
+    """A setting, its error on the `scored` rows, and their mean absolute error over that of training rows."""
 
     view: View
     shrinkage: float
     error: float
     overfit: float
+    scored: np.ndarray
 
 
 def _standardized(view: View, X: np.ndarray) -> View:
@@ -42,18 +44,18 @@ def _steps(n_rows: int, shrinkage: float, effort: float) -> int:
     return max(100, int(effort * max(min(2500, (14 if shrinkage else 28) * n_rows**0.5), 700, n_rows / 16)))
 
 
-def _pilot(view: View, shrinkage: float, X: np.ndarray, y: np.ndarray, held: int, steps: int) -> Pilot:
-    network = LayerTrainer(X.shape[1], 48, shrinkage, 0)
-    network.train(view.inputs.forward(X[held:]), view.warps[0].forward(y[held:]), steps)
-    errors = Expansion(view.inputs, network.terms(), view.warps[0]).predict(X[: 2 * held]) - y[: 2 * held]
-    return Pilot(
-        view, shrinkage, rms(errors[:held]), np.abs(errors[:held]).mean() / (np.abs(errors[held:]).mean() + 1e-300)
-    )
+def _pilot(view: View, shrinkage: float, X: np.ndarray, y: np.ndarray, fold: Fold, steps: int) -> Pilot:
+    network, scored, rest = LayerTrainer(X.shape[1], 48, shrinkage, 0), fold[0], np.delete(np.arange(len(y)), fold[1])
+    network.train(view.inputs.forward(X[rest]), view.warps[0].forward(y[rest]), steps)
+    model = Expansion(view.inputs, network.terms(), view.warps[0])
+    unseen, seen = (model.predict(X[rows]) - y[rows] for rows in (scored, rest[: len(scored)]))
+    return Pilot(view, shrinkage, rms(unseen), np.abs(unseen).mean() / (np.abs(seen).mean() + 1e-300), scored)
 
 
-def best_pilot(views: list[View], X: np.ndarray, y: np.ndarray, held: int, effort: float, jobs: Jobs) -> Pilot:
+def best_pilot(views: list[View], observations: Observations, scored: int, effort: float, jobs: Jobs) -> Pilot:
     """Try each view, then more and more shrinkage for as long as the network overfits and shrinkage helps."""
-    run = partial(_pilot, X=X, y=y, held=held, steps=int(600 * min(effort, 2) ** 0.5))
+    X, fold = observations.X, _folds(observations, scored)[0]
+    run = partial(_pilot, X=X, y=observations.y, fold=fold, steps=int(600 * min(effort, 2) ** 0.5))
     pilots = jobs.run("trying layers", [partial(run, _standardized(view, X), 0.0) for view in views])
     best = min(pilots, key=lambda pilot: pilot.error)
     for shrinkage in settings.SHRINKAGES:
@@ -66,24 +68,33 @@ def best_pilot(views: list[View], X: np.ndarray, y: np.ndarray, held: int, effor
     return best
 
 
-def _member(pilot: Pilot, X: np.ndarray, y: np.ndarray, fold: np.ndarray, variant: int, effort: float) -> Candidate:
+def _member(pilot: Pilot, X: np.ndarray, y: np.ndarray, fold: Fold, variant: int, effort: float) -> Candidate:
+    scored, held = fold
     inputs, warp, steps = pilot.view.inputs, pilot.view.warps[0], _steps(len(y), pilot.shrinkage, effort)
     Z, t = inputs.forward(X).astype(np.float32), warp.forward(y)
     network = LayerTrainer(X.shape[1], int(64 * max(effort, 1) ** 0.25), pilot.shrinkage, variant)
-    network.train(np.delete(Z, fold, axis=0), np.delete(t, fold), steps)
+    network.train(np.delete(Z, held, axis=0), np.delete(t, held), steps)
     unseen = Expansion(inputs, network.terms(), warp)
-    noise = rms(unseen.warped(Z[fold]) - t[fold]) ** 2
+    noise = rms(unseen.warped(Z[scored]) - t[scored]) ** 2
     unseen = replace(unseen, posterior=posterior_of(unseen.terms, Z[-settings.LAYER_POSTERIOR_ROWS :], noise))
     network.train(Z, t, int(settings.LAST_STEPS_SHARE * steps), RATE / 4)
     final = Expansion(
         inputs, network.terms(), warp, posterior_of(network.terms(), Z[-settings.LAYER_POSTERIOR_ROWS :], noise)
     )
-    return Candidate((final,), *unseen.predict_with_std(X[fold]))
+    return Candidate((final,), *unseen.predict_with_std(X[scored]))
 
 
-def layered_candidate(pilot: Pilot, X: np.ndarray, y: np.ndarray, scored: int, effort: float, jobs: Jobs) -> Candidate:
-    count = int(np.clip(np.ceil(settings.LAYER_FOLDS * scored / len(y)), 2, settings.LAYER_FOLDS))
-    work = [partial(_member, pilot, X, y, fold, index, effort) for index, fold in enumerate(folds(scored, count))]
+def layered_candidate(pilot: Pilot, observations: Observations, scored: int, effort: float, jobs: Jobs) -> Candidate:
+    folds, held_out = _folds(observations, scored), np.empty((2, scored))
+    work = [partial(_member, pilot, observations.X, observations.y, fold, k, effort) for k, fold in enumerate(folds)]
     members = jobs.run("training layers", work)
-    predicted, deviations = np.hstack([(member.predicted, member.deviations) for member in members])
-    return Candidate(tuple(member.expansions[0] for member in members), predicted, deviations)
+    for (rows, _), member in zip(folds, members, strict=True):
+        held_out[:, rows] = member.predicted, member.deviations
+    return Candidate(tuple(member.expansions[0] for member in members), held_out[0], held_out[1])
+
+
+def _folds(observations: Observations, scored: int) -> list[Fold]:
+    """As few as leave each network four fifths of the groups."""
+    groups = observations.groups
+    count = np.ceil(settings.LAYER_FOLDS * groups[:scored].count / groups.count)
+    return groups.folds(int(np.clip(count, 2, settings.LAYER_FOLDS)), scored)

@@ -13,9 +13,11 @@ from sbo.surrogate.fit.borrowed import Lenders
 from sbo.surrogate.fit.folded import Folded
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.likelihood import EXACT_LOG_NOISE, NOISY_LOG_NOISE, Gaussian
+from sbo.surrogate.fit.outliers import is_surprised, wrong_rows
 from sbo.surrogate.fit.recipe import Fit, Recipe, View
 from sbo.surrogate.fit.ridge import Ridges
 from sbo.surrogate.fit.sparse import HIGHEST_DEGREE, SPARE_ROWS, Polynomial
+from sbo.surrogate.model.atoms import RadialAtoms
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior
 from sbo.surrogate.model.warps import OutputWarp, power_warps, skew_warps
 from sbo.surrogate.selection import settings
@@ -98,6 +100,18 @@ def left_out_of(model: Expansion, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         return model.predict(X)
     t, whitener = model.warp.forward(y), model.posterior.whitener
     return model.warp.inverse(t - whitener @ (t @ whitener) / np.square(whitener).sum(axis=1))[0]
+
+
+def wrong_among(observations: Observations, model: Expansion) -> np.ndarray:
+    """Flag the wrong rows, if this policy's `model` hints at any. The first row is the best, and is believed."""
+    X, y = observations.X, observations.y
+    if not (isinstance(model.terms[0].atoms, RadialAtoms) and is_surprised(model)):
+        return np.zeros(len(y), bool)
+
+    def fit(X: np.ndarray, y: np.ndarray) -> Fit:
+        return _centred(observations, View(model.inputs, _warps(replace(observations, y=y)))).fit(X, y)
+
+    return wrong_rows(fit, X, y, trusted=0)
 
 
 def without_noise(model: Expansion) -> Expansion:

@@ -9,11 +9,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.fit.recipe import Fit, Recipe
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.model.warps import InputWarp
@@ -47,6 +48,7 @@ class Observations:
 
     constraint  whether y is the excess over a limit, which suggests further warps
     noisy       whether repeated runs have disagreed
+    layout      the rows that are held out together, if not one by one
     """
 
     X: np.ndarray
@@ -54,9 +56,17 @@ class Observations:
     scalings: Scalings
     constraint: bool = False
     noisy: bool = False
+    layout: Groups | None = None
+
+    @cached_property
+    def groups(self) -> Groups:
+        return self.layout or Groups.of(np.arange(len(self.y)))
+
+    def only(self, rows: np.ndarray | slice) -> "Observations":
+        return replace(self, X=self.X[rows], y=self.y[rows], layout=self.layout and self.layout[rows])
 
     def head(self, count: int | None) -> "Observations":
-        return replace(self, X=self.X[:count], y=self.y[:count])
+        return self.only(slice(count))
 
 
 class Trial(NamedTuple):

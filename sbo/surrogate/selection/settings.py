@@ -42,25 +42,34 @@ SCORED_ROWS = 2000
 BOTH_VIEWS_ROWS = 120
 # Waves take this many rows to tell from noise.
 WAVE_ROWS = 150
+# An envelope takes this many rows for each input.
+ENVELOPE_ROWS = 5
 THOROUGH_ROTATED_INPUTS, MOST_RIDGE_INPUTS = 16, 100
 THOROUGH_FACTOR_NUMBERS = 4e6
 # Each prediction of factor atoms costs inputs × centres exponentials.
 MOST_FACTOR_COST = 30_000
 # A law has this many more rows than terms, and no term that rests on one row, whose deviation would stand out so.
 LAW_SPARE_ROWS, LAW_DEVIATION_RATIO = 3, 1e3
+# It predicts each group of rows from the others, within this share of the deviation.
+LAW_GROUP_ERROR = 1e-5
 
 FOLDS, FINALISTS = 4, 5
 # From this many rows on, tuning hardly flatters centred atoms.
 FLATTERED_ROWS = 200
+# A table has few designs if its groups are fewer than that, and than this share of its rows.
+DISTINCT_SHARE = 0.7
 # The error, over the deviation of the output, from which a fit counts as rough.
 ROUGH_ERROR = 0.3
 # Ridge atoms vary so much from fit to fit that a narrow win in cross-validation is mostly luck.
 FOLD_RIDGE_HANDICAP = 1.2
 
-MOST_MEMBERS, LEAST_WEIGHT = 4, 0.03
+MOST_MEMBERS, LEAST_WEIGHT = 5, 0.03
 # Members are treated as a little less alike than they measure, which spreads the weight when the rows cannot tell.
-INDEPENDENCE = 0.2
+INDEPENDENCE = 0.8
 COVERAGE = 0.95
+# In a calibration, the normal law's quantile counts up to so many times the sample's, and a group as so much of a
+# degree of freedom.
+BODY_SHARE, FREEDOM = 1.5, 0.6
 
 # A family is given up when its first, cheap fit has this many times the error of the other.
 HOPELESS = 3.0

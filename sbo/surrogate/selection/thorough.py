@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from sbo.surrogate.fit.envelope import Envelope
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.likelihood import BoundedGaussian
 from sbo.surrogate.fit.recipe import Fit, Recipe, View, rms
@@ -37,7 +38,7 @@ class Thorough(Policy[Stacked]):
 
     def shortcut(self, observations: Observations) -> Stacked | None:
         varies = np.ptp(observations.y) and np.ptp(observations.X, axis=0).any()
-        return None if varies else stacked([], observations.X, observations.y)
+        return None if varies else stacked([], observations)
 
     def polynomials(self, observations: Observations) -> Iterator[Recipe]:
         """A sparse one and, for positive data, one in the logarithms, which makes a power law exact."""
@@ -47,13 +48,16 @@ class Thorough(Policy[Stacked]):
             yield Polynomial(View(observations.scalings.logged, logarithms or [OutputWarp()]))
 
     def vouches_for(self, law: Fit, observations: Observations) -> bool:
-        deviations = left_out(law.expansion, observations.X, observations.y, slice(None))[1]
-        spare = len(observations.y) - len(law.expansion.terms[0].weights)
-        return spare >= settings.LAW_SPARE_ROWS and deviations.max() <= settings.LAW_DEVIATION_RATIO * deviations.min()
+        """Each term must rest on several rows, of more than one design."""
+        X, y = observations.X, observations.y
+        predicted, deviations = left_out(law.expansion, X, y, slice(None), observations.groups)
+        spare = len(np.unique(X, axis=0)) - len(law.expansion.terms[0].weights)
+        even = deviations.max() <= settings.LAW_DEVIATION_RATIO * deviations.min()
+        return spare >= settings.LAW_SPARE_ROWS and even and rms(predicted - y) <= settings.LAW_GROUP_ERROR * y.std()
 
     def accept(self, observations: Observations, law: Trial) -> Stacked:
         scored = observations.head(settings.SCORED_ROWS)
-        return stacked([extended(Entrant.of(law, scored), scored, 0, len(scored.y))], observations.X, observations.y)
+        return stacked([extended(Entrant.of(law, scored), scored, 0, len(scored.y))], observations)
 
     def probes(self, observations: Observations) -> list[Recipe]:
         identity, *others = likely_warps(observations.y)
@@ -80,6 +84,8 @@ class Thorough(Policy[Stacked]):
             recipes += [centred(view, "factor", "matern32") for view in some]
         if d <= settings.MOST_RIDGE_INPUTS and n <= settings.FEW_ROWS:
             recipes += [Ridges(best), *[Ridges(plain, ("sine",))] * (n * self.effort > settings.WAVE_ROWS)]
+        if 1 < d <= n / settings.ENVELOPE_ROWS and n <= settings.FEW_ROWS:
+            recipes += [Envelope(centred(best))]
         return recipes
 
     def choose(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> Stacked:
@@ -87,28 +93,30 @@ class Thorough(Policy[Stacked]):
         candidates = [entrant.candidate for entrant in entrants]
         if len(observations.y) > settings.FEW_ROWS:
             candidates = self._for_long_table(entrants, observations, _views(observations, probes)[1])
-        return stacked(candidates, observations.X, observations.y)
+        return stacked(candidates, observations)
 
     def _for_long_table(
         self, entrants: list[Entrant], observations: Observations, views: list[View]
     ) -> list[Candidate]:
-        X, y, effort = observations.X, observations.y, self.effort
+        y, effort = observations.y, self.effort
         scored = min(len(y), settings.SCORED_ROWS)
 
         def extend(entrants: list[Entrant], tuning_rows: int, rows: int) -> list[Candidate]:
             work = [partial(extended, entrant, observations.head(rows), tuning_rows, scored) for entrant in entrants]
             return self.jobs.run("extending dictionaries", work)
 
-        shares = blend([entrant.candidate for entrant in entrants], y, 3 if effort >= 1 else 1)
+        shares = blend([entrant.candidate for entrant in entrants], observations, 3 if effort >= 1 else 1)
         entrants = [entrants[index] for index in np.argsort(-shares) if shares[index]]
         (first,), layered = extend(entrants[:1], 0, scored), []
-        least, held = first.error(y), min(scored, len(y) // 5)
+        least = first.error(observations)
         if least > settings.FINER_THAN_LAYERS * y.std():
-            pilot = best_pilot(views, X, y, held, effort, self.jobs)
+            pilot = best_pilot(views, observations, scored, effort, self.jobs)
             # Layers gain little on their pilot unless they have rows that centred atoms cannot take.
-            if pilot.error < (settings.HOPELESS if len(y) > scored else 1.5) * rms(first.predicted[:held] - y[:held]):
-                layered = [layered_candidate(pilot, X, y, scored, effort, self.jobs)]
-        if layered and least > settings.HOPELESS * layered[0].error(y):
+            if pilot.error < (settings.HOPELESS if len(y) > scored else 1.5) * rms(
+                (first.predicted - y[:scored])[pilot.scored]
+            ):
+                layered = [layered_candidate(pilot, observations, scored, effort, self.jobs)]
+        if layered and least > settings.HOPELESS * layered[0].error(observations):
             return layered
         centres = max(scored, int(settings.MOST_CENTRES * min(effort, 2) ** (1 / 3)))
         return layered + extend(entrants, int(settings.TUNING_ROWS * min(effort, 2) ** 0.5), centres)

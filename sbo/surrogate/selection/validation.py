@@ -1,7 +1,7 @@
 """Held-out errors of tuned dictionaries, without flattery.
 
 At 60 rows, leaving a row out of the weights alone shows half the true error, since the row still shaped the atoms.
-So the atoms are tuned again without a fold, and each row of the fold is then left out of the weights.
+So the atoms are tuned again without a fold, and each row of the fold is then left out of the weights, with its group.
 """
 
 from dataclasses import dataclass, replace
@@ -9,8 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from sbo.surrogate.fit.envelope import Envelope
 from sbo.surrogate.fit.kernel import Centred
-from sbo.surrogate.fit.recipe import Recipe, rms
+from sbo.surrogate.fit.recipe import Recipe
 from sbo.surrogate.fit.ridge import Ridges
 from sbo.surrogate.fit.update import left_out, updated, with_bounded_weights, with_subset_posterior
 from sbo.surrogate.model.expansion import Expansion
@@ -22,25 +23,24 @@ from sbo.surrogate.selection.stacking import Candidate
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """A recipe that was tuned on the first `rows` rows, as a candidate for the stack."""
+    """A recipe that was tuned on the first `rows` rows, as a candidate for the stack.
+
+    flattery  its error in folds, over its own
+    """
 
     recipe: Recipe
     rows: int
     evidence: float
     candidate: Candidate
+    flattery: float = 1.0
 
     @classmethod
     def of(cls, trial: Trial, observations: Observations) -> "Entrant":
         tuned, expansion = observations.head(len(trial.fit.residuals)), with_bounded_weights(trial.fit.expansion)
-        predicted, deviations = left_out(expansion, tuned.X, tuned.y, slice(None))
-        if isinstance(trial.recipe, Ridges):
+        predicted, deviations = left_out(expansion, tuned.X, tuned.y, slice(None), tuned.groups)
+        if isinstance(trial.recipe, Ridges) and tuned.groups.are_single:
             predicted = tuned.y - trial.fit.residuals
         return cls(trial.recipe, len(tuned.y), trial.fit.evidence, Candidate((expansion,), predicted, deviations))
-
-
-def folds(n_rows: int, count: int) -> list[np.ndarray]:
-    """The rows that are held out together."""
-    return np.array_split(np.arange(n_rows), count)
 
 
 def tolerance_for(n_rows: int) -> float:
@@ -57,23 +57,26 @@ def finalists(entrants: list[Entrant], observations: Observations, jobs: Jobs) -
 
     Errors count for more by exp(the shortfall in evidence for each row), as the evidence is the less noisy of the two.
     """
-    n, y = entrants[0].rows, observations.y
+    n, groups = entrants[0].rows, observations.groups
 
     def error(entrant: Entrant) -> float:
-        return entrant.candidate.error(y)
+        return entrant.candidate.error(observations)
 
     best = max(entrant.evidence for entrant in entrants if isinstance(entrant.recipe, Centred))
+    entrants = [e for e in entrants if not isinstance(e.recipe, Envelope) or e.evidence > best]
     handicaps = np.exp(np.clip(np.nan_to_num([best - entrant.evidence for entrant in entrants]) / n, 0, 20))
     pairs = zip(entrants, handicaps, strict=True)
     entrants = sorted((replace(e, candidate=replace(e.candidate, handicap=h)) for e, h in pairs), key=error)
     centred = [entrant for entrant in entrants if isinstance(entrant.recipe, Centred)][: settings.FINALISTS]
     least = error(centred[0])
     centred = [entrant for entrant in centred if error(entrant) <= 4 * least]
-    if n < settings.FOLDS:
+    if groups.count < (settings.FOLDS if groups.are_single else 3):
         return centred
-    bar = least if n >= settings.FLATTERED_ROWS else 2 * least
+    bar = least if min(n, groups.count) >= settings.FLATTERED_ROWS else 2 * least
     others = [entrant for entrant in entrants if not isinstance(entrant.recipe, Centred) and error(entrant) < bar]
-    trusted = [entrant for entrant in centred if _needs_no_folds(entrant, y)]
+    # Atoms with free weights can match a few designs exactly, and then have no doubt left about any other.
+    others *= not _has_few_designs(observations)
+    trusted = [entrant for entrant in centred if _needs_no_folds(entrant, observations)]
     doubted = [entrant for entrant in centred + others if entrant not in trusted]
     return trusted + jobs.run("cross-validating", [partial(_cross_validated, e, observations.head(n)) for e in doubted])
 
@@ -87,7 +90,15 @@ def extended(entrant: Entrant, observations: Observations, tuning_rows: int, sco
         if more > 1.3 * rows:
             rows, expansion = more, with_bounded_weights(_refitted(recipe, X[:more], y[:more]))
     expansion = updated(expansion, X[rows:], y[rows:])
-    return Candidate((with_subset_posterior(expansion),), *left_out(expansion, X, y, slice(scored)))
+    predicted, deviations = left_out(expansion, X, y, slice(scored), observations.groups)
+    # Further rows of the same few designs do not test the atoms.
+    if _has_few_designs(observations):
+        predicted = y[:scored] + max(entrant.flattery, 1) * (predicted - y[:scored])
+    return Candidate((with_subset_posterior(expansion),), predicted, deviations)
+
+
+def _has_few_designs(observations: Observations) -> bool:
+    return observations.groups.count < min(settings.FLATTERED_ROWS, settings.DISTINCT_SHARE * len(observations.y))
 
 
 def _refitted(recipe: Recipe, X: np.ndarray, y: np.ndarray) -> Expansion:
@@ -95,28 +106,35 @@ def _refitted(recipe: Recipe, X: np.ndarray, y: np.ndarray) -> Expansion:
     return recipe.fit(X, y).expansion
 
 
-def _needs_no_folds(entrant: Entrant, y: np.ndarray) -> bool:
+def _needs_no_folds(entrant: Entrant, observations: Observations) -> bool:
     """Whether centred atoms' own errors can stand: further rows will test them, or they cannot have fitted noise."""
     assert isinstance(entrant.recipe, Centred)
-    fine = entrant.candidate.error(y) < 0.1 * settings.ROUGH_ERROR * y.std()
-    ample = len(y) >= settings.FLATTERED_ROWS and (fine or len(y) >= 10 * entrant.recipe.n_parameters)
-    return len(y) > entrant.rows or ample
+    y, count = observations.y, observations.groups.count
+    fine = entrant.candidate.error(observations) < 0.1 * settings.ROUGH_ERROR * y.std()
+    return count >= settings.FLATTERED_ROWS and (
+        len(y) > entrant.rows or fine or count >= 10 * entrant.recipe.n_parameters
+    )
 
 
 def _cross_validated(entrant: Entrant, observations: Observations) -> Entrant:
-    X, y, own = observations.X, observations.y, entrant.candidate
+    y, groups, own = observations.y, observations.groups, entrant.candidate
     held_out, expansions = np.empty((2, len(y))), []
-    for fold in folds(len(y), settings.FOLDS):
-        order, first = np.append(np.delete(np.arange(len(y)), fold), fold), len(y) - len(fold)
-        expansions.append(updated(_refitted(entrant.recipe, X[order[:first]], y[order[:first]]), X[fold], y[fold]))
-        held_out[:, fold] = left_out(expansions[-1], X[order], y[order], slice(first, None))
-    if isinstance(entrant.recipe, Ridges):
-        return replace(
-            entrant, candidate=Candidate(tuple(expansions), held_out[0], held_out[1], settings.FOLD_RIDGE_HANDICAP)
-        )
+    for scored, held in groups.folds(settings.FOLDS):
+        rest = np.delete(np.arange(len(y)), held)
+        rows = observations.only(np.concatenate([rest, np.setdiff1d(held, scored), scored]))
+        tuned = _refitted(entrant.recipe, rows.X[: len(rest)], rows.y[: len(rest)])
+        expansions.append(updated(tuned, rows.X[len(rest) :], rows.y[len(rest) :]))
+        held_out[:, scored] = left_out(expansions[-1], rows.X, rows.y, slice(-len(scored), None), rows.groups)
+    entrant = replace(entrant, flattery=float(groups.rms(held_out[0] - y) / (groups.rms(own.predicted - y) + 1e-300)))
     if isinstance(entrant.recipe, Centred):
         # Atoms tuned on three quarters of the rows overstate a fine fit's error about as much as its own understate it.
         # A rough fit gains little from more rows, so there the folds are right.
-        flattered = max(0, 1 - rms(held_out[0] - y) / (settings.ROUGH_ERROR * y.std() + 1e-300)) / 2
+        flattered = max(0, 1 - groups.rms(held_out[0] - y) / (settings.ROUGH_ERROR * y.std() + 1e-300)) / 2
         held_out += flattered * (np.array([own.predicted, own.deviations]) - held_out)
-    return replace(entrant, candidate=replace(own, predicted=held_out[0], deviations=held_out[1]))
+    candidate = replace(own, predicted=held_out[0], deviations=held_out[1])
+    if isinstance(entrant.recipe, Ridges):
+        candidate = replace(candidate, expansions=tuple(expansions), handicap=settings.FOLD_RIDGE_HANDICAP)
+    elif isinstance(entrant.recipe, Envelope) or _has_few_designs(observations):
+        # Many rows of a few designs make the tuning sure of itself. The folds' disagreement shows what it does not know.
+        candidate = replace(candidate, expansions=(*own.expansions, *expansions))
+    return replace(entrant, candidate=candidate)

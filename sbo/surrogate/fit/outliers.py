@@ -1,0 +1,98 @@
+"""Find the wrong rows, such as runs that did not converge and mistyped cells.
+
+The likelihood is a mixture: a row either follows the atoms, or is one of a few wrong ones that may have any value.
+Rows are taken out one at a time, the most surprising first, and the likeliest of those splits wins. The atoms are
+tuned again each time, since one wrong row makes them rough enough to hide it.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sbo.surrogate.fit.recipe import Fit
+from sbo.surrogate.fit.update import left_out
+from sbo.surrogate.model.expansion import Expansion, KernelPosterior
+
+# A fit takes so many rows beyond its inputs to say what is ordinary, and at most this share of them can be wrong.
+LEAST_SURPLUS, MOST_WRONG = 8, 0.08
+# In typical misses: a row worth taking out on trial, a wrong one once it is out, and a neighbour that bears it out.
+SURPRISING, WRONG, SUPPORTING = 3.0, 12.0, 3.5
+PLAIN_SURPRISE = 4.0
+# A wrong row is also missed by this many times as much as nine in ten of the others, in the output's own units.
+GROSS = 8.0
+# More rows than this that stand out are a feature of the response, however long the table.
+MOST_WRONG_ROWS, BLOCK_ROWS = 100, 2000
+# The log evidence that a wrong row costs. Real responses have heavy tails, so it is more than their rarity says.
+HANDICAP, HANDICAP_PER_ROW = 10.0, 0.15
+# A peak shows among so many nearest rows, by a share of its height; or in a row that is nearer than they, by a factor.
+NEIGHBOURS, FLANK_SHARE, TWIN_NEARNESS = 3, 0.01, 0.75
+
+
+def wrong_rows(
+    fit: Callable[[np.ndarray, np.ndarray], Fit], X: np.ndarray, y: np.ndarray, trusted: int | None = None
+) -> np.ndarray:
+    """Flag the rows that are wrong. `fit` tunes centred atoms. One row may be `trusted`."""
+    kept, spread = np.ones(len(y), bool), np.median(np.abs(y - np.median(y))) or y.std()
+    handicap = min(HANDICAP, HANDICAP_PER_ROW * len(y))
+    best = latest = fit(X, y)
+    best_kept, most, cost = kept.copy(), best.evidence, 0.0
+    for _ in range(int(np.ceil(MOST_WRONG * len(y))) * (len(y) >= X.shape[1] + LEAST_SURPLUS and spread > 0)):
+        surprises = np.abs(_surprises(latest.expansion)) * (np.flatnonzero(kept) != trusted)
+        # A second trial in vain shows heavy tails, and no wrong rows that hide each other.
+        if surprises.max() < SURPRISING or latest.evidence - cost < most - 1.5 * handicap:
+            break
+        kept[row := np.flatnonzero(kept)[surprises.argmax()]] = False
+        if not np.ptp(y[kept]):
+            break
+        cost += handicap + np.log(np.pi * spread * (1 + ((y[row] - np.median(y)) / spread) ** 2))
+        latest = fit(X[kept], y[kept])
+        if latest.evidence - cost > most:
+            best, best_kept, most = latest, kept.copy(), latest.evidence - cost
+    return stand_alone(best.expansion, X, y, best_kept)
+
+
+def is_surprised(model: Expansion) -> bool:
+    """Whether some row stands out enough to be worth the search, where time is short."""
+    return bool(np.abs(_surprises(model)).max() > PLAIN_SURPRISE)
+
+
+def stand_alone(model: Expansion, X: np.ndarray, y: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """Flag those of the other rows that the model misses by far, where no neighbour hints at a narrow peak."""
+    if fitted.all():
+        return ~fitted
+    surprises = np.zeros(len(y))
+    others = np.array_split(X[~fitted], 1 + len(X) // BLOCK_ROWS)
+    mean, deviation = np.hstack([model.predict_with_std(block) for block in others])
+    surprises[fitted] = _surprises(model)
+    surprises[~fitted] = (y[~fitted] - mean) / (deviation * _typical(model) + 1e-300)
+    Z, misses = model.inputs.forward(X), np.zeros(len(y))
+    misses[~fitted] = np.abs(y[~fitted] - mean)
+    misses[fitted] = np.abs(y[fitted] - left_out(model, X[fitted], y[fitted], slice(None))[0])
+    gross = misses > GROSS * np.quantile(misses[fitted], 0.9)
+    far = np.flatnonzero(~fitted & gross & (np.abs(surprises) > WRONG))
+    if not 0 < len(far) <= min(np.ceil(MOST_WRONG * len(y)), MOST_WRONG_ROWS):
+        return np.zeros(len(y), bool)
+    distances = cdist(Z[far], Z)
+    twins = np.where(np.eye(len(far)), np.inf, distances[:, far]).min(axis=1)
+    distances[:, far] = np.inf
+    nearest = np.argpartition(distances, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
+    flanks = (np.abs(surprises[nearest]) > SUPPORTING) & (misses[nearest] > FLANK_SHARE * misses[far, None])
+    borne_out = flanks.any(axis=1) | (twins < TWIN_NEARNESS * distances.min(axis=1))
+    return np.isin(np.arange(len(y)), far[~borne_out])
+
+
+def _scores(model: Expansion) -> np.ndarray:
+    """Each row's leave-one-out error over its deviation."""
+    posterior = model.posterior
+    assert isinstance(posterior, KernelPosterior)
+    return model.terms[0].weights / np.sqrt(np.square(posterior.whitener).sum(axis=1) * posterior.scale)
+
+
+def _typical(model: Expansion) -> float:
+    """The deviation of the scores, were they normal. Rows that match exactly do not make the rest wrong."""
+    return max(float(np.quantile(np.abs(_scores(model)), 0.68)), 0.3)
+
+
+def _surprises(model: Expansion) -> np.ndarray:
+    return _scores(model) / _typical(model)
