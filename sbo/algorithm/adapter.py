@@ -9,6 +9,7 @@ from typing import Any
 from pymoo.core.algorithm import Algorithm
 from pymoo.core.population import Population
 from pymoo.core.problem import Problem
+from pymoo.core.repair import Repair
 from pymoo.core.termination import NoTermination
 
 from sbo.algorithm import options
@@ -63,6 +64,12 @@ class SBO(Copying, Algorithm):
         Runs the evaluations. It is left open.
     start : design
         The present design, which is run first and searched from. A dict may leave variables out.
+    step : number, list or dict
+        For stock sizes: a variable takes only values so far apart, from its lower bound on.
+    when : dict
+        For a variable that counts only under some options, the condition, such as 'kind == "ribbed"'.
+    repair : pymoo Repair
+        Is applied to every design before it is predicted or evaluated.
     **kwargs
         pymoo's own: termination, seed, callback, verbose, save_history and the like.
     """
@@ -90,6 +97,9 @@ class SBO(Copying, Algorithm):
         log_scale: Iterable[str | int] | None = None,
         *,
         start: Any = None,
+        step: Any = None,
+        when: Mapping[str | int, str] | None = None,
+        repair: Repair | None = None,
         old_runs: str | None = None,
         was: Mapping[str, Any] | None = None,
         **kwargs: Any,
@@ -100,6 +110,7 @@ class SBO(Copying, Algorithm):
         self.cheap_constraints, self.log_scale, self.start = cheap_constraints, log_scale, start
         self.store, self.workers, self.executor = store, workers, executor
         self.old_runs, self.was = old_runs, was
+        self.step, self.when, self.repair = step, when, repair
         options.check_values(self)
         self._has_run = False
 

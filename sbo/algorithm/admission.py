@@ -19,9 +19,7 @@ def check_admitted(task: Task, runs: Runs, places: Iterable[str]) -> None:
 
 
 def _fault(space: Space, x: np.ndarray) -> str:
-    for variable, value in zip(space.variables, x.tolist(), strict=True):
-        if not variable.lower <= value <= variable.upper:
-            return f"its {variable.name} of {value:g} is outside the bounds, {variable.lower:g} to {variable.upper:g}"
-        if variable.kind != "real" and value % 1:
-            return f"its {variable.name} of {value:g} is not a whole number"
+    for variable, value in zip(space.variables, space.canonical(x[None])[0].tolist(), strict=True):
+        if fault := variable.fault(value):
+            return f"its {variable.name} of {value:g} {fault}"
     return "it breaks a cheap constraint"

@@ -74,7 +74,8 @@ class Audit:
         return f"The solver or its data has changed, so {stale} earlier runs were set aside." if stale else ""
 
     def _repeats(self, runs: Runs) -> np.ndarray:
-        return np.equal(runs.X, runs.X[runs.ids == self.suspect]).all(axis=1) & ~np.isin(runs.ids, self.old)
+        X = runs.description.space.canonical(runs.X)
+        return np.equal(X, X[runs.ids == self.suspect]).all(axis=1) & ~np.isin(runs.ids, self.old)
 
     def _decided(self, ledger: Ledger) -> "Audit":
         runs = ledger.runs

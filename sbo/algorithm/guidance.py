@@ -22,6 +22,7 @@ RECHECK_PERIOD = 3
 
 def guided_proposal(task: Task, runs: Runs, count: int) -> np.ndarray:
     """As `propose`, and like it a function of the task and the runs alone."""
+    runs = runs.canonical
     own = runs[runs.informative]
     size, guides = task.initial_size(runs.description.space), runs.guiding
     if not guides.any() or len(own) >= size + OPENING_SURPLUS:

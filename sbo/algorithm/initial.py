@@ -17,7 +17,7 @@ from sbo.core.wording import blame
 from sbo.evaluation.variables import encode, outputs_behind
 
 
-def read_initial(initial: Any, description: Description) -> tuple[int | None, Runs]:
+def read_initial(initial: Any, description: Description, repair: Any = None) -> tuple[int | None, Runs]:
     """The size of the initial design, if given; and earlier results, with the designs to run first as pending."""
     if initial is None or (isinstance(initial, int | np.integer) and not isinstance(initial, bool)):
         if initial is not None and initial < 1:
@@ -25,8 +25,11 @@ def read_initial(initial: Any, description: Description) -> tuple[int | None, Ru
         return None if initial is None else int(initial), Runs.of(description)
     with blame("initial"):
         runs = _runs(initial, description)
+    space, X, pending = replace(description.space, repair=repair), runs.X.copy(), runs.pending
+    kept = ~(pending & space.redundant(X))
     # The stored design must be the one that the solver sees.
-    return None, replace(runs, X=np.where(runs.pending[:, None], description.space.rounded(runs.X), runs.X))
+    X[pending] = space.repaired(space.rounded(X[pending]))
+    return None, replace(runs, X=X) if kept.all() else replace(runs, X=X)[kept]
 
 
 def _runs(initial: Any, description: Description) -> Runs:

@@ -139,7 +139,7 @@ class Loop:
 
     def hand_out(self, count: int) -> list[Evaluation]:
         """Record and return up to `count` designs to run; fewer at the end of the budget or of the space."""
-        in_flight, runs, began = len(self._in_flight()), self.ledger.runs, time.perf_counter()
+        in_flight, runs, began = len(self._in_flight()), self.ledger.runs.canonical, time.perf_counter()
         count = int(min(count, self.budget - self.ledger.study.spent - in_flight))
         if count <= 0:
             return []
@@ -212,7 +212,8 @@ class Loop:
         if self.ledger.study.spent >= self.budget:
             return "budget"
         if space.size <= len(runs) and not runs.pending.any():
-            self._exhausted |= space.size <= len(np.unique(runs.X[runs.succeeded & space.contains(runs.X)], axis=0))
+            X = space.canonical(runs.X[runs.succeeded & space.contains(runs.X)])
+            self._exhausted |= space.size <= len(np.unique(X, axis=0))
         return "exhausted" if self._exhausted else ""
 
     def conclude(self, stop: Stop) -> None:

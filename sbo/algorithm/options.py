@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 from pymoo.core.algorithm import Algorithm
+from pymoo.core.repair import Repair
 from pymoo.core.termination import Termination
 
 from sbo.algorithm.cheap import cheap_constraints
 from sbo.algorithm.initial import read_initial
 from sbo.algorithm.loop import Loop
 from sbo.algorithm.rehearsal import rehearse
+from sbo.algorithm.repairing import repairing
 from sbo.core.runs import Runs
 from sbo.core.wording import nearest
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import PymooSimulator, simulator_of
-from sbo.evaluation.variables import takes_dicts, with_former_values, with_log_scale, with_start
+from sbo.evaluation.variable_options import with_conditions, with_former_values, with_log_scale, with_start, with_steps
+from sbo.evaluation.variables import takes_dicts
 from sbo.search.task import Task, check_size
 
 OWN = (
@@ -31,6 +34,9 @@ OWN = (
     "workers",
     "executor",
     "start",
+    "step",
+    "when",
+    "repair",
     "old_runs",
     "was",
 )
@@ -47,15 +53,17 @@ def loop_of(options: Any) -> Loop:
             f"{simulator.bound_here} works only in this process, so workers would compute something else; "
             "drop workers and executor, or move that work into _evaluate"
         )
-    space = with_start(with_log_scale(simulator.description.space, options.log_scale), options.start)
+    space = with_steps(with_log_scale(simulator.description.space, options.log_scale), options.step)
+    space = with_conditions(with_start(space, options.start), options.when)
     check_size(space)
     description = replace(simulator.description, space=with_former_values(space, options.was))
     if description.n_obj < 1:
         raise ValueError("the problem has no objective; give it n_obj of at least 1")
-    size, initial = read_initial(options.initial, description)
+    repair = repairing(options.repair, problem, description.space)
+    size, initial = read_initial(options.initial, description, repair)
     seed = options.seed if isinstance(options.seed, int | np.integer) else options.random_state.integers(2**31)
     cheap = cheap_constraints(options.cheap_constraints, space, takes_dicts(problem))
-    task = Task(int(seed), cheap, size, options.surrogate, options.inner)
+    task = Task(int(seed), cheap, size, options.surrogate, options.inner, repair)
     rehearse(task, description)
     ledger = Ledger(description, options.store, simulator, options.old_runs)
     exclusive = isinstance(options.initial, Runs) or not initial.pending.all()
@@ -80,6 +88,10 @@ def check_values(options: Any) -> None:
         raise TypeError(f"surrogate must be a scikit-learn regressor, such as SVR(), not {surrogate!r}")
     if inner is not None and not isinstance(inner, Algorithm):
         raise TypeError(f"inner must be a pymoo algorithm, such as DE(), not {inner!r}")
+    if options.repair is not None and not isinstance(options.repair, Repair):
+        raise TypeError(
+            f"repair must be an instance of pymoo's Repair, such as RoundingRepair(), not {options.repair!r}"
+        )
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise TypeError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}")
 

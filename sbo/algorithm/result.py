@@ -8,8 +8,9 @@ import numpy as np
 from pymoo.core.result import Result
 
 from sbo.algorithm.surrogate_problem import SurrogateProblem
+from sbo.core.space import Space
 from sbo.core.study import Stop, Study
-from sbo.evaluation.variables import pymoo_variable, takes_dicts
+from sbo.evaluation.variables import encode, native, pymoo_variable, takes_dicts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +41,7 @@ class SBOResult(Result):
         """A regressor for each output and response, by name, in the user's units. Fitted when first asked for."""
         from sbo.surrogate.of_runs import fit_responses, fit_runs, model_inputs
 
-        runs, description = self.study.runs, self.study.description
+        runs, description = self.study.runs.canonical, self.study.description
         if not runs.succeeded.any():
             raise ValueError(f"there are no results to fit a model to. {self.message}")
         inputs = model_inputs(description.space.variables, runs.X, self._text) if takes_dicts(self.problem) else runs.X
@@ -67,16 +68,29 @@ class SBOResult(Result):
             for goals in description.goals
         )
         if not takes_dicts(self.problem):
-            return SurrogateProblem(F, G, H, xl=space.lower, xu=space.upper, vtype=self.problem.vtype)
+            return _StudySurrogate(space, F, G, H, xl=space.lower, xu=space.upper, vtype=self.problem.vtype)
         variables = known_variables(space.variables, F[0].model) if self._text else space.variables
-        return SurrogateProblem(
-            F, G, H, vars={v.name: pymoo_variable(v) for v in variables}, choices_as_text=self._text
+        return _StudySurrogate(
+            space, F, G, H, vars={v.name: pymoo_variable(v) for v in variables}, choices_as_text=self._text
         )
 
     @property
     def _text(self) -> bool:
         """Only the default model is known to take text."""
         return self._surrogate is None
+
+
+class _StudySurrogate(SurrogateProblem):
+    """The models have seen inactive variables at one value only, so they are asked at that one."""
+
+    def __init__(self, space: Space, *args: Any, **kwargs: Any) -> None:
+        self._study_space = space
+        super().__init__(*args, **kwargs)
+
+    def _evaluate(self, X: Any, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        if (space := self._study_space).conditions:
+            X = native(space, space.canonical(encode(space, X)), takes_dicts(self))
+        super()._evaluate(X, out, *args, **kwargs)
 
 
 class _Scaled:

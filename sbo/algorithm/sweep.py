@@ -31,8 +31,9 @@ class Sweep(Loop):
     def take_designs(self, X: np.ndarray) -> None:
         """What the store already has is not run again, so the same list resumes."""
         runs, listed = self.ledger.runs, set(map(tuple, X.tolist()))
-        self._recorded = runs.evaluations(runs.pending & np.array([tuple(x) in listed for x in runs.X.tolist()], bool))
-        self._unrecorded = X[not_in(X, runs.X[runs.informative])]
+        stored = self.space.canonical(runs.X)
+        self._recorded = runs.evaluations(runs.pending & np.array([tuple(x) in listed for x in stored.tolist()], bool))
+        self._unrecorded = X[not_in(X, stored[runs.informative])]
 
     def take_repeats(self, ids: Sequence[int]) -> None:
         """A run that has been set aside and run again since needs nothing more, so the same list resumes."""

@@ -50,11 +50,13 @@ def _outcome(description: Description, one: Individual) -> Outcome:
 
 def _match(runs: Runs, name: Any, x: np.ndarray, outcome: Outcome) -> Evaluation | None:
     """The run that a told result belongs to: by name, else by design. A new value at an old design is new."""
-    space, same = runs.description.space, (x == runs.X).all(axis=1)
+    space = runs.description.space
+    x, X = space.canonical(x), space.canonical(runs.X)
+    same = (x == X).all(axis=1)
     finished = map(runs.recorded, np.flatnonzero(same & ~runs.pending).tolist())
     repeats = [one for one in finished if (one.status, one.values) == (outcome.status, outcome.values)]
     # Designs that went through a text file come back with fewer digits.
-    gaps = (np.abs(runs.X - x) / np.maximum(space.upper - space.lower, np.finfo(float).eps)).max(axis=1)
+    gaps = (np.abs(X - x) / np.maximum(space.upper - space.lower, np.finfo(float).eps)).max(axis=1)
     close = [runs.recorded(row) for row in np.argsort(gaps) if gaps[row] <= ROUNDING and runs.pending[row]]
     named = [one for one in runs.evaluations(runs.pending) + repeats if one.name == name]
     return next(iter(named + runs.evaluations(same & runs.pending) + repeats + close), None)

@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 from scipy.sparse.csgraph import connected_components
 
 from sbo.calibration.misfit import Misfit, jacobian
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
 
 # A direction is flat if the data allow this share of the range along it, either way,
 FLAT_REACH = 0.25

@@ -34,14 +34,19 @@ def summarize(study: Study) -> dict[str, Any]:
         "seconds_left": seconds_left(study),
         "feasible": bool(study.best) and not broken(study.description, study.best[0]),
         "best": [
-            {"id": best.id, "variables": best.design, "outputs": best.values}
-            | ({"limiting_cases": cases} if cases else {})
+            _plain(study, best) | ({"limiting_cases": cases} if cases else {})
             for best, cases in zip(study.best, _limiting(study), strict=True)
         ],
+        "present": study.present and _plain(study, study.present) | {"state": study.present.state},
         "failures": [{"id": e.id, "folder": e.name, "reason": e.reason} for e in study.failures],
         "notes": list(study.notes),
         "units": study.description.all_units,
     }
+
+
+def _plain(study: Study, run: Evaluation) -> dict[str, Any]:
+    inactive = study.description.space.inactive(run.design)
+    return {"id": run.id, "variables": run.design, "outputs": run.values} | ({"inactive": inactive} if inactive else {})
 
 
 def _limiting(study: Study) -> list[dict[str, str]]:
@@ -139,6 +144,13 @@ def report_lines(study: Study) -> list[str]:
     elif not study.description.n_obj and len(done := np.flatnonzero(study.runs.succeeded)):
         lines += ["", f"There is no objective. The {'latest ' * (len(done) > LISTED)}results:"]
         lines += [f"  {evaluation_line(study, evaluation)}" for evaluation in study.runs.evaluations(done[-LISTED:])]
+    elif study.runs.succeeded.any():
+        lines += [
+            "",
+            "No result keeps to the present bounds, steps and cheap constraints. All still inform the search.",
+        ]
+    if study.comparison:
+        lines += ["", study.comparison]
     if study.outlook:
         lines += ["", study.outlook]
     if study.remark and study.stop != "exhausted":
@@ -164,9 +176,9 @@ def running_line(study: Study) -> str:
 
 def value_lines(description: Description, values: Mapping[str, Any], limiting: Mapping[str, str] = {}) -> list[str]:
     """A line for each variable and output: its value, its unit, and what is wanted of it."""
-    units = description.all_units
+    units, inactive = description.all_units, description.space.inactive(values)
     rows = [
-        (name, quantity(values[name], units.get(name, "")), "")
+        (name, "inactive" if name in inactive else quantity(values[name], units.get(name, "")), "")
         for name in description.space.names
         if name not in description.derived_variables
     ]

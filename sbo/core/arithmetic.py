@@ -4,7 +4,6 @@ import ast
 import functools
 import math
 import operator
-import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -12,9 +11,8 @@ import numpy as np
 
 from sbo.core import curves
 from sbo.core.curves import Cases, Value, combined
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
 
-MAX_LENGTH = 10_000
 MAX_DEPTH = 300
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -30,38 +28,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "floor", "ceil")
 }
 EXTREMES = {"min": np.minimum, "max": np.maximum}
-SPELLINGS = {"^": "**", "≤": "<=", "≥": ">=", "=": "==", "−": "-", "×": "*", "\xa0": " "}
-# Quoted text, a name in backticks, or a sign that Python spells otherwise.
-TOKENS = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|[<>=!]=|[\^≤≥=−×\xa0]""")
-
-
-def syntax(text: str) -> ast.expr:
-    if len(text) > MAX_LENGTH:
-        raise ValueError(f"is longer than {MAX_LENGTH} characters")
-    quoted: dict[str, str] = {}
-
-    def respell(token: re.Match[str]) -> str:
-        if token[1] is None:
-            return SPELLINGS.get(token[0], token[0])
-        quoted[alias := f"__name{len(quoted)}"] = token[1]
-        return alias
-
-    try:
-        tree = ast.parse(TOKENS.sub(respell, " ".join(text.splitlines()).strip()), mode="eval").body
-    except (SyntaxError, RecursionError, MemoryError):
-        raise ValueError(
-            f"{text!r} is not arithmetic; write products with *, and put `backticks` round a name with spaces"
-        ) from None
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
-            node.id = quoted.get(node.id, node.id)
-    return tree
-
-
-def names_in(tree: ast.expr) -> list[str]:
-    """The names that an expression reads, which those of its functions are not."""
-    called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    return list(dict.fromkeys(n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and id(n) not in called))
 
 
 def variable_value(variable: Variable, codes: np.ndarray) -> Value:

@@ -58,5 +58,5 @@ def admitted(
     """Whether each row is a design that may be proposed."""
     inside = space.contains(X)
     if cheap and inside.any():
-        inside[inside] = cheap.hold(X[inside], tolerance)
+        inside[inside] = cheap.hold(space.canonical(X[inside]), tolerance)
     return inside

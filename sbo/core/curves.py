@@ -8,7 +8,7 @@ import numpy as np
 
 from sbo.core.description import RunFault
 from sbo.core.reductions import REDUCTIONS
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
 
 # A solver's last step may fall this share of the range short of a point.
 END_SLACK = 1e-3

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from sbo.core.arithmetic import evaluate, names_in, variable_value
+from sbo.core.arithmetic import evaluate, variable_value
 from sbo.core.cases import severity
 from sbo.core.curves import Cases, Curve, Value
 from sbo.core.description import AXIS, Output, Responses, RunFault, in_case
 from sbo.core.space import Space
+from sbo.core.syntax import names_in
 
 
 def in_order(expressions: Mapping[str, ast.expr]) -> list[str]:

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from sbo.core.arithmetic import evaluate, syntax, variable_value
+from sbo.core.arithmetic import evaluate, variable_value
 from sbo.core.cheap import CheapConstraints
 from sbo.core.curves import Value
-from sbo.core.space import Space, Variable
+from sbo.core.space import Space
+from sbo.core.syntax import syntax
+from sbo.core.variable import Variable
 from sbo.core.wording import did_you_mean
 
 

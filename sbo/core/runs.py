@@ -135,6 +135,16 @@ class Runs:
         """The same runs and verdicts, with further outputs derived from them."""
         return self.redescribed(description, self.X)._judged(self, slice(None))
 
+    @property
+    def canonical(self) -> "Runs":
+        """The same runs and results, with equal designs in one form. `X` itself stays what the solver was given."""
+        X = self.description.space.canonical(self.X)
+        if X is self.X or np.array_equal(X, self.X):
+            return self
+        view = replace(self, X=X)._judged(self, slice(None))
+        vars(view)["outputs"] = self.outputs
+        return view
+
     def redescribed(self, description: Description, X: np.ndarray) -> "Runs":
         """The same runs, to be judged afresh."""
         numbers = {name: self.numbers.get(name, np.full(len(X), np.nan)) for name in description.numbers}
@@ -175,7 +185,8 @@ class Runs:
 
     def later_twins(self, row: int) -> np.ndarray:
         """Flag the later runs of the same design that are not set aside."""
-        return self.informative & (self.ids > self.ids[row]) & (self.X[row] == self.X).all(axis=1)
+        X = self.description.space.canonical(self.X)
+        return self.informative & (self.ids > self.ids[row]) & (X[row] == X).all(axis=1)
 
     @property
     def ids(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal, Self
 
@@ -17,7 +18,7 @@ from pydantic import (
 )
 
 from sbo.core.remaining import read_min_gain
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
 from sbo.core.wording import blame
 
 MOST_CASES = 500
@@ -93,6 +94,8 @@ class VariableTable(Keys):
     options: list[Any] | None = Field(None, min_length=1)
     value: Any = None
     start: Any = None
+    step: FiniteFloat | None = None
+    when: str | None = None
     digits: int | None = Field(None, ge=1, le=17)
     unit: str = ""
     was: Any = None
@@ -114,10 +117,10 @@ class VariableTable(Keys):
         elif self.type == "binary":
             kind, needs, allows = "binary", set(), {"start"}
         else:
-            kind, needs, allows = self.type or "real", {"min", "max"}, {"log", "digits", "start"}
+            kind, needs, allows = self.type or "real", {"min", "max"}, {"log", "digits", "start", "step"}
         if missing := sorted(needs - self.model_fields_set):
             raise ValueError(f"needs {' and '.join(reversed(missing))}, as a {kind} variable")
-        if extra := sorted(self.model_fields_set - needs - allows - {"type", "unit", "was"}):
+        if extra := sorted(self.model_fields_set - needs - allows - {"type", "unit", "was", "when"}):
             raise ValueError(f"is a {kind} variable, which takes no {' or '.join(extra)}; remove that")
         options = self.options or ([] if self.value is None else [self.value])
         if not all(isinstance(option, str | int | float) for option in options):
@@ -127,7 +130,7 @@ class VariableTable(Keys):
         return self
 
     def variable(self, name: str) -> Variable:
-        variable = self._range(name)
+        variable = replace(self._range(name), step=self.step, when=self.when)
         return variable if self.start is None else variable.starting_at(self.start)
 
     def _range(self, name: str) -> Variable:

@@ -1,4 +1,4 @@
-"""Design variables, and the three forms that a design takes.
+"""A set of variables, and the three forms that a design takes.
 
 design  a mapping from names to the user's values
 X       a row of numbers for each design: the value itself, 0 or 1 for a binary, the option's index for a choice
@@ -6,127 +6,39 @@ U       a row in the unit cube over the variables that are free; each discrete v
 """
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal
+from itertools import compress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from sbo.core.conditions import Conditions
+from sbo.core.variable import Variable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Kind = Literal["real", "integer", "binary", "choice"]
-# The most different texts that one input of a model may have.
-MOST_CATEGORIES = 200
-
-
-def significant(values: np.ndarray, digits: int) -> np.ndarray:
-    return np.char.mod(f"%.{digits}g", values).astype(float)
-
-
-@dataclass(frozen=True)
-class Variable:
-    """One design variable. Binaries and choices take their bounds from their kind.
-
-    `was` is its value, as a number of X, in the runs and tables from before it became a variable.
-    `digits` is the number of significant digits that a real value is rounded to, for solvers that read short numbers.
-    With a `step`, it takes only the values that lie so far apart, from its lower bound on.
-    `start` is its value in the user's present design, as a number of X.
-    """
-
-    name: str
-    kind: Kind = "real"
-    lower: float = 0.0
-    upper: float = 1.0
-    log: bool = False
-    options: tuple[Any, ...] = ()
-    digits: int | None = None
-    step: float | None = None
-    start: float | None = None
-    was: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.kind == "choice" and not self.options:
-            raise ValueError(f"variable {self.name!r} is a choice with no options")
-        if self.kind in ("binary", "choice"):
-            object.__setattr__(self, "lower", 0.0)
-            object.__setattr__(self, "upper", len(self.options) - 1.0 if self.kind == "choice" else 1.0)
-        self._check_bounds()
-        if self.kind == "integer":
-            if math.ceil(self.lower) > self.upper:
-                raise ValueError(f"variable {self.name!r} has no integer in its bounds [{self.lower}, {self.upper}]")
-            object.__setattr__(self, "lower", float(math.ceil(self.lower)))
-            object.__setattr__(self, "upper", float(math.floor(self.upper)))
-
-    def starting_at(self, value: Any) -> "Variable":
-        """The same variable, with the user's `value` as its start."""
-        name = f"the start of {self.name!r}"
-        if self.kind != "choice" and not isinstance(value, Real | np.bool_):
-            raise ValueError(
-                f"{name} must be {'true or false' if self.kind == 'binary' else 'a number'}, not {value!r}"
-            )
-        start = self.encode(value)
-        if not self.lower <= start <= self.upper:
-            raise ValueError(f"{name}, {start:g}, is outside its bounds, {self.lower:g} to {self.upper:g}")
-        if self.kind != "real" and start % 1:
-            raise ValueError(f"{name}, {start:g}, is not a whole number")
-        return replace(self, start=start)
-
-    def _check_bounds(self) -> None:
-        name, bounds = f"variable {self.name!r}", f"[{self.lower}, {self.upper}]"
-        if self.lower is None or self.upper is None:
-            raise ValueError(f"{name} has missing bounds {bounds}; give it a lower and an upper bound")
-        if not (math.isfinite(self.lower) and math.isfinite(self.upper)):
-            raise ValueError(f"{name} has infinite or NaN bounds {bounds}; give it finite ones")
-        if self.lower > self.upper:
-            raise ValueError(f"{name} has reversed bounds {bounds}; the lower bound must not exceed the upper")
-        if self.log and self.lower <= 0:
-            raise ValueError(f"{name} is log-scaled, so its bounds {bounds} must be positive")
-
-    def encode(self, value: Any) -> float:
-        if self.kind != "choice":
-            return float(value)
-        for index, option in enumerate(self.options):
-            # An option may be an array, such as a section's dimensions, whose == is no truth value.
-            if option is value or (
-                np.array_equal(option, value) if isinstance(option, np.ndarray) else option == value
-            ):
-                return float(index)
-        raise ValueError(f"{value!r} is not an option of variable {self.name!r}: {list(self.options)}")
-
-    def formerly(self, value: Any) -> "Variable":
-        """The same variable, with the user's `value` as what it `was`. That may lie outside the bounds."""
-        if self.kind != "choice" and not (isinstance(value, Real | np.bool_) and math.isfinite(value)):
-            raise ValueError(f"was: must be {'true or false' if self.kind == 'binary' else 'a number'}, not {value!r}")
-        if self.kind == "binary" and value not in (0, 1):
-            raise ValueError(f"was: must be true or false, not {value!r}")
-        return replace(self, was=self.encode(value))
-
-    def decode(self, number: float) -> Any:
-        if self.kind == "choice":
-            return self.options[int(number)]
-        # In earlier data an integer variable may hold a fraction, which must not be rounded away.
-        if self.kind == "real" or number % 1:
-            return float(number)
-        return int(number) if self.kind == "integer" else bool(number)
-
-    def numbers(self, codes: np.ndarray) -> np.ndarray:
-        """The values behind a column of X, if the variable `is_numeric`."""
-        return np.array(self.options, float)[codes.astype(int)] if self.kind == "choice" else codes
-
-    @property
-    def is_numeric(self) -> bool:
-        """Whether its values have sizes, as all but a choice's do, and a choice among stock gauges does too."""
-        return all(isinstance(option, Real) and math.isfinite(option) for option in self.options)
+# Past this many settings of the variables that conditions read, designs are counted as if there were no conditions.
+MOST_SETTINGS = 100_000
 
 
 @dataclass(frozen=True)
 class Space:
-    """An ordered set of variables."""
+    """An ordered set of variables. `repair` is the user's map from rows of X to those that may be run."""
 
     variables: tuple[Variable, ...]
+    repair: Callable[[np.ndarray], np.ndarray] | None = field(default=None, compare=False)
+
+    def checked(self) -> "Space":
+        """Refuse a faulty condition now, and not where it is first needed."""
+        self.active(self.lower[None])
+        return self
+
+    @cached_property
+    def conditions(self) -> Conditions:
+        return Conditions(self.variables)
 
     @property
     def names(self) -> list[str]:
@@ -147,8 +59,18 @@ class Space:
 
     @cached_property
     def discrete(self) -> np.ndarray:
-        """For each column of U, whether it takes whole values only."""
-        return np.array([self.variables[column].kind != "real" for column in self.free], bool)
+        """For each column of U, whether it takes separate values only."""
+        return self.spacing[self.free] > 0
+
+    @cached_property
+    def spacing(self) -> np.ndarray:
+        """For each column of X, the distance between its values; 0 if it is continuous."""
+        return np.array([variable.spacing for variable in self.variables], float)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """For each column of U, how many values it can take."""
+        return np.array([self.variables[column].levels for column in self.free], float)
 
     @cached_property
     def ordered(self) -> np.ndarray:
@@ -164,19 +86,72 @@ class Space:
     def has_start(self) -> bool:
         return any(variable.start is not None for variable in self.variables)
 
-    @property
-    def centre(self) -> np.ndarray:
-        """One row of X: the user's present design, and the middle of the range of each variable that has no start."""
-        starts = np.array([[np.nan if v.start is None else v.start for v in self.variables]])
-        middle = self.from_unit(np.full((1, len(self.free)), 0.5))
-        return self.rounded(np.where(np.isnan(starts), middle, starts)).clip(self.lower, self.upper)
+    @cached_property
+    def resting(self) -> np.ndarray:
+        """The value that each variable keeps while it is inactive: its start, or else the middle of its range."""
+        middle = self._values(np.full((1, len(self.free)), 0.5))[0]
+        starts = self._or(middle, [variable.start for variable in self.variables])
+        return self._printed(starts)[0].clip(self.lower, self.upper)
 
     @property
+    def centre(self) -> np.ndarray:
+        """One row of X: the user's present design, or the middle of the space.
+
+        A variable that was added later and has no start keeps the value that it had, if it can.
+        """
+        former = [
+            v.was if v.was is not None and v.start is None and not v.fault(v.was) else None for v in self.variables
+        ]
+        X = self._or(self.resting, former) if self.has_start else self.resting[None]
+        return self.rounded(X).clip(self.lower, self.upper)
+
+    @cached_property
     def size(self) -> float:
         """The number of distinct designs: infinite unless every free variable is discrete."""
         if not self.discrete.all():
             return math.inf
-        return math.prod((self.upper - self.lower + 1)[self.free].tolist())
+        return self.count([variable.levels for variable in self.variables], lambda k: self.variables[k].values)
+
+    def count(self, sizes: Sequence[float], axis: Callable[[int], np.ndarray]) -> float:
+        """The number of `combinations` of axes of these sizes. Only those that a condition reads are asked for."""
+        parents, X = self.conditions.parents, self.resting[None]
+        for column in filter(parents.__contains__, self.conditions.order):
+            if len(X) * sizes[column] > MOST_SETTINGS:
+                return math.prod(sizes)
+            X = self._branched(X, column, axis(column))
+        if not parents:
+            return math.prod(sizes)
+        others = [1.0 if column in parents else size for column, size in enumerate(sizes)]
+        with np.errstate(over="ignore"):
+            return float(np.where(self.active(X), others, 1.0).prod(axis=1).sum())
+
+    def combinations(self, axes: Sequence[np.ndarray]) -> np.ndarray:
+        """Every distinct design with these values. Without conditions, the last axis changes fastest."""
+        X = self.resting[None]
+        for column in self.conditions.order:
+            X = self._branched(X, column, axes[column])
+        return X
+
+    def active(self, X: np.ndarray) -> np.ndarray:
+        """For each cell of X, whether that variable counts in that design."""
+        return self.conditions.active(self._tidied(X))
+
+    def inactive(self, design: Mapping[str, Any]) -> list[str]:
+        """The names of the variables that do not count in this design."""
+        return list(compress(self.names, ~self.active(self.encode([design]))[0])) if self.conditions else []
+
+    def canonical(self, X: np.ndarray) -> np.ndarray:
+        """The one form that equal designs share: exactly on a grid that they graze, and inactive variables at rest."""
+        X = self._tidied(X)
+        return np.where(self.conditions.active(X), X, self.resting) if self.conditions else X
+
+    def redundant(self, X: np.ndarray) -> np.ndarray:
+        """Flag the rows that differ from an earlier one, but only in variables that are inactive."""
+        if not self.conditions:
+            return np.zeros(len(X), bool)
+        _, first, groups = np.unique(self.canonical(X) + 0.0, axis=0, return_index=True, return_inverse=True)
+        given = np.nan_to_num(self._tidied(X), nan=np.inf)
+        return np.asarray((given != given[first[groups.ravel()]]).any(axis=1))
 
     def encode(self, designs: Iterable[Mapping[str, Any]]) -> np.ndarray:
         rows = [[variable.encode(design[variable.name]) for variable in self.variables] for design in designs]
@@ -203,8 +178,15 @@ class Space:
 
     def contains(self, X: np.ndarray) -> np.ndarray:
         """Whether each row is a design that the search could have proposed."""
-        whole = X[:, self.free[self.discrete]]
-        return ((self.lower <= X) & (self.upper >= X)).all(axis=1) & (whole == np.round(whole)).all(axis=1)
+        X = self.canonical(X)
+        return np.asarray((self.nearest(X) == X).all(axis=1))
+
+    def nearest(self, X: np.ndarray) -> np.ndarray:
+        """Within the bounds, and each discrete variable at the nearest of its values."""
+        X = np.where((self.spacing == 1) & ~self._stepped, np.round(X) + 0.0, X).clip(self.lower, self.upper)
+        for column in np.flatnonzero(self._stepped):
+            X[:, column] = self.variables[column].nearest(X[:, column])
+        return X
 
     def to_unit(self, X: np.ndarray) -> np.ndarray:
         start, width = self._edges
@@ -217,6 +199,20 @@ class Space:
 
     def from_unit(self, U: np.ndarray, snap: bool = True) -> np.ndarray:
         """Return valid designs or, without `snap`, the smooth map that leaves discrete values fractional."""
+        X = self._values(U, snap)
+        return self.repaired(self.rounded(X).clip(self.lower, self.upper)) if snap else X
+
+    def repaired(self, X: np.ndarray) -> np.ndarray:
+        """Valid designs as the user's repair leaves them, and valid still."""
+        if self.repair is None or not len(X):
+            return X
+        return self.rounded(self.nearest(self.repair(X))).clip(self.lower, self.upper)
+
+    def rounded(self, X: np.ndarray) -> np.ndarray:
+        """The designs as the solver is given them: canonical, and with its digits."""
+        return self.canonical(self._printed(X))
+
+    def _values(self, U: np.ndarray, snap: bool = True) -> np.ndarray:
         values = self.stretched(U)
         values[:, self.logged] = np.exp(values[:, self.logged])
         X = np.tile(self.lower, (len(U), 1))
@@ -226,27 +222,45 @@ class Space:
         values = np.where(U <= 0, self.lower[self.free], np.where(U >= 1, self.upper[self.free], values))
         # A value that is zero but for rounding must count as none.
         values[np.abs(values) < 1e-15 * np.abs(self.lower[self.free])] = 0
-        X[:, self.free] = np.where(self.discrete, np.round(values) + 0.0, values)
-        return np.clip(self.rounded(X), self.lower, self.upper)
+        X[:, self.free] = values
+        return self.nearest(X)
 
-    def rounded(self, X: np.ndarray) -> np.ndarray:
-        """The designs on the steps and with the digits that the solver is given."""
+    def _printed(self, X: np.ndarray) -> np.ndarray:
         X = X.copy()
         for column, variable in enumerate(self.variables):
-            if variable.step:
-                steps = np.round((X[:, column] - variable.lower) / variable.step)
-                # As typed: 0.1 + 2 × 0.1 is not 0.3.
-                X[:, column] = (
-                    np.round(variable.lower + steps * variable.step, 3 - math.floor(math.log10(variable.step))) + 0.0
-                )
-            if variable.digits and variable.kind == "real":
-                X[:, column] = significant(X[:, column], variable.digits)
+            if (variable.digits or variable.decimals is not None) and not variable.step:
+                X[:, column] = variable.printed(X[:, column])
         return X
+
+    def _tidied(self, X: np.ndarray) -> np.ndarray:
+        X = X.copy() if self._stepped.any() else X
+        for column in np.flatnonzero(self._stepped):
+            X[:, column] = self.variables[column].tidied(X[:, column])
+        return X
+
+    def _branched(self, X: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
+        """Each row once for each value, if that variable is active in it."""
+        active = self.active(X)[:, column]
+        copies = np.where(active, len(values), 1)
+        X = np.repeat(X, copies, axis=0)
+        X[np.repeat(active, copies), column] = np.tile(values, active.sum())
+        return X
+
+    @staticmethod
+    def _or(row: np.ndarray, own: Sequence[float | None]) -> np.ndarray:
+        """A row of X with these values, and else those of `row`."""
+        return np.array([[other if value is None else value for value, other in zip(own, row, strict=True)]], float)
+
+    @cached_property
+    def _stepped(self) -> np.ndarray:
+        return np.array([bool(variable.step) for variable in self.variables], bool)
 
     @cached_property
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:
-        margin = 0.5 * self.discrete
-        start, end = self._stretch(np.array([self.lower[self.free] - margin, self.upper[self.free] + margin]))
+        lower, margin = self.lower[self.free], 0.5 * self.spacing[self.free]
+        # A log scale cannot reach down to zero.
+        below = np.where(self.logged, np.minimum(margin, lower / 2), margin)
+        start, end = self._stretch(np.array([lower - below, self.upper[self.free] + margin]))
         return start, end - start
 
     def _stretch(self, values: np.ndarray) -> np.ndarray:

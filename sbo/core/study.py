@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from sbo.core.baseline import comparison, present_row
 from sbo.core.cases import limiting_cases
 from sbo.core.description import Description, Output
 from sbo.core.remaining import RemainingGain, remaining_gain
@@ -79,6 +80,17 @@ class Study:
     def outlook(self) -> str:
         """The remaining gain in words, or nothing."""
         return self.remaining_gain.sentence(self.runs) if self.remaining_gain else ""
+
+    @cached_property
+    def present(self) -> Evaluation | None:
+        """The run of the design that `start` gives."""
+        row = present_row(self.runs)
+        return None if row is None else self.runs.evaluations(np.arange(len(self.runs)) == row)[0]
+
+    @property
+    def comparison(self) -> str:
+        """How the result compares with the present design, in words; or nothing."""
+        return comparison(self.runs, self.is_best)
 
     def further_numbers(self) -> dict[str, list[float]]:
         """The responses that are single numbers, though nothing declares them."""

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sbo.core.arithmetic import names_in, syntax
 from sbo.core.curves import Cases, Curve, Value
 from sbo.core.derived import Derivation, Formulas, Scope, in_order
 from sbo.core.description import AXIS, Description, Measurement, Output, RunFault, in_case
 from sbo.core.reductions import KINKED
 from sbo.core.schema import ProblemTables
 from sbo.core.space import Space
+from sbo.core.syntax import names_in, syntax
 from sbo.core.wording import blame, did_you_mean
 from sbo.evaluation.fingerprint.entries import digest
 from sbo.evaluation.solver.outputs import read_data
@@ -71,7 +71,8 @@ def _space(tables: ProblemTables) -> Space:
         with blame(f"variables.{key}"):
             variable = table.variable(key)
             variables.append(variable if table.was is None else variable.formerly(table.was))
-    return Space(tuple(variables))
+    with blame("variables"):
+        return Space(tuple(variables)).checked()
 
 
 def _settings(tables: ProblemTables) -> list[str]:

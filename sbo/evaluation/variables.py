@@ -1,7 +1,6 @@
 """Variables and designs, between pymoo's forms and those of `sbo.core.space`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ from pymoo.core.problem import Problem
 from pymoo.core.variable import Binary, Choice, Integer, Real
 
 from sbo.core.description import Description
-from sbo.core.space import Space, Variable
-from sbo.core.wording import nearest
+from sbo.core.space import Space
+from sbo.core.variable import Variable
 
 
 def takes_dicts(problem: Problem) -> bool:
@@ -23,13 +22,6 @@ def native(space: Space, X: np.ndarray, as_dict: bool) -> Any:
         return space.decode(X)
     kind = space.variables[0].kind if (np.round(X) == X).all() else "real"
     return X.astype({"binary": bool, "integer": int}.get(kind, float))
-
-
-def with_former_values(space: Space, was: Mapping[str, Any] | None) -> Space:
-    was = was or {}
-    for name in was.keys() - set(space.names):
-        raise ValueError(f"was names {name!r}, which is no variable; {nearest(str(name), list(map(str, space.names)))}")
-    return Space(tuple(one.formerly(was[one.name]) if one.name in was else one for one in space.variables))
 
 
 def encode(space: Space, designs: Iterable[Any]) -> np.ndarray:
@@ -50,33 +42,6 @@ def encode(space: Space, designs: Iterable[Any]) -> np.ndarray:
     if not np.isfinite(X).all():
         raise ValueError(f"the design {named[np.isfinite(X).all(axis=1).argmin()]!r} has a value that is not finite")
     return X
-
-
-def with_log_scale(space: Space, marked: Iterable[str | int] | None) -> Space:
-    if marked is None:
-        return space
-    variables = list(space.variables)
-    for key in [marked] if isinstance(marked, str | int) else marked:
-        index = space.names.index(key) if isinstance(key, str) and key in space.names else key
-        if isinstance(index, bool) or not isinstance(index, int | np.integer) or not 0 <= index < len(variables):
-            raise ValueError(f"log_scale names {key!r}, which is neither a position from 0 nor one of {space.names}")
-        variables[index] = replace(variables[index], log=True)
-    return Space(tuple(variables))
-
-
-def with_start(space: Space, start: Any) -> Space:
-    """`start` is a design in either form. A mapping may leave variables out."""
-    if start is None:
-        return space
-    if not isinstance(start, Mapping):
-        if np.shape(np.array(start, object)) != (len(space.names),):
-            raise ValueError(f"start needs {len(space.names)} values, one for each variable, but got {start!r}")
-        start = dict(zip(space.names, start, strict=True))
-    for name in start.keys() - set(space.names):
-        raise ValueError(
-            f"start names {name!r}, which is no variable; {nearest(str(name), list(map(str, space.names)))}"
-        )
-    return Space(tuple(v.starting_at(start[v.name]) if v.name in start else v for v in space.variables))
 
 
 def space_of(problem: Problem) -> Space:

@@ -51,7 +51,7 @@ class Headline:
 
 def table(title: str, header: list[str], rows: list[list[Cell]], note: str = "", wide: bool = False) -> Listing:
     """A heading is aligned as the cell below it."""
-    kinds = ["number" * (cell.kind == "number") for cell in rows[0]]
+    kinds = ["number" * ("number" in cell.kind.split()) for cell in rows[0]]
     return Listing(title, list(map(Cell, header, kinds)), rows, note, wide)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ from typing import Any
 import plotly.graph_objects as go
 
 from sbo.calibration import Calibration, calibrate
+from sbo.core.baseline import present_row
 from sbo.core.files import check_output, whole_file
 from sbo.core.study import Study
 from sbo.report import (
+    baseline_section,
     calibration_section,
     model_findings,
     model_plots,
@@ -144,6 +147,9 @@ class Report:
             if standing.constraints:
                 caption += " A constraint is active within 1% of its limit (of its usual scatter, if the limit is 0)."
             yield Section(standing.focus_name, caption, tables=study_findings.design_tables(standing))
+            present = present_row(standing.runs)
+            if present is not None and present != standing.focus and standing.usable[present]:
+                yield baseline_section.section(standing, present)
             if self._calibration:
                 yield calibration_section.section(self._calibration, standing)
             caption = "A curve that still moves at its end suggests that more runs would pay."
@@ -188,6 +194,8 @@ class Report:
         caption = f"The model's prediction as one input moves away from {anchor}, and the others stay."
         caption += " The star is its simulated value." * bool(self._standing)
         caption += " Shading in red is beyond a limit." * any(o.is_constraint for o in surrogates.outputs.values())
+        if idle := [str(one.name) for one in compress(surrogates.variables, ~surrogates.active)]:
+            caption += f" Inactive there, and so left out: {listed(idle)}."
         layouts = {width: self._slices.figure(width) for width in slice_plot.WIDTHS}
         yield Section(
             "Slices", caption + inputs, next(iter(layouts.values())), warning=warning, narrow=True, layouts=layouts
@@ -198,6 +206,8 @@ class Report:
             f"Each line is a {noun}; large groups are thinned. Drag a box over part of an axis to pick out lines, "
         )
         caption += "and double-click to see all again."
+        if self._standing and not self._standing.counts.all():
+            caption += " A line passes below an axis where that variable is inactive."
         return Section("Parallel coordinates", caption + _share(parallel_plot.MOST_VARIABLES, inputs), self.parallel())
 
 

@@ -11,15 +11,17 @@ import numpy as np
 import plotly.graph_objects as go
 
 from sbo.core.description import Output
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
 from sbo.report.drawing import BLUE, GREY, INK, LIGHT_BLUE, ORANGE, RED, Grid, Scale, hover, label
 from sbo.report.standing import Standing, evenly_spaced
 from sbo.report.surrogates import Surrogates
-from sbo.report.wording import number, setting, with_unit
+from sbo.report.wording import INACTIVE, number, setting, with_unit
 
 MOST_VARIABLES = 16
 MOST_LINES = 200
 _MOST_TICKS = 10
+# Below the axis, which runs from 0 to 1.
+_INACTIVE_AT = -0.14
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class _Axis:
 def parallel_runs(standing: Standing, columns: Sequence[int], shown: Sequence[int]) -> go.Figure:
     """`columns` and `shown` are the variables and the outputs to draw."""
     units = standing.description.units
-    axes = [_input_axis(standing.variables[column], units, standing.runs.X[:, column]) for column in columns]
+    axes = [_input_axis(standing.variables[k], units, standing.runs.X[:, k], standing.counts[:, k]) for k in columns]
     values = np.where(standing.usable[:, None], standing.runs.outputs, np.nan)
     axes += [
         _output_axis(standing.outputs[k], values[:, k], standing.best) for k in shown if np.isfinite(values[:, k]).any()
@@ -87,15 +89,15 @@ def parallel_rows(surrogates: Surrogates) -> go.Figure:
     return _finished(grid, axes)
 
 
-def _input_axis(variable: Variable, units: dict[str, str], codes: np.ndarray) -> _Axis:
-    low, high = min(variable.lower, codes.min()), max(variable.upper, codes.max())
+def _input_axis(variable: Variable, units: dict[str, str], codes: np.ndarray, active: Any = True) -> _Axis:
+    low, high = codes.min(initial=variable.lower, where=active), codes.max(initial=variable.upper, where=active)
     scale = Scale(low, high, variable.log and low > 0)
     every = variable.kind != "real" and high - low < _MOST_TICKS
-    marks = np.arange(np.ceil(low), high + 0.5) if every else (low, high)
+    marks = np.arange(np.ceil(low), high + 0.5, variable.spacing) if every else (low, high)
     ticks = {float(scale.position(code)): setting(variable, code, 4) for code in marks}
-    return _Axis(
-        with_unit(variable.name, units.get(variable.name, "")) + " (log)" * scale.log, scale.position(codes), ticks
-    )
+    ticks |= {} if np.all(active) else {_INACTIVE_AT: INACTIVE}
+    title = with_unit(variable.name, units.get(variable.name, "")) + " (log)" * scale.log
+    return _Axis(title, np.where(active, scale.position(codes.clip(low, high)), _INACTIVE_AT), ticks)
 
 
 def _output_axis(output: Output, values: np.ndarray, kept_rows: Any = slice(None)) -> _Axis:
@@ -117,7 +119,8 @@ def _frame(axes: Sequence[_Axis]) -> Grid:
     ticks = {"tickvals": list(range(len(axes))), "ticktext": titles, "tickangle": 30 * slanted, "automargin": True}
     x_axis = {"range": [-0.4, len(axes) - 0.6], "showgrid": False, "showline": False, "fixedrange": True}
     grid = Grid(height=360)
-    grid.panel(0, 0, x_axis | ticks, {"range": [-0.08, 1.08], "visible": False, "fixedrange": True})
+    lowest = min(0, *(min(axis.ticks) for axis in axes))
+    grid.panel(0, 0, x_axis | ticks, {"range": [lowest - 0.08, 1.08], "visible": False, "fixedrange": True})
     return grid
 
 
@@ -144,6 +147,9 @@ def _finished(grid: Grid, axes: Sequence[_Axis]) -> go.Figure:
         limit = {"symbol": "line-ew", "size": 16, "line": {"color": RED, "width": 3}}
         grid.draw([place] * len(axis.limits), axis.limits, "Limit", mode="markers", marker=limit)
         for position, text in axis.ticks.items():
-            style = {"yshift": {0.0: -11, 1.0: 11}.get(position, 0), "bgcolor": "rgba(255, 255, 255, 0.85)"}
+            style = {
+                "yshift": {0.0: -11, 1.0: 11, _INACTIVE_AT: -11}.get(position, 0),
+                "bgcolor": "rgba(255, 255, 255, 0.85)",
+            }
             grid.note(place, position, label(text, 14, lines=1), font={"size": 11}, **style)
     return grid.figure(left=10, right=40, dragmode="select", meta={"axes": len(axes)})

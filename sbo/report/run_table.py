@@ -1,15 +1,17 @@
 """The table of all runs."""
 
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
 
+from sbo.core.baseline import present_row
 from sbo.core.files import relative_path
 from sbo.core.wording import one_line
 from sbo.report.blocks import Column, Section
 from sbo.report.standing import Standing
-from sbo.report.wording import number, setting, with_unit
+from sbo.report.wording import INACTIVE, number, setting, with_unit
 
 # Of variables, and of outputs.
 MOST_COLUMNS = 60
@@ -28,12 +30,13 @@ def section(standing: Standing, home: Path) -> Section:
         columns.append(
             _numbers(with_unit(output.name, output.unit), np.where(runs.failed, np.nan, runs.outputs[:, index]))
         )
-    for variable, codes in zip(standing.variables[:MOST_COLUMNS], runs.X.T, strict=False):
+    for variable, codes, active in zip(standing.variables[:MOST_COLUMNS], runs.X.T, standing.counts.T, strict=False):
         name = with_unit(variable.name, units.get(variable.name, ""))
         if variable.is_numeric and variable.kind != "binary":
-            columns.append(_numbers(name, variable.numbers(codes), digits=6 if variable.kind == "real" else 15))
+            column = _numbers(name, variable.numbers(codes), digits=6 if variable.kind == "real" else 15)
         else:
-            columns.append(_words(name, [setting(variable, code) for code in codes]))
+            column = _words(name, [setting(variable, code) for code in codes])
+        columns.append(column if active.all() else _where_active(column, active))
     reasons = ["" if fine else one_line(runs.reason(row))[:_LONGEST_REASON] for row, fine in enumerate(runs.succeeded)]
     optional = [_numbers("Seconds", runs.log["ended"] - runs.log["started"], digits=3), _words("Reason", reasons)]
     caption = "Every run. Click a heading to sort by it, and again to turn the order round."
@@ -42,15 +45,25 @@ def section(standing: Standing, home: Path) -> Section:
     return Section("Runs", caption, sortable=columns + [column for column in optional if any(column.texts)])
 
 
+def _where_active(column: Column, active: np.ndarray) -> Column:
+    """The other cells sort last, as empty ones do."""
+    texts = [text if counts else INACTIVE for text, counts in zip(column.texts, active, strict=True)]
+    ranks = [rank if counts else None for rank, counts in zip(column.ranks, active, strict=True)]
+    return replace(column, texts=texts, ranks=ranks)
+
+
 def _verdicts(standing: Standing) -> list[str]:
-    runs, best = standing.runs, np.isin(np.arange(len(standing.runs)), standing.best)
+    runs, best = standing.runs, standing.is_best
     masks = {
         "front" if standing.has_front else "best": best & standing.solved,
         "not allowed": runs.succeeded & ~standing.landscape.admissible,
         "infeasible": runs.succeeded & ~runs.feasible,
         "feasible": runs.succeeded & bool(standing.constraints),
     }
-    return np.select(list(masks.values()), list(masks), runs.states).tolist()
+    verdicts = np.select(list(masks.values()), list(masks), runs.states).tolist()
+    if (row := present_row(runs)) is not None:
+        verdicts[row] += ", present"
+    return verdicts
 
 
 def _folders(standing: Standing, home: Path) -> list[Column]:

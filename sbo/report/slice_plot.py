@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from sbo.core.description import Output
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
 from sbo.report.drawing import BAND, BLUE, FORBIDDEN, LIGHT_BLUE, RED, STAR, Grid, Scale, label
 from sbo.report.model_plots import MOST_INPUTS, even_columns
 from sbo.report.surrogates import Surrogates
@@ -29,7 +29,9 @@ class Slices:
 
     def __init__(self, surrogates: Surrogates, anchor_name: str) -> None:
         self.surrogates, self.anchor_name = surrogates, anchor_name
-        self.sweeps = {column: _sweep(surrogates, column) for column in surrogates.influential(MOST_INPUTS)}
+        active = np.flatnonzero(surrogates.active).tolist()
+        columns = [column for column in surrogates.influential(MOST_INPUTS) if column in active] or active[:1] or [0]
+        self.sweeps = {column: _sweep(surrogates, column) for column in columns}
         simulated = surrogates.simulated
         self.at_anchor = surrogates.predict(surrogates.anchor[None])[0][0] if simulated is None else simulated
 
@@ -75,7 +77,8 @@ class Slices:
         variable, x = self.surrogates.variables[column], self.sweeps[column][0]
         scale, margin = Scale(variable.lower, variable.upper, variable.log), 0.03
         if _stepped(variable):
-            scale, margin = Scale(x[0] - 0.5, x[-1] + 0.5, variable.log and x[0] >= 1), 0
+            half = variable.spacing / 2
+            scale, margin = Scale(x[0] - half, x[-1] + half, variable.log and x[0] >= 2 * half), 0
         if variable.kind in ("choice", "binary"):
             ticks, depth = _option_ticks([setting(variable, code) for code in x], room)
         else:
@@ -101,16 +104,16 @@ def _option_ticks(options: list[str], room: float) -> tuple[dict[str, Any], int]
 
 
 def _stepped(variable: Variable) -> bool:
-    return variable.kind == "choice" or (variable.kind != "real" and variable.upper - variable.lower < MOST_LEVELS)
+    return variable.kind == "choice" or (bool(variable.spacing) and variable.levels <= MOST_LEVELS)
 
 
 def _sweep(surrogates: Surrogates, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     variable, anchor = surrogates.variables[column], surrogates.anchor
     if _stepped(variable):
-        x = np.arange(variable.lower, variable.upper + 1)
+        x = variable.values
     else:
         x = (np.geomspace if variable.log else np.linspace)(variable.lower, variable.upper, 61)
-        x = np.union1d(x if variable.kind == "real" else x.round(), anchor[column])
+        x = np.union1d(variable.nearest(x), anchor[column])
     codes = np.tile(anchor, (len(x), 1))
     codes[:, column] = x
     return x, *surrogates.predict(codes)

@@ -1,6 +1,7 @@
 """Where a study stands, as a report shows it: its result, and the constraints that hold it there."""
 
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -40,11 +41,17 @@ class Standing:
         ids = study.best_ids if study.is_best.any() else best_ids(Task(), self.runs, study.doubted_ids)
         best = np.flatnonzero(np.isin(self.runs.ids, ids) & self.runs.succeeded)
         self.best = best[np.argsort(self.runs.F[best, :1].ravel(), kind="stable")]
+        self.is_best = np.isin(np.arange(len(self.runs)), best)
         self.has_focus = bool(len(self.best) if self.objectives else self.usable.any())
         self.solved = bool(self.feasible[self.best].any())
         self.has_front = self.solved and len(self.objectives) > 1
         result = "Balanced design" if self.has_front else "Best design" if self.solved else "Least violating design"
         self.focus_name = result if self.objectives else "Most central run"
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """For each run and variable, whether the variable is active."""
+        return self.description.space.active(self.runs.X)
 
     @cached_property
     def focus(self) -> int:
@@ -117,6 +124,6 @@ class Standing:
             f"Run {self.runs.ids[row]}",
             *(f"{self.outputs[k].name} = {number(self.runs.outputs[row, k], 6)}" for k in shown),
         ]
-        pairs = zip(self.variables[:_HOVER_LINES], self.runs.X[row], strict=False)
-        lines += [f"{variable.name} = {setting(variable, code, 4)}" for variable, code in pairs]
-        return lines + ["…"] * (len(self.variables) > _HOVER_LINES)
+        pairs = list(compress(zip(self.variables, self.runs.X[row], strict=True), self.counts[row]))
+        lines += [f"{variable.name} = {setting(variable, code, 4)}" for variable, code in pairs[:_HOVER_LINES]]
+        return lines + ["…"] * (len(pairs) > _HOVER_LINES)

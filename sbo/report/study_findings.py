@@ -4,11 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from sbo.core.space import Variable
+from sbo.core.baseline import comparison
+from sbo.core.variable import Variable
 from sbo.core.wording import duration
 from sbo.report.blocks import Cell, Headline, Listing, figure, table
 from sbo.report.standing import ACTIVE_WITHIN, Standing, evenly_spaced
-from sbo.report.wording import count, limits, listed, number, percent, setting, with_unit
+from sbo.report.wording import INACTIVE, count, limits, listed, number, percent, setting, with_unit
 
 MOST_FRONT_ROWS = 200
 MOST_REASONS = 30
@@ -46,7 +47,7 @@ def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
             return (
                 "No result lies within the bounds",
                 "bad",
-                ["Every design with results is outside the present bounds."],
+                ["Every design with results is outside the present bounds, or off their steps."],
             )
         if aside := int(standing.runs.aside.sum()):
             return "No result still holds", "bad", [f"{count(aside, 'run')} had results that are now set aside."]
@@ -75,13 +76,20 @@ def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
     if standing.constraints:
         names = listed([standing.outputs[index].name for index in active])
         sentences.append(f"Active constraints{where}: {names}." if active else f"No constraint is active{where}.")
-    return title, "good", [*sentences, *filter(None, [standing.study.outlook, standing.study.remark])]
+    return (
+        title,
+        "good",
+        [
+            *sentences,
+            *filter(None, [comparison(standing.runs, standing.is_best), standing.study.outlook, standing.study.remark]),
+        ],
+    )
 
 
 def _gain(standing: Standing) -> str:
     first = int(standing.feasible.argmax())
     start, end = standing.runs.outputs[[first, standing.focus], standing.objectives[0]]
-    if standing.runs.F[standing.focus, 0] >= standing.runs.F[first, 0]:
+    if standing.runs.F[standing.focus, 0] >= standing.runs.F[first, 0] or standing.study.present:
         return ""
     origin = f"the first {'feasible design' if standing.constraints else 'result'}"
     if start > 0 and 0.05 < end / start < 10:
@@ -95,10 +103,10 @@ def design_tables(standing: Standing) -> list[Listing]:
     variables = [
         [
             Cell(with_unit(variable.name, units.get(variable.name, ""))),
-            _setting(variable, code),
-            *_place(variable, code),
+            value_cell(variable, code, active),
+            *(_place(variable, code) if active else [Cell(f"only when {variable.when}", "quiet"), Cell("")]),
         ]
-        for variable, code in zip(standing.variables, standing.runs.X[row], strict=True)
+        for variable, code, active in zip(standing.variables, standing.runs.X[row], standing.counts[row], strict=True)
     ]
     elsewhere = standing.repeats.union(*standing.by_case.values())
     outputs = [
@@ -126,7 +134,9 @@ def _case_table(standing: Standing) -> Listing:
     return table("Cases", ["Output", "Limited by", *standing.description.cases], rows)
 
 
-def _setting(variable: Variable, code: float) -> Cell:
+def value_cell(variable: Variable, code: float, active: bool) -> Cell:
+    if not active:
+        return Cell(INACTIVE, "number quiet")
     return figure(code) if variable.kind == "real" else Cell(setting(variable, code), "number")
 
 
@@ -138,7 +148,11 @@ def _place(variable: Variable, code: float) -> list[Cell]:
     low, value, high = (np.log if variable.log else np.array)([variable.lower, code, variable.upper])
     position = (value - low) / (high - low)
     end = "at lower" if position < 1e-3 else "at upper" if position > 1 - 1e-3 else ""
-    return [Cell(f"{number(variable.lower)} to {number(variable.upper)}", "quiet", position), Cell(end, "active")]
+    steps = f" by {number(variable.step)}" if variable.step else ""
+    return [
+        Cell(f"{number(variable.lower)} to {number(variable.upper)}{steps}", "quiet", position),
+        Cell(end, "active"),
+    ]
 
 
 def _constraint_table(standing: Standing) -> Listing:
@@ -167,7 +181,7 @@ def front_table(standing: Standing) -> Listing:
             Cell(f"{standing.runs.ids[row]}{' ★' * int(row == standing.focus)}"),
             *map(figure, standing.runs.outputs[row, standing.objectives]),
         ]
-        cells += map(_setting, variables.values(), standing.runs.X[row, list(variables)])
+        cells += (value_cell(one, standing.runs.X[row, k], standing.counts[row, k]) for k, one in variables.items())
         active = Cell(listed([standing.outputs[index].name for index in standing.active(row)]))
         rows.append(cells + [active] * bool(standing.constraints))
     note = f"{len(rows)} of the {len(standing.best):,} designs, evenly spread." * (len(rows) < len(standing.best))

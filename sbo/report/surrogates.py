@@ -11,7 +11,8 @@ import pandas as pd
 from scipy import stats
 
 from sbo.core.description import Output
-from sbo.core.space import Space, Variable
+from sbo.core.space import Space
+from sbo.core.variable import Variable
 from sbo.report.drawing import Scale
 from sbo.report.standing import Standing, evenly_spaced
 from sbo.surrogate.of_runs import fit_runs, known_variables, model_inputs
@@ -29,6 +30,7 @@ class Surrogates:
     variables  the model's inputs, in whose numeric form (sbo.core.space) `anchor` is the point that slices pass through
     outputs    those to show, each under its column in the model's predictions
     simulated  the true outputs at the anchor, if it was run
+    space      the study's, with its fixed variables and its conditions
     """
 
     model: Any
@@ -37,6 +39,7 @@ class Surrogates:
     units: dict[str, str]
     anchor: np.ndarray
     simulated: np.ndarray | None = None
+    space: Space | None = None
 
     @classmethod
     def of_model(cls, model: Any, shown: Sequence[int]) -> "Surrogates":
@@ -66,21 +69,46 @@ class Surrogates:
         if standing.usable.sum() < LEAST_ROWS or not (standing.has_focus and len(free) and shown):
             raise ValueError(f"A model takes at least {LEAST_ROWS} runs with results, and a variable that is free.")
         rows = np.union1d(evenly_spaced(standing.usable, MOST_ROWS), [standing.focus])
-        runs, outputs = standing.runs[rows], [standing.outputs[index] for index in shown]
+        runs, outputs = standing.runs[rows].canonical, [standing.outputs[index] for index in shown]
         variables = [standing.variables[column] for column in free]
         model = fit_runs(runs, [output.name for output in outputs], model_inputs(variables, runs.X[:, free]))
-        known, focus = Space(tuple(known_variables(variables, model))), standing.runs.recorded(standing.focus)
+        known, focus = Space(tuple(known_variables(variables, model))), standing.runs.canonical.recorded(standing.focus)
         simulated, units = standing.runs.outputs[standing.focus, shown], standing.description.units
-        return cls(model, known.variables, dict(enumerate(outputs)), units, known.encode([focus.design])[0], simulated)
+        anchor, space = known.encode([focus.design])[0], standing.description.space
+        return cls(model, known.variables, dict(enumerate(outputs)), units, anchor, simulated, space)
 
     @property
     def validated(self) -> bool:
         """Only the default model keeps cross-validated predictions, and knows its own uncertainty."""
         return hasattr(self.model, "validation_")
 
+    @cached_property
+    def active(self) -> np.ndarray:
+        """For each variable, whether it counts at the anchor."""
+        if not self.space:
+            return np.ones(len(self.variables), bool)
+        return self.space.active(self._designs(self.space, self.anchor[None]))[0, self.space.free]
+
+    def inputs(self, codes: np.ndarray) -> pd.DataFrame:
+        """For a study's model, which has seen each inactive variable at one value only."""
+        if not (self.space and self.space.conditions):
+            return model_inputs(self.variables, codes)
+        X, free = self.space.canonical(self._designs(self.space, codes)), self.space.free
+        return model_inputs([self.space.variables[column] for column in free], X[:, free])
+
+    def _designs(self, space: Space, codes: np.ndarray) -> np.ndarray:
+        """Rows of X. The codes of a choice count only the options that the model has seen."""
+        X = np.tile(space.lower, (len(codes), 1))
+        for column, known, own in zip(space.free, self.variables, codes.T, strict=True):
+            options = np.array(list(map(space.variables[column].encode, known.options)))
+            X[:, column] = options[own.astype(int)] if len(options) else own
+            if column in space.conditions.parents:
+                X[:, column] = space.variables[column].nearest(X[:, column])
+        return X
+
     def predict(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Means and standard deviations, with a column for each of the model's outputs."""
-        rows = as_rows(self.model, codes) if self.simulated is None else model_inputs(self.variables, codes)
+        rows = as_rows(self.model, codes) if self.simulated is None else self.inputs(codes)
         mean, std = self.model.predict(rows, return_std=True) if self.validated else (self.model.predict(rows), None)
         return mean.reshape(len(codes), -1), (0 * mean if std is None else std).reshape(len(codes), -1)
 
@@ -93,7 +121,10 @@ class Surrogates:
             None if column.categories else _distribution(one)
             for one, column in zip(spread, Outline.of(self.model).inputs, strict=True)
         ]
-        table, size = sensitivity(self.model, bounds, samples=_SOBOL_SAMPLES), len(self.variables)
+        model = self.model
+        if self.space and self.space.conditions:
+            model, bounds = _OnCodes(self), [_distribution(one, by_index=True) for one in spread]
+        table, size = sensitivity(model, bounds, samples=_SOBOL_SAMPLES), len(self.variables)
         return {index: table.iloc[index * size : (index + 1) * size] for index in self.outputs}
 
     def influential(self, most: int) -> list[int]:
@@ -102,6 +133,17 @@ class Surrogates:
             return list(range(len(self.variables)))
         totals = np.max([table.total for table in self.indices.values()], axis=0)
         return sorted(np.argsort(-totals, kind="stable")[:most].tolist())
+
+
+class _OnCodes:
+    """A study's model as a regressor on the numeric form, in which an inactive variable has no effect."""
+
+    def __init__(self, surrogates: Surrogates) -> None:
+        self._surrogates, self.n_features_in_ = surrogates, len(surrogates.variables)
+        self.validation_, self.cv_error_ = surrogates.model.validation_, surrogates.model.cv_error_
+
+    def predict(self, codes: np.ndarray) -> np.ndarray:
+        return np.asarray(self._surrogates.model.predict(self._surrogates.inputs(codes)))
 
 
 def by_interest(outline: Outline, most: int) -> list[int]:
@@ -128,9 +170,9 @@ def _is_log(variable: Variable, values: np.ndarray) -> bool:
     return variable.kind == "real" and variable.lower > 0 and Scale.of(values).log
 
 
-def _distribution(variable: Variable) -> Any:
-    """How the search itself spreads a variable."""
-    if variable.kind == "choice":
+def _distribution(variable: Variable, by_index: bool = False) -> Any:
+    """How the search itself spreads a variable. A choice goes by its numbers, unless `by_index`."""
+    if variable.kind == "choice" and not by_index:
         options = sorted(set(variable.options))
         return stats.rv_discrete(values=(options, np.full(len(options), 1 / len(options))))
     if variable.log:

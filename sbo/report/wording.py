@@ -3,7 +3,9 @@
 from typing import Any
 
 from sbo.core.description import Output
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
+
+INACTIVE = "inactive"
 
 
 def number(value: float, digits: int = 4) -> str:

@@ -4,13 +4,13 @@ Distances are taken in the unit cube. Every row returned is valid, distinct, and
 """
 
 import bisect
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from sbo.core.cheap import CheapConstraints
-from sbo.core.space import Space, Variable, significant
+from sbo.core.space import Space
+from sbo.core.variable import Variable, significant
 from sbo.search import settings
 from sbo.search.geometry import coordinates
 from sbo.search.repair import repair
@@ -68,12 +68,12 @@ def sobol(
 def factorial(space: Space, levels: Sequence[int], cheap: CheapConstraints | None, existing: np.ndarray) -> np.ndarray:
     """Return the admitted combinations of evenly spaced levels, a count for each variable, that are not `existing`."""
     axes = [_levels(variable, count) for variable, count in zip(space.variables, levels, strict=True)]
-    if (size := math.prod(map(len, axes))) > MAX_DESIGNS:
+    if (size := int(space.count(list(map(len, axes)), axes.__getitem__))) > MAX_DESIGNS:
         raise ValueError(
             f"the factorial has {size:,} designs, more than the limit of {MAX_DESIGNS:,}; use fewer levels"
         )
     check_size(size, space)
-    X = _grid(axes)
+    X = space.combinations(axes)
     if cheap and not len(X := X[cheap.hold(X)]):
         raise ValueError(
             "no design of the factorial satisfies the cheap constraints; use more levels or another method"
@@ -93,7 +93,8 @@ def levels_within(space: Space, count: int) -> int:
     """The most levels, the same for every variable, whose factorial has at most `count` designs."""
 
     def size(levels: int) -> int:
-        return math.prod(_level_count(variable, levels) for variable in space.variables)
+        sizes = [_level_count(variable, levels) for variable in space.variables]
+        return int(space.count(sizes, lambda column: _levels(space.variables[column], levels)))
 
     if size(2) > count:
         raise ValueError(f"the smallest factorial has {size(2):,} designs, more than {count:,}; use another method")
@@ -102,19 +103,15 @@ def levels_within(space: Space, count: int) -> int:
 
 def _level_count(variable: Variable, wanted: int) -> int:
     """A choice has no order, so it takes all of its options."""
-    values = int(variable.upper - variable.lower) + 1
-    if variable.kind == "real":
-        return wanted if variable.lower < variable.upper else 1
-    return values if variable.kind == "choice" else min(wanted, values)
+    return int(variable.levels if variable.kind == "choice" else min(wanted, variable.levels))
 
 
 def _levels(variable: Variable, wanted: int) -> np.ndarray:
     count = _level_count(variable, wanted)
-    logged = variable.log and (variable.kind == "real" or count <= variable.upper - variable.lower)
+    logged = variable.log and count < variable.levels
     values = (np.geomspace if logged else np.linspace)(variable.lower, variable.upper, count)
     # Fewer digits than a float holds, so that a level reads 0.3 and not 0.30000000000000004.
-    rounded = significant(values, variable.digits or 15) if variable.kind == "real" else values.round()
-    return np.unique(np.clip(rounded, variable.lower, variable.upper))
+    return np.unique(variable.nearest(values if variable.spacing else significant(values, variable.digits or 15)))
 
 
 def _latin_hypercube(count: int, dimensions: int, random: np.random.Generator) -> np.ndarray:
@@ -215,7 +212,7 @@ def _candidates(
                 return fresh[:count]
     # Sampling cannot tell that a discrete space is used up, nor find its last few designs.
     if space.size <= max(50 * LISTED_DESIGNS, 2 * (count + len(taken))):
-        every = random.permutation(_grid([v.lower + np.arange(v.upper - v.lower + 1) for v in space.variables]))
+        every = space.repaired(random.permutation(space.combinations([v.values for v in space.variables])))
         every = np.vstack([space.from_unit(sample(count)), every])
         found = every[cheap.hold(every)] if cheap else every
     if not len(found) and not (cheap and len(taken) and cheap.hold(taken[space.contains(taken)]).any()):
@@ -236,14 +233,6 @@ def unseen(X: np.ndarray, taken: np.ndarray) -> np.ndarray:
     rows = np.ascontiguousarray(np.vstack([taken, X]) + 0.0)  # Adding zero gives −0.0 the bytes of 0.0.
     first = np.sort(np.unique(rows.view(f"V{rows.shape[1] * rows.itemsize}"), return_index=True)[1])
     return rows[first[first >= len(taken)]]
-
-
-def _grid(axes: Sequence[np.ndarray]) -> np.ndarray:
-    """Every combination, the last axis changing fastest. `np.meshgrid` takes at most 32 axes."""
-    X = np.empty((1, 0))
-    for axis in axes:
-        X = np.column_stack([np.repeat(X, len(axis), axis=0), np.tile(axis, len(X))])
-    return X
 
 
 def _uniform(space: Space, random: np.random.Generator) -> Sampler:

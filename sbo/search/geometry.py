@@ -33,18 +33,23 @@ def features(space: Space, U: np.ndarray) -> np.ndarray:
 
 
 def unrounded(space: Space, U: np.ndarray, clip: bool = True) -> np.ndarray:
-    """Rows of X whose discrete values are whole, but without the rounding of reals that would hide a small step."""
+    """Rows of X with valid discrete values, but without the rounding of reals that would hide a small step."""
     X = space.from_unit(U, snap=False)
-    whole = space.free[space.discrete]
-    X[:, whole] = X[:, whole].clip(space.lower[whole], space.upper[whole]).round()
+    X = space.canonical(np.where(space.spacing > 0, space.nearest(X), X))
     return X.clip(space.lower, space.upper) if clip else X
 
 
 def snapped(space: Space, U: np.ndarray) -> np.ndarray:
-    """Move points to where they would be run: onto whole values, the solver's digits, and bounds that they graze."""
+    """Move points to where they would be run: onto discrete values, the solver's digits, and bounds that they graze."""
     U = np.where(U < 1e-10, 0, np.where(U > 1 - 1e-10, 1, U))
     rounded = space.discrete | [space.variables[column].digits is not None for column in space.free]
+    rounded |= bool(space.conditions or space.repair)
     return np.where(rounded, space.to_unit(space.from_unit(U)), U) if rounded.any() else U
+
+
+def active_axes(space: Space, u: np.ndarray) -> np.ndarray:
+    """For each axis, whether its variable counts at this point."""
+    return space.active(unrounded(space, u[None]))[0, space.free] if space.conditions else np.ones(len(u), bool)
 
 
 def separated(P: np.ndarray, rows: np.ndarray, separation: float, most: int) -> np.ndarray:
@@ -72,7 +77,8 @@ class Region:
     def about(cls, space: Space, U: np.ndarray, focus: int, radius: float, rows: np.ndarray) -> "Region":
         # A discrete variable can always reach its neighbours, and a choice all of its options.
         centre, X = np.clip(U[focus], 0, 1), space.from_unit(U[[focus]])
-        steps = np.abs(space.to_unit(np.vstack([X - 1, X + 1]).clip(space.lower, space.upper)) - centre).max(axis=0)
+        neighbours = np.vstack([X - space.spacing, X + space.spacing]).clip(space.lower, space.upper)
+        steps = np.abs(space.to_unit(neighbours) - centre).max(axis=0)
         reach = np.where(space.ordered, np.maximum(radius, 1.4 * steps * space.discrete), 1)
         return cls(focus, radius, np.maximum(centre - reach, 0), np.minimum(centre + reach, 1), rows)
 

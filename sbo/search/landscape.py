@@ -37,6 +37,7 @@ class Landscape:
     """
 
     def __init__(self, runs: Runs, task: Task) -> None:
+        runs = runs.canonical
         self.runs, self.task, self.space, self.Y = runs, task, runs.description.space, runs.Y
         self.U = self.space.to_unit(runs.X)
         self.P, self.d = coordinates(self.space, self.U), len(self.space.free)

@@ -20,7 +20,7 @@ def _jacobian(cheap: CheapConstraints, space: Space, U: np.ndarray) -> np.ndarra
     """Differences of the values in the unit cube, (n, m, d). Integers count only for a value that no real moves."""
     base = smooth_values(cheap, space, U)
     slopes = np.zeros((*base.shape, U.shape[1]))
-    sizes = np.where(space.discrete, 1 / (space.upper - space.lower + 1)[space.free], 1e-7)
+    sizes = np.where(space.discrete, 1 / space.levels, 1e-7)
     for column in np.flatnonzero(space.ordered):
         moved, step = U.copy(), np.where(U[:, column] < 0.5, sizes[column], -sizes[column])
         moved[:, column] += step
@@ -71,8 +71,9 @@ def _walk(cheap: CheapConstraints, space: Space, U: np.ndarray) -> np.ndarray:
             if not len(rows := np.flatnonzero(misses)):
                 break
             moved = X[rows]
-            moved[np.arange(len(rows)), columns[(rows + turn) % len(columns)]] += sign * stride
-            moved = moved.clip(space.lower, space.upper)
+            own = columns[(rows + turn) % len(columns)]
+            moved[np.arange(len(rows)), own] += sign * stride * space.spacing[own]
+            moved = space.canonical(space.nearest(moved))
             better = (left := np.abs(cheap.excess(moved)).sum(axis=1)) < misses[rows]
             X[rows[better]], misses[rows[better]] = moved[better], left[better]
     return np.where(space.discrete, space.to_unit(X), U)

@@ -1,6 +1,6 @@
 """What every kind of step is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,9 @@ class Situation:
     """All that follows from one set of runs. Each part is computed when first needed, and once for a whole batch."""
 
     def __init__(self, task: Task, runs: Runs, count: int = 1) -> None:
+        runs = runs.canonical
+        if task.repair:
+            runs = runs.under(replace(runs.description, space=replace(runs.description.space, repair=task.repair)))
         self.task, self.runs, self.space = task, runs, runs.description.space
         self.landscape, self.width = Landscape(runs, task), count + int(runs.pending.sum())
         self._models: dict[tuple[float, bytes], Models] = {}

@@ -1,6 +1,7 @@
 """What the search is told, besides the runs and their description."""
 
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ class Task:
     initial    the size of the initial design, or None for the default
     surrogate  a scikit-learn regressor, or None for the dictionary
     inner      a pymoo algorithm, or None for the default
+    repair     the user's map from rows of X to those that may be run
     """
 
     seed: int = 0
@@ -25,6 +27,7 @@ class Task:
     initial: int | None = None
     surrogate: Any = None
     inner: Any = None
+    repair: Callable[[np.ndarray], np.ndarray] | None = None
 
     def initial_size(self, space: Space) -> int:
         if self.initial is not None:

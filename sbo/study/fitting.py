@@ -67,7 +67,7 @@ def study_runs(
 ) -> tuple[Table, Runs]:
     """A study's results as a table, and what to fit: by default each variable that varies, and each whole output."""
     study = read_study(path)
-    description, runs = study.description, study.runs[study.runs.succeeded]
+    description, runs = study.description, study.runs[study.runs.succeeded].canonical
     if not len(runs):
         raise ValueError(f"{path} has no results to fit a model to")
     frame = description.space.to_frame(runs.X).infer_objects()

@@ -11,7 +11,9 @@ import pandas as pd
 from sbo.core.cheap import CheapConstraints
 from sbo.core.description import Description
 from sbo.core.runs import Runs
-from sbo.core.space import Space, Variable
+from sbo.core.space import Space
+from sbo.core.variable import Variable
+from sbo.evaluation.variable_options import with_conditions, with_steps
 from sbo.search import designs
 from sbo.study.present import study_of
 from sbo.study.setup import Setup, load_setup
@@ -33,6 +35,8 @@ def design(
     cheap_constraints: Any = None,
     existing: Any = None,
     seed: int | None = None,
+    step: Any = None,
+    when: Mapping[str | int, str] | None = None,
 ) -> pd.DataFrame:
     """Return distinct designs that cover the variables, one in a row.
 
@@ -46,16 +50,25 @@ def design(
     existing : a table or an array of earlier designs, which are not repeated; "lhs" fills the gaps between them.
         By default, the runs in a study's store.
     seed : by default the study's, or else 1, so that the same call gives the same design
+    step, when : as for `SBO`; a study brings its own
     """
     if existing is not None and not isinstance(existing, str | os.PathLike | pd.DataFrame):
         existing = np.asarray(existing)
-    frame, notes = plan_design(variables, count, method, levels, cheap_constraints, existing, seed)
+    frame, notes = plan_design(variables, count, method, levels, cheap_constraints, existing, seed, step, when)
     warn(notes)
     return frame
 
 
 def plan_design(
-    variables: Any, count: int | None, method: str, levels: Levels, constraints: Any, existing: Any, seed: int | None
+    variables: Any,
+    count: int | None,
+    method: str,
+    levels: Levels,
+    constraints: Any,
+    existing: Any,
+    seed: int | None,
+    step: Any = None,
+    when: Any = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     if method not in METHODS:
         raise ValueError(f"there is no method {method!r}; choose one of {', '.join(METHODS)}")
@@ -74,6 +87,8 @@ def plan_design(
     if runs is not None:
         # As the solver was given them, so that the same design is known again.
         space, taken = runs.description.space, runs.X[runs.informative]
+    space = with_conditions(with_steps(space, step), when)
+    taken = space.canonical(taken)
     random = np.random.default_rng(own_seed if seed is None else seed)
     if method == "factorial":
         X = designs.factorial(space, _level_counts(space, levels, count), cheap, taken)
@@ -96,6 +111,9 @@ def read_plan(source: Tables, setup: Setup, description: Description) -> tuple[R
         )
     if not len(X):
         raise ValueError(f"{table.source} has no designs")
+    same = space.redundant(X)
+    table.leave_out(table.frame.index[same], "it differs from an earlier row only in inactive variables")
+    table.frame, X = table.frame[~same], X[~same]
     # Bounds are rounded inward, and a design on one follows.
     X = np.where(setup.space.contains(X)[:, None], space.rounded(X).clip(space.lower, space.upper), X)
     runs = Runs.from_outputs(description, X, np.full((len(X), len(description.outputs)), np.nan), pending=True)

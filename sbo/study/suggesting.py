@@ -64,7 +64,7 @@ def plan_next(
         runs, notes = (Runs.of(description), []) if none else read_runs(tables, description)
     new = guided_proposal(setup.task, runs, count)
     blank = runs.description.space.to_frame(new).reindex(columns=[*space.names, *description.tabulated.output_names])
-    frame = pd.concat([blank, _predictions(runs[runs.succeeded], new)], axis=1)
+    frame = pd.concat([blank, _predictions(runs[runs.succeeded].canonical, new)], axis=1)
     frame.attrs["summary"] = _progress(setup.task, runs)
     return frame, notes + shortfall(len(new), count)
 
@@ -93,5 +93,6 @@ def _progress(task: Task, runs: Runs) -> str:
     if runs.description.n_obj > 1:
         return f"{counts}; {len(rows):,} on the Pareto front"
     best = runs.recorded(rows[0])
-    shown = [f"{name} = {quantity(value)}" for name, value in (best.values | best.design).items()]
+    inactive = runs.description.space.inactive(best.design)
+    shown = [f"{name} = {quantity(v)}" for name, v in (best.values | best.design).items() if name not in inactive]
     return f"{counts}; best so far: {', '.join(shown)}"

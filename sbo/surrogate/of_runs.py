@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sbo.core.description import VALUES
 from sbo.core.failures import MOST_SEPARATE, remote
 from sbo.core.runs import Runs
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
 from sbo.surrogate.encoding import labels_of
 from sbo.surrogate.regressor import DictionaryRegressor
 

@@ -10,7 +10,8 @@ import pandas as pd
 from sbo.core.description import Description
 from sbo.core.failures import marked, suspects
 from sbo.core.runs import Runs
-from sbo.core.space import Space, Variable
+from sbo.core.space import Space
+from sbo.core.variable import Variable
 from sbo.tables.cells import FAILURE, GAP, NOT_A_NUMBER, is_word, to_number
 from sbo.tables.columns import loose, matching_columns, numbers, texts
 from sbo.tables.reader import Tables, load_tables
@@ -46,6 +47,9 @@ def read_designs(table: Table, space: Space, units: Mapping[str, str]) -> tuple[
     """Return X and the label of each variable's column, and cut the table down to the rows that are whole designs."""
     labels = [_label(table, variable, units.get(variable.name, "")) for variable in space.variables]
     X = np.column_stack([_encoded(table, label, v) for label, v in zip(labels, space.variables, strict=True)])
+    if space.conditions:
+        # An inactive variable needs no value.
+        X = np.where(np.isnan(X) & ~space.active(np.where(np.isnan(X), space.resting, X)), space.resting, X)
     usable = np.isfinite(X).all(axis=1)
     table.leave_out(table.frame.index[~usable], "a variable is empty, or is none of its options")
     if len(X) and not usable.any():

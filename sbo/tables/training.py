@@ -10,10 +10,11 @@ import pandas as pd
 
 from sbo.core.description import Description, Output
 from sbo.core.runs import Runs
-from sbo.core.space import MOST_CATEGORIES, Space, Variable
+from sbo.core.space import Space
+from sbo.core.variable import MOST_CATEGORIES, Variable
 from sbo.tables.cells import is_number
 from sbo.tables.columns import few, loose, matching_columns, numbers, texts
-from sbo.tables.runs import FLAGS, STATUS, input_numbers, runs_in
+from sbo.tables.runs import FLAGS, STATUS, input_numbers, read_designs, runs_in
 from sbo.tables.table import Table
 
 Names = str | Sequence[str] | None
@@ -52,6 +53,7 @@ def training_runs(
         outputs, inputs = outputs or study.output_names, inputs or [v.name for v in variables]
         choices = [v.name for v in variables if not v.is_numeric and matching_columns(table.frame.columns, v.name)]
         categorical = categorical or choices
+        _rest_inactive(table, study)
         failed_values = study.failed_values if failed_values is None else failed_values
     if not outputs:
         raise ValueError(f"name the columns to predict (--outputs); {table.source} has {few(table.frame.columns)}")
@@ -85,6 +87,17 @@ def training_runs(
         )
     table.left_out += int((~runs.succeeded).sum())
     return runs
+
+
+def _rest_inactive(table: Table, study: Description) -> None:
+    """Give each inactive variable its one value, so that the model learns nothing from what stood there."""
+    if not (space := study.space).conditions:
+        return
+    X, labels = read_designs(table, space, study.units)
+    table.frame = table.frame.copy()
+    for variable, label, active, value in zip(space.variables, labels, space.active(X).T, space.resting, strict=True):
+        if label is not None and not active.all():
+            table.frame[label] = table.frame[label].astype(object).where(active, variable.decode(value)).infer_objects()
 
 
 def wanted_columns(outputs: Names, inputs: Names, study: Description | None) -> list[str]:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import nodes
 
-from sbo.core.space import Space, Variable
+from sbo.core.space import Space
+from sbo.core.variable import Variable
 from sbo.evaluation.solver.printing import DIGITS, as_text
 
 PERCENT_FIELD = re.compile(r"%[-+ #0]*\d*(?:\.(\d+))?([a-zA-Z])")
@@ -83,6 +84,8 @@ def _rounded(variable: Variable, uses: list[Precision]) -> Variable:
     variable = replace(variable, digits=min(digits, finest.digits or digits))
     if finest.decimals is None or size + finest.decimals >= DIGITS:
         return variable
+    if variable.step:
+        return replace(variable, decimals=finest.decimals)
     step = Decimal(10) ** -finest.decimals
     lower, upper = (float(bound.quantize(step, inward)) for bound, inward in _bounds(variable))
     if lower >= upper:
@@ -90,7 +93,7 @@ def _rounded(variable: Variable, uses: list[Precision]) -> Variable:
             f"variables.{variable.name}: a template rounds it to {finest.decimals} decimals, which leaves it no "
             "room within its bounds; print it with more"
         )
-    return replace(variable, lower=lower, upper=upper, step=float(step))
+    return replace(variable, lower=lower, upper=upper, decimals=finest.decimals)
 
 
 def _fitting(variable: Variable, width: int) -> int:
@@ -113,7 +116,7 @@ def _shortened(variable: Variable) -> Variable:
     if variable.kind == "choice":
         options = (float(f"{o:.{digits}g}") if isinstance(o, float) else o for o in variable.options)
         return replace(variable, options=tuple(options))
-    if variable.kind != "real":
+    if variable.kind != "real" or variable.step:
         return variable
     lower, upper = (float(Context(digits, inward).plus(bound)) for bound, inward in _bounds(variable))
     if variable.lower == variable.upper:

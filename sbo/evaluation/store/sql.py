@@ -15,9 +15,10 @@ import numpy as np
 
 from sbo.core.description import Description, Measurement, Output
 from sbo.core.runs import Evaluation, Status
-from sbo.core.space import Space, Variable
+from sbo.core.space import Space
 from sbo.core.study import Study
 from sbo.core.tallies import Tally, tallies_from
+from sbo.core.variable import Variable
 from sbo.evaluation.fingerprint.entries import Entry, text_of
 from sbo.evaluation.secrets import ENVIRONMENT, SHORTEST_SECRET, masked
 
@@ -179,11 +180,18 @@ def option_key(option: Any) -> str:
 
 
 def _described(entries: dict[str, Any]) -> Description:
-    variables = (Variable(**{**given, "options": tuple(given["options"])}) for given in entries.pop("variables"))
+    variables = tuple(map(_variable, entries.pop("variables")))
     outputs = tuple(Output(**given) for given in entries.pop("outputs"))
     entries["measurements"] = [Measurement(*given) for given in entries.get("measurements", ())]
     rest: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in entries.items()}
-    return Description(Space(tuple(variables)), outputs, **rest)
+    return Description(Space(variables).checked(), outputs, **rest)
+
+
+def _variable(given: dict[str, Any]) -> Variable:
+    if "decimals" not in given and given.get("step"):
+        # Version 2 held a template's rounding as a step.
+        given |= {"decimals": round(-np.log10(given["step"])), "step": None}
+    return Variable(**{**given, "options": tuple(given["options"])})
 
 
 # Most runs have the same ones.

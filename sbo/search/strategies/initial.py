@@ -33,8 +33,7 @@ def around(space: Space, centre: np.ndarray, count: int, random: np.random.Gener
     Each simplex spans the next few cosines over the variables. Those are as good as any directions where the order of
     the variables means nothing. Where they sample a shape or a profile, the first ones are the moves that matter.
     """
-    d, ordered = len(centre), space.ordered
-    levels = np.where(space.discrete, (space.upper - space.lower + 1)[space.free], np.inf)
+    d, ordered, levels = len(centre), space.ordered, space.levels
     turns = [random.permutation(np.arange(1, int(size))) for size in levels[~ordered]]
     width, cosines = min(settings.INITIAL_DIRECTIONS, d), idct(np.eye(d), norm="ortho")
     offsets = [np.zeros((1, d))]

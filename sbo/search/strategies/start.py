@@ -7,6 +7,6 @@ from sbo.search.situation import Situation, Turn
 
 
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
-    if not situation.space.has_start:
+    if not (space := situation.space).has_start:
         return turn.nothing
-    return turn.untaken(admissible(situation.task.cheap, situation.space, situation.space.centre))
+    return turn.untaken(admissible(situation.task.cheap, space, space.repaired(space.centre)))

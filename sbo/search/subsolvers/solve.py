@@ -11,7 +11,7 @@ from sbo.search import settings
 from sbo.search.acquisition import Acquisition
 from sbo.search.criteria import Hypervolume, Minimum
 from sbo.search.gain import ExpectedGain
-from sbo.search.geometry import snapped
+from sbo.search.geometry import active_axes, snapped
 from sbo.search.repair import repair
 from sbo.search.settings import Aim
 from sbo.search.subsolvers.climb import climb
@@ -114,7 +114,7 @@ class Subsolver:
 
     def _further_starts(self, gain: ExpectedGain, best: np.ndarray, focus: np.ndarray) -> list[np.ndarray]:
         """Where the models are sharp, the gain is too steep to climb far, but its peak is near that of the means."""
-        movable, single = ~self.space.discrete, gain.frontier.values.shape[1] == 1
+        movable, single = ~self.space.discrete & active_axes(self.space, best), gain.frontier.values.shape[1] == 1
         if single and movable.any() and np.abs(best - focus).max() < settings.HEMMED_SHARE * self.region.radius:
             means = replace(Acquisition.of(gain.models, caution=1.0), columns=gain.columns)
             return [polish(means, best, movable, np.eye(1, self.goals.n_obj), 0.0, settings.FINE_POLISH)]
@@ -134,7 +134,7 @@ class Subsolver:
         return starts
 
     def _polished(self, smoothly: Callable[..., np.ndarray], start: np.ndarray, movable: np.ndarray) -> np.ndarray:
-        acquisition = self.acquisition
+        acquisition, movable = self.acquisition, movable & active_axes(self.space, start)
         if not movable.any():
             return start
         if isinstance(acquisition, ExpectedGain):
@@ -159,7 +159,7 @@ class Subsolver:
         if (integers := space.discrete & space.ordered).any():
             relaxed = space.from_unit(polished(start, space.ordered)[None], snap=False)
             shifts = self.random.uniform(-0.5, 0.5, (settings.ROUNDINGS, relaxed.shape[1]))
-            shifts *= np.isin(np.arange(relaxed.shape[1]), space.free[integers])
+            shifts *= space.spacing * np.isin(np.arange(relaxed.shape[1]), space.free[integers])
             self._score(space.to_unit((relaxed + shifts).clip(space.lower, space.upper)))
             rounded = self.scored[-1]
             best = np.lexsort((rounded.cost, rounded.violation))[0]
