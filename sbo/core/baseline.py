@@ -21,14 +21,14 @@ def present_row(runs: Runs) -> int | None:
     return int(rows[-1]) if rows else None
 
 
-def change(before: float, after: float) -> str:
-    """Such as "-12%"; a difference where a share would mean nothing."""
+def change(before: float, after: float, unit: str = "") -> str:
+    """Such as "-12%"; a difference where a share would mean nothing, as it does for a level in decibels."""
     if before == after:
         return "no change"
-    if before * after > 0 and after / before < 10:
-        share = 100 * (after - before) / abs(before)
+    if 0 < after < 10 * before:
+        share = 100 * (after - before) / before
         return f"{share:+.0f}%" if abs(share) >= 10 else f"{share:+.2g}%"
-    return f"{after - before:+.3g}"
+    return f"{after - before:+.3g} {unit}".rstrip()
 
 
 def comparison(runs: Runs, best: np.ndarray) -> str:
@@ -56,7 +56,8 @@ def comparison(runs: Runs, best: np.ndarray) -> str:
         return f"{sentence} Of the front's {best.sum()} designs, {better} match or beat it in every objective."
     index = objectives.index(True)
     before, after = runs.outputs[[row, int(best.argmax())], index].tolist()
-    return f"{sentence} The best has {quantity(after, description.outputs[index].unit)} ({change(before, after)})."
+    unit = description.outputs[index].unit
+    return f"{sentence} The best has {quantity(after, unit)} ({change(before, after, unit)})."
 
 
 def _value(output: Output, value: float) -> str:

@@ -20,6 +20,8 @@ from sbo.core.variable import Variable
 if TYPE_CHECKING:
     import pandas as pd
 
+# The most different texts that one input of a model may have.
+MOST_CATEGORIES = 200
 # Past this many settings of the variables that conditions read, designs are counted as if there were no conditions.
 MOST_SETTINGS = 100_000
 

@@ -10,8 +10,6 @@ from typing import Any, Literal
 import numpy as np
 
 Kind = Literal["real", "integer", "binary", "choice"]
-# The most different texts that one input of a model may have.
-MOST_CATEGORIES = 200
 # A grid's values have at most so many significant digits. One within this share of a step from a value stands for it.
 GRID_DIGITS, GRID_TOLERANCE = 12, 1e-6
 

@@ -91,7 +91,7 @@ def parallel_rows(surrogates: Surrogates) -> go.Figure:
 
 def _input_axis(variable: Variable, units: dict[str, str], codes: np.ndarray, active: Any = True) -> _Axis:
     low, high = codes.min(initial=variable.lower, where=active), codes.max(initial=variable.upper, where=active)
-    scale = Scale(low, high, variable.log and low > 0)
+    scale = Scale(low, high, variable.log and bool(low > 0))
     every = variable.kind != "real" and high - low < _MOST_TICKS
     marks = np.arange(np.ceil(low), high + 0.5, variable.spacing) if every else (low, high)
     ticks = {float(scale.position(code)): setting(variable, code, 4) for code in marks}

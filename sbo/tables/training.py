@@ -10,8 +10,8 @@ import pandas as pd
 
 from sbo.core.description import Description, Output
 from sbo.core.runs import Runs
-from sbo.core.space import Space
-from sbo.core.variable import MOST_CATEGORIES, Variable
+from sbo.core.space import MOST_CATEGORIES, Space
+from sbo.core.variable import Variable
 from sbo.tables.cells import is_number
 from sbo.tables.columns import few, loose, matching_columns, numbers, texts
 from sbo.tables.runs import FLAGS, STATUS, input_numbers, read_designs, runs_in
