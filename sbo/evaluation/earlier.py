@@ -21,11 +21,12 @@ WITHDRAWN = "it is no longer among the earlier results"
 
 def compared(stored: Runs, given: Runs, exclusive: bool) -> tuple[list[Evaluation], list[Evaluation]]:
     """The stored runs that have been corrected or, with `exclusive`, deleted since; and the given ones that are new."""
+    known, wanted = (stored.description.space.canonical(runs.X) + 0.0 for runs in (stored, given))
     rows_at, matched = defaultdict(list), np.zeros(len(stored), bool)
     for row in np.argsort(~stored.earlier, kind="stable").tolist() if len(given) else ():
-        rows_at[(stored.X[row] + 0.0).tobytes()].append(row)
+        rows_at[known[row].tobytes()].append(row)
     changed, new = [], []
-    for x, run in zip(given.X + 0.0, map(given.recorded, range(len(given))), strict=True):
+    for x, run in zip(wanted, map(given.recorded, range(len(given))), strict=True):
         if not (twins := [(row, stored.recorded(row)) for row in rows_at[x.tobytes()] if not matched[row]]):
             new.append(replace(run, earlier=True, ended=None, version=0))
             continue

@@ -93,8 +93,14 @@ class Surrogates:
         """For a study's model, which has seen each inactive variable at one value only."""
         if not (self.space and self.space.conditions):
             return model_inputs(self.variables, codes)
-        X, free = self.space.canonical(self._designs(self.space, codes)), self.space.free
-        return model_inputs([self.space.variables[column] for column in free], X[:, free])
+        space, given = self.space, self._designs(self.space, codes)
+        variables = [space.variables[column] for column in space.free]
+        # The model refuses an option that it has not seen, even as the value at rest.
+        seen = [
+            not known.options or rest in map(own.encode, known.options)
+            for own, known, rest in zip(variables, self.variables, space.resting[space.free], strict=True)
+        ]
+        return model_inputs(variables, np.where(seen, space.canonical(given)[:, space.free], given[:, space.free]))
 
     def _designs(self, space: Space, codes: np.ndarray) -> np.ndarray:
         """Rows of X. The codes of a choice count only the options that the model has seen."""

@@ -48,8 +48,11 @@ def read_designs(table: Table, space: Space, units: Mapping[str, str]) -> tuple[
     labels = [_label(table, variable, units.get(variable.name, "")) for variable in space.variables]
     X = np.column_stack([_encoded(table, label, v) for label, v in zip(labels, space.variables, strict=True)])
     if space.conditions:
-        # An inactive variable needs no value.
+        # An inactive variable needs no value, nor even a column.
         X = np.where(np.isnan(X) & ~space.active(np.where(np.isnan(X), space.resting, X)), space.resting, X)
+        for label, variable, column in zip(labels, space.variables, X.T, strict=True):
+            if label is None and np.isnan(column).any():
+                table.column(variable.name, "")  # raises, with the names that the table does have
     usable = np.isfinite(X).all(axis=1)
     table.leave_out(table.frame.index[~usable], "a variable is empty, or is none of its options")
     if len(X) and not usable.any():
@@ -120,7 +123,7 @@ def option_indices(column: pd.Series, options: Sequence[Any]) -> np.ndarray:
 
 
 def _label(table: Table, variable: Variable, unit: str) -> Any:
-    implied = variable.lower == variable.upper or variable.was is not None
+    implied = variable.lower == variable.upper or variable.was is not None or variable.when is not None
     if implied and not matching_columns(table.frame.columns, variable.name):
         if variable.was is not None:
             table.notes.append(f"no column is {variable.name!r}, so that is {variable.decode(variable.was)}, as it was")
@@ -130,7 +133,8 @@ def _label(table: Table, variable: Variable, unit: str) -> Any:
 
 def _encoded(table: Table, label: Any, variable: Variable) -> np.ndarray:
     if label is None:
-        return np.full(len(table.frame), variable.lower if variable.was is None else variable.was)
+        fixed = variable.lower if variable.lower == variable.upper else np.nan
+        return np.full(len(table.frame), fixed if variable.was is None else variable.was)
     if variable.kind == "choice":
         return option_indices(table.frame[label], variable.options)
     if variable.kind == "binary":

@@ -1,6 +1,7 @@
 """Stored runs under a description that may have changed since. Nothing here writes."""
 
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +24,32 @@ def successor(stored: Contents, new: Description) -> Description:
 def newly_given(old: Description, new: Description) -> dict[str, object]:
     """The value in the old runs of each variable that has just been added, or whose `was` has been corrected."""
     before, now = ({v.name: v.decode(v.was) for v in one.space.variables if v.was is not None} for one in (old, new))
-    return {
+    # One that was inactive in all of them needs no `was`.
+    resting = {
+        name: v for name, v in new.space.decode(new.space.resting[None])[0].items() if name not in old.space.names
+    }
+    return resting | {
         name: value
         for name, value in now.items()
         if name in new.added and (name not in before or sql.option_key(before[name]) != sql.option_key(value))
     }
+
+
+def once_active(stored: Contents, new: Description) -> list[str]:
+    """The variables of the new description that count in some stored run."""
+    space = new.space
+    if not space.conditions:
+        return space.names
+    X = np.tile(space.resting, (len(stored.evaluations), 1))
+    for column in space.conditions.parents:
+        one = space.variables[column]
+        if one.name in stored.description.space.names:
+            codes = {sql.option_key(option): code for code, option in enumerate(one.options)}
+            values = [run.design[one.name] for run in stored.evaluations]
+            X[:, column] = [codes[sql.option_key(value)] for value in values] if codes else values
+        elif one.was is not None:
+            X[:, column] = one.was
+    return list(compress(space.names, space.active(X).any(axis=0)))
 
 
 def fill_in(stored: Contents, new: Description) -> None:

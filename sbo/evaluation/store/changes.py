@@ -9,6 +9,7 @@ from sbo.core.description import Description
 from sbo.core.old_runs import OldRuns
 from sbo.core.runs import Status
 from sbo.evaluation.fingerprint import diff, entries
+from sbo.evaluation.store.carrying import once_active
 from sbo.evaluation.store.sql import Contents, StoreError, option_key
 
 AFRESH = "undo the change, or move that file away to start afresh"
@@ -54,7 +55,7 @@ class Change:
 def change(stored: Contents, new: Description, fingerprint_1: Callable[[], dict[str, str]]) -> Change:
     """`fingerprint_1` gives the new problem's as version 1 has it, for a store that still has such a one."""
     old = stored.description
-    if barrier := _barrier(old, new):
+    if barrier := _barrier(stored, new):
         return Change(barrier)
     was, now = old.fingerprint, new.fingerprint
     if stored.dialect == 1:
@@ -83,16 +84,11 @@ def has_results(stored: Contents) -> bool:
     return any(run.status in (Status.DONE, Status.STALE, Status.GUIDING) for run in stored.evaluations)
 
 
-def _barrier(old: Description, new: Description) -> str:
-    variables = {variable.name: variable for variable in new.space.variables}
+def _barrier(stored: Contents, new: Description) -> str:
+    old, variables = stored.description, {variable.name: variable for variable in new.space.variables}
     names = f"its variables are {', '.join(old.space.names)}, not {', '.join(new.space.names)}"
     if gone := [name for name in old.space.names if name not in variables]:
         return f"{names}. To hold {gone[0]} still, keep it with a fixed value"
-    if added := [name for name, one in variables.items() if name not in old.space.names and one.was is None]:
-        return (
-            f"{names}. Give the value that {added[0]} had in the stored runs: add was = ... to its table or, for a "
-            f"pymoo problem, pass SBO(was={{{added[0]!r}: ...}})"
-        )
     if cases := [case for case in new.case_names if case not in old.case_names]:
         return f"its runs lack the case {cases[0]}" if cases[0] else "its runs have cases"
     for was in old.space.variables:
@@ -102,6 +98,12 @@ def _barrier(old: Description, new: Description) -> str:
         options = {option_key(option) for option in now.options}
         if lost := [option for option in was.options if option_key(option) not in options]:
             return f"its variable {was.name!r} has the option {lost[0]!r}. A cheap constraint can rule that out"
+    added = [name for name, one in variables.items() if name not in old.space.names and one.was is None]
+    if added and (added := [name for name in once_active(stored, new) if name in added]):
+        return (
+            f"{names}. Give the value that {added[0]} had in the stored runs: add was = ... to its table or, for a "
+            f"pymoo problem, pass SBO(was={{{added[0]!r}: ...}})"
+        )
     return ""
 
 
