@@ -126,6 +126,8 @@ def report_lines(study: Study) -> list[str]:
         lines.append(f"`{study.resume}` resumes it.")
     elif study.stop == "exhausted":
         lines.append(study.message)
+    elif study.stop == "termination" and study.spent < (study.budget or 0):
+        lines.append("It met a criterion for stopping, such as min_gain, before its budget was spent.")
     best = study.best
     if len(best) == 1:
         infeasible = broken(study.description, best[0])

@@ -70,6 +70,11 @@ class Space:
         return np.array([variable.spacing for variable in self.variables], float)
 
     @cached_property
+    def stepped(self) -> np.ndarray:
+        """For each column of X, whether it has a step."""
+        return np.array([bool(variable.step) for variable in self.variables], bool)
+
+    @cached_property
     def levels(self) -> np.ndarray:
         """For each column of U, how many values it can take."""
         return np.array([self.variables[column].levels for column in self.free], float)
@@ -185,8 +190,8 @@ class Space:
 
     def nearest(self, X: np.ndarray) -> np.ndarray:
         """Within the bounds, and each discrete variable at the nearest of its values."""
-        X = np.where((self.spacing == 1) & ~self._stepped, np.round(X) + 0.0, X).clip(self.lower, self.upper)
-        for column in np.flatnonzero(self._stepped):
+        X = np.where((self.spacing == 1) & ~self.stepped, np.round(X) + 0.0, X).clip(self.lower, self.upper)
+        for column in np.flatnonzero(self.stepped):
             X[:, column] = self.variables[column].nearest(X[:, column])
         return X
 
@@ -235,8 +240,8 @@ class Space:
         return X
 
     def _tidied(self, X: np.ndarray) -> np.ndarray:
-        X = X.copy() if self._stepped.any() else X
-        for column in np.flatnonzero(self._stepped):
+        X = X.copy() if self.stepped.any() else X
+        for column in np.flatnonzero(self.stepped):
             X[:, column] = self.variables[column].tidied(X[:, column])
         return X
 
@@ -252,10 +257,6 @@ class Space:
     def _or(row: np.ndarray, own: Sequence[float | None]) -> np.ndarray:
         """A row of X with these values, and else those of `row`."""
         return np.array([[other if value is None else value for value, other in zip(own, row, strict=True)]], float)
-
-    @cached_property
-    def _stepped(self) -> np.ndarray:
-        return np.array([bool(variable.step) for variable in self.variables], bool)
 
     @cached_property
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:

@@ -57,7 +57,10 @@ class SimulatorProblem(Problem):
 
     def _evaluate(self, X: Any, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         description, space, evaluations = self.description, self.description.space, []
-        for design in space.decode(encode(space, X)):
+        given = encode(space, X)
+        # pymoo's own algorithms know nothing of steps and conditions.
+        X = space.canonical(np.where(space.stepped, space.nearest(given), given))
+        for design in space.decode(X):
             self._calls += 1
             name = attempt_name(self._calls)
             outcome = run_design(self, design, self.folder and self.folder / name)

@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 
 import sbo
 from sbo.cli.main import app
+from sbo.study.setup import load_setup
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs awk")
 
@@ -90,6 +92,11 @@ def test_a_new_option_may_bring_a_variable_of_its_own_without_was():
     Path("study.toml").write_text(STUDY)
     sbo.run_study(".", designs=pd.DataFrame({"kind": ["plain"], "wall": [0.2]}), old_runs="keep")
     assert [run.design for run in sbo.read_store("study.db").evaluations] == [{"kind": "plain", "wall": 0.2, "ribs": 2}]
+
+
+def test_other_algorithms_reach_the_solver_on_the_grid_too():
+    problem = load_setup("study.toml").problem()
+    assert problem.evaluate(np.array([{"kind": "plain", "wall": 0.27, "ribs": 1}]), return_values_of=["F"]) == 3
 
 
 def test_what_would_put_the_solver_off_the_grid_is_refused():

@@ -49,7 +49,7 @@ def once_active(stored: Contents, new: Description) -> list[str]:
             X[:, column] = [codes[sql.option_key(value)] for value in values] if codes else values
         elif one.was is not None:
             X[:, column] = one.was
-    return list(compress(space.names, space.active(X).any(axis=0)))
+    return list(compress(space.names, np.count_nonzero(space.active(X), axis=0)))
 
 
 def fill_in(stored: Contents, new: Description) -> None:
