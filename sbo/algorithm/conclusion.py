@@ -8,10 +8,12 @@ from sbo.core.runs import Runs
 from sbo.core.study import Stop, Study
 from sbo.core.wording import quantity
 from sbo.search import settings
+from sbo.search.regions import home_region
 from sbo.search.situation import Situation
 from sbo.search.smoothing import smoothed
 from sbo.search.strategies.noise_test import suspicion
 from sbo.search.task import Task
+from sbo.surrogate.fit.outliers import LEAST_SURPLUS
 
 ONLY_GUIDES = "The old runs only guide, and they count against the budget. Raise that to get a result."
 
@@ -46,6 +48,17 @@ def noise_remark(task: Task, study: Study) -> str:
         f"{description.output_names[o]} = {quantity(float(estimates[o]), description.outputs[o].unit)}" for o in outputs
     ]
     return remark + f" On average, expect {', '.join(expected[:6])}." * (len(best) == 1)
+
+
+def wrong_remark(task: Task, study: Study) -> str:
+    """Names the runs near the result that the models of the search leave out."""
+    runs = study.runs[study.runs.informative]
+    situation = Situation(task, runs)
+    if not (runs.description.n_obj and situation.landscape.d) or situation.landscape.usable.sum() < LEAST_SURPLUS:
+        return ""
+    rows = np.unique([row for rows in situation.models(home_region(situation.ranking)).wrong.values() for row in rows])
+    named = ", ".join(f"#{runs.ids[row]}" for row in rows)
+    return named and f"These runs disagree with all of their neighbours, and the models left them out: {named}."
 
 
 def conclusion(study: Study, stop: Stop, budget: float, recent_failures: np.ndarray) -> tuple[Stop, str]:

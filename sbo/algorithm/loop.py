@@ -13,7 +13,7 @@ import numpy as np
 
 from sbo.algorithm.admission import check_admitted
 from sbo.algorithm.audit import Audit
-from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark
+from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark, wrong_remark
 from sbo.algorithm.guidance import guided_proposal
 from sbo.calibration.measurements import measurements_of
 from sbo.core.cheap import admitted
@@ -220,7 +220,8 @@ class Loop:
         """Record why the run ended, and what came of it."""
         stop, message = conclusion(self.ledger.study, stop, self.budget, self._own_failures())
         with one_thread():
-            remark = f"{self._audit.remark(self.ledger.runs)} {noise_remark(self.task, self.ledger.study)}".strip()
+            remarks = [say(self.task, self.ledger.study) for say in (noise_remark, wrong_remark)]
+        remark = " ".join(filter(None, [self._audit.remark(self.ledger.runs), *remarks]))
         self.ledger.note(stop=stop, message=f"{message} {remark}".strip(), remark=remark)
 
     def _own_failures(self) -> np.ndarray:

@@ -12,11 +12,16 @@ VERDICTS = {0.1: "good", 0.3: "fair", 0.8: "rough: trends only", float("inf"): "
 
 
 def summarize_fit(model: Any, runs: Runs, left_out: int, path: Path) -> dict[str, Any]:
-    from sbo.surrogate.outline import errors_by_response
+    from sbo.surrogate.outline import errors_by_response, suspect_sentences
 
     outputs: dict[str, dict[str, Any]] = {}
-    for name, columns, rmse, error in errors_by_response(model):
-        outputs[name] = {"cv_rmse": rmse, "cv_error": error, "unit": runs.description.outputs[columns[0]].unit}
+    for name, columns, rmse, error, *interval in errors_by_response(model):
+        outputs[name] = {
+            "cv_rmse": rmse,
+            "cv_error": error,
+            "cv_interval": interval,
+            "unit": runs.description.outputs[columns[0]].unit,
+        }
         if len(columns) > 1:
             worst = columns[model.cv_rmse_[columns].argmax()]
             largest = {"name": model.output_names_[worst], "cv_rmse": float(model.cv_rmse_[worst])}
@@ -28,6 +33,7 @@ def summarize_fit(model: Any, runs: Runs, left_out: int, path: Path) -> dict[str
         "inputs": list(inputs),
         "categories": {name: list(categories) for name, categories in inputs.items() if categories},
         "outputs": outputs,
+        "suspects": suspect_sentences(model),
         "model": str(path),
     }
 
@@ -38,8 +44,9 @@ def fit_lines(facts: dict[str, Any]) -> str:
     errors = {
         name: {
             "cross-validated RMSE": f"{output['cv_rmse']:.3g} {output['unit']}".strip(),
-            "of the spread": f"{100 * output['cv_error']:.3g}%" if output["cv_error"] >= 1e-4 else "<0.01%",
-            "fit": next((word for limit, word in VERDICTS.items() if output["cv_error"] <= limit), "unknown"),
+            "of the spread": _percent(output["cv_error"]),
+            "likely range": " to ".join(dict.fromkeys(map(_percent, output["cv_interval"]))),
+            "fit": next((word for limit, word in VERDICTS.items() if _judged(output) <= limit), "unknown"),
         }
         for name, output in facts["outputs"].items()
     }
@@ -49,5 +56,18 @@ def fit_lines(facts: dict[str, Any]) -> str:
         for name, output in facts["outputs"].items()
         if "values" in output
     )
+    suspects = "".join(f"  {sentence}\n" for sentence in facts["suspects"])
+    suspects = (
+        suspects and f"These values look wrong, and were left out. If they are right, use --keep-all.\n{suspects}\n"
+    )
     head = f"fitted {facts['rows']:,} rows; {facts['left_out']:,} left out\ninputs: {', '.join(inputs)}"
-    return f"{head}\n\n{pd.DataFrame(errors).T.to_string()}\n\n{curves}saved {facts['model']}"
+    return f"{head}\n\n{pd.DataFrame(errors).T.to_string()}\n\n{curves}{suspects}saved {facts['model']}"
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%" if share >= 1e-4 else "<0.01%"
+
+
+def _judged(output: dict[str, Any]) -> float:
+    """A verdict leans towards the top of the range, so that it seldom flatters."""
+    return (output["cv_error"] * output["cv_interval"][1]) ** 0.5

@@ -105,6 +105,7 @@ def fit(
         Path | None, typer.Option("--output", "-o", help="The model file; the first table's name with .sbo if absent.")
     ] = None,
     effort: Annotated[float, typer.Option(help="Below 1 is quicker, above 1 more accurate.")] = 1.0,
+    keep_all: Annotated[bool, typer.Option("--keep-all", help="Fit even the values that look wrong.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
     failed_value: FailedValue = None,
     sheet: Sheet = None,
@@ -138,7 +139,7 @@ def fit(
 
     from sbo.exchange.model_file import save
 
-    model = fit_model(runs, effort, verbose=True)
+    model = fit_model(runs, effort, robust=not keep_all, verbose=True)
     save(model, output)
     facts = summarize_fit(model, runs, table.left_out, output)
     typer.echo(json.dumps(facts, indent=2) if as_json else fit_lines(facts))

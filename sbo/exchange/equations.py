@@ -11,6 +11,8 @@ import numpy as np
 
 from sbo.exchange.target import Target, Value, Vector
 from sbo.surrogate.model.atoms import (
+    LARGEST_EXPONENT,
+    LEAST_LOGGED,
     Atoms,
     FactorAtoms,
     FormAtom,
@@ -192,8 +194,8 @@ _RIDGE_SHAPES: dict[str, Callable[[Value], Value]] = {
     "softplus": _softplus,
     "swish": lambda t: t * (((0.5 * t).apply("tanh") + 1) * 0.5),
     "sine": lambda t: t.apply("sin"),
-    "exp": lambda t: t.clip(-atoms.LARGEST_EXPONENT, atoms.LARGEST_EXPONENT).apply("exp"),
-    "log": lambda t: t.clip(low=atoms.LEAST_LOGGED).apply("log"),
+    "exp": lambda t: t.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT).apply("exp"),
+    "log": lambda t: t.apply("max", LEAST_LOGGED).apply("log"),
     **{f"power{degree}": partial(_power, degree) for degree in range(1, 6)},
 }
 _RADIAL_SHAPES = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}

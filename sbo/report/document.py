@@ -177,15 +177,18 @@ class Report:
             return
         warning, inputs = model_findings.warning(surrogates), _share(model_plots.MOST_INPUTS, len(surrogates.variables))
         if surrogates.validated:
-            caption = (
-                "Each point is predicted without its own result. The error is the root mean square, and the spread "
-            )
+            caption = "Each point is predicted without the results of its own design. The error is the root mean square, and the spread "
             caption += "is the output's standard deviation."
             if self._standing and self._standing.usable.sum() > MOST_ROWS:
                 caption += f" The model is fitted to {MOST_ROWS} of the runs, evenly spread."
             if len(surrogates.outputs) < self._output_count:
                 caption += f" The plots show {len(surrogates.outputs)} of the {self._output_count} outputs."
-            yield Section("Predicted against actual", caption, self.predicted())
+            yield Section(
+                "Predicted against actual",
+                caption,
+                self.predicted(),
+                warning=model_findings.suspects_warning(surrogates.model),
+            )
         caption = (
             f"The share of an output's variance that each input causes, when all vary independently over {ranges}. "
             "These are the model's Sobol indices, with 95% intervals."

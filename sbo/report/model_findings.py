@@ -7,10 +7,11 @@ import numpy as np
 from sbo.report.blocks import Cell, Headline, Listing, figure, table
 from sbo.report.surrogates import Surrogates
 from sbo.report.wording import listed, number, percent, with_unit
-from sbo.surrogate.outline import Outline, errors_by_response
+from sbo.surrogate.outline import Outline, errors_by_response, suspect_sentences
 
 # A model with a larger cross-validated error explains less than three quarters of the variance.
 POOR_ERROR = 0.5
+MOST_SUSPECTS = 20
 
 
 def model_headline(model: Any) -> Headline:
@@ -20,13 +21,13 @@ def model_headline(model: Any) -> Headline:
         sentence = "This kind of model keeps no cross-validated error, so test it on rows that it was not fitted on."
         return Headline(f"Model of {listed([output.name for output in outline.outputs])}", "", [sentence], facts)
     responses = errors_by_response(model)
-    errors, (name, columns, rmse, _) = np.array([error for *_, error in responses]), responses[0]
+    errors, (name, columns, rmse, *_) = np.array([response.error for response in responses]), responses[0]
     title = f"Errors of {percent(errors.min())} to {percent(errors.max())} of the outputs' spread"
     if len(errors) == 1:
         size = f"{number(rmse, 2)} {_unit(model, columns)}".strip()
         title = f"Typical error in {name}: {size}, or {percent(errors[0])} of its spread"
     sentences = [
-        "The error is the root mean square over rows left out of the fit, and the spread is the standard deviation:",
+        "The error is the root mean square over designs left out of the fit, and the spread is the standard deviation:",
         "at 100% a model is no better than the mean. Beyond the ranges below, expect larger errors.",
     ]
     facts = {"distinct rows": f"{len(model.seen_.hashes):,}"} | facts
@@ -41,6 +42,13 @@ def warning(surrogates: Surrogates) -> str:
         output.name for index, output in surrogates.outputs.items() if surrogates.model.cv_error_[index] > POOR_ERROR
     ]
     return f"The model predicts {listed(poor)} poorly, so take its plots as a rough guide only." * bool(poor)
+
+
+def suspects_warning(model: Any) -> str:
+    sentences = suspect_sentences(model)
+    more = f" And {len(sentences) - MOST_SUSPECTS} more." * (len(sentences) > MOST_SUSPECTS)
+    listing = "; ".join(sentences[:MOST_SUSPECTS])
+    return listing and f"These values look wrong, and the model leaves them out: {listing}.{more}"
 
 
 def model_tables(model: Any) -> list[Listing]:
@@ -59,11 +67,14 @@ def model_tables(model: Any) -> list[Listing]:
                 Cell(with_unit(name, _unit(model, columns)) + f", {len(columns):,} values" * (len(columns) > 1)),
                 figure(rmse, 3),
                 Cell(percent(error), "number"),
+                Cell(" to ".join(dict.fromkeys(map(percent, (low, high)))), "quiet"),
                 Cell("poor" * int(error > POOR_ERROR), "violated"),
             ]
-            for name, columns, rmse, error in errors_by_response(model)
+            for name, columns, rmse, error, low, high in errors_by_response(model)
         ]
-        tables.append(table("Cross-validated errors", ["Output", "RMS error", "Of its spread", ""], errors))
+        tables.append(
+            table("Cross-validated errors", ["Output", "RMS error", "Of its spread", "Likely range", ""], errors)
+        )
     return tables
 
 

@@ -59,16 +59,16 @@ class Slices:
 
     @cached_property
     def _scales(self) -> dict[int, Scale]:
-        means, stds = (np.vstack([sweep[part] for sweep in self.sweeps.values()]) for part in (1, 2))
+        values = np.concatenate([sweep[1] for sweep in self.sweeps.values()], axis=1)
         return {
-            index: _slice_scale(output, means[:, index], 1.96 * stds[:, index], self.at_anchor[index])
+            index: _slice_scale(output, values[:, :, index], self.at_anchor[index])
             for index, output in self.surrogates.outputs.items()
         }
 
     def _draw(self, grid: Grid, index: int, column: int, x_axis: dict[str, Any]) -> None:
-        surrogates, scale, (x, mean, std) = self.surrogates, self._scales[index], self.sweeps[column]
+        surrogates, scale, (x, values) = self.surrogates, self._scales[index], self.sweeps[column]
         _draw_limits(grid, surrogates.outputs[index], scale, x_axis)
-        _draw_slice(grid, surrogates.variables[column], x, mean[:, index], 1.96 * std[:, index], scale)
+        _draw_slice(grid, surrogates.variables[column], x, values[:, :, index], scale)
         star = {"mode": "markers", "marker": STAR | {"size": 13}, "cliponaxis": False}
         grid.draw([surrogates.anchor[column]], [self.at_anchor[index]], self.anchor_name, **star)
 
@@ -107,7 +107,7 @@ def _stepped(variable: Variable) -> bool:
     return variable.kind == "choice" or (bool(variable.spacing) and variable.levels <= MOST_LEVELS)
 
 
-def _sweep(surrogates: Surrogates, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sweep(surrogates: Surrogates, column: int) -> tuple[np.ndarray, np.ndarray]:
     variable, anchor = surrogates.variables[column], surrogates.anchor
     if _stepped(variable):
         x = variable.values
@@ -116,13 +116,14 @@ def _sweep(surrogates: Surrogates, column: int) -> tuple[np.ndarray, np.ndarray,
         x = np.union1d(variable.nearest(x), anchor[column])
     codes = np.tile(anchor, (len(x), 1))
     codes[:, column] = x
-    return x, *surrogates.predict(codes)
+    return x, surrogates.predict(codes)
 
 
-def _slice_scale(output: Output, mean: np.ndarray, half: np.ndarray, at_anchor: float) -> Scale:
+def _slice_scale(output: Output, values: np.ndarray, at_anchor: float) -> Scale:
     """The means, as much of the bands as leaves them readable, and the limits that are near."""
+    mean, low, high = values
     scale = Scale.of(mean, keep=(mean.min(), mean.max(), at_anchor))
-    ends = [scale.low, scale.high, max((mean - half).min(), scale.at(-0.2)), min((mean + half).max(), scale.at(1.2))]
+    ends = [scale.low, scale.high, max(low.min(), scale.at(-0.2)), min(high.max(), scale.at(1.2))]
     ends += [end for end in (output.lower, output.upper) if end is not None and scale.at(-1) <= end <= scale.at(2)]
     return Scale(min(ends), max(ends), scale.log)
 
@@ -136,18 +137,18 @@ def _draw_limits(grid: Grid, output: Output, scale: Scale, x_axis: dict[str, Any
                 grid.shade(float(np.clip(limit, scale.at(-0.06), scale.at(1.06))), edge, FORBIDDEN)
 
 
-def _draw_slice(
-    grid: Grid, variable: Variable, x: np.ndarray, mean: np.ndarray, half: np.ndarray, scale: Scale
-) -> None:
+def _draw_slice(grid: Grid, variable: Variable, x: np.ndarray, values: np.ndarray, scale: Scale) -> None:
+    mean, low, high = values
     texts = [
-        f"{label(setting(variable, code, 4))}: {number(value, 5)}" + f" ± {number(width, 2)}" * bool(width)
-        for code, value, width in zip(x, mean, half, strict=True)
+        f"{label(setting(variable, code, 4))}: {number(value, 5)}"
+        + f" ({number(least)} to {number(most)})" * bool(most > least)
+        for code, value, least, most in zip(x, *values, strict=True)
     ]
     if _stepped(variable):
-        whiskers = {"array": half, "color": LIGHT_BLUE, "thickness": 3, "width": 0}
+        whiskers = {"array": high - mean, "arrayminus": mean - low, "color": LIGHT_BLUE, "thickness": 3, "width": 0}
         grid.draw(x, mean, mode="markers", marker={"color": BLUE, "size": 7}, error_y=whiskers, hovertext=texts)
         return
-    if half.any():
-        outline = np.clip(np.concatenate([mean + half, (mean - half)[::-1]]), scale.at(-1), scale.at(2))
+    if (high > low).any():
+        outline = np.clip(np.concatenate([high, low[::-1]]), scale.at(-1), scale.at(2))
         grid.draw(np.concatenate([x, x[::-1]]), outline, "95% band", mode="none", fill="toself", fillcolor=BAND)
     grid.draw(x, mean, "Prediction", mode="lines", line={"color": BLUE, "width": 2}, hovertext=texts)

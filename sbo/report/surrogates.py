@@ -16,7 +16,7 @@ from sbo.core.variable import Variable
 from sbo.report.drawing import Scale
 from sbo.report.standing import Standing, evenly_spaced
 from sbo.surrogate.of_runs import fit_runs, known_variables, model_inputs
-from sbo.surrogate.outline import Input, Outline, Sum, as_rows, restricted
+from sbo.surrogate.outline import Input, Outline, Sum, as_rows, predictions, restricted
 from sbo.surrogate.sobol import sensitivity
 
 LEAST_ROWS, MOST_ROWS = 5, 400
@@ -112,11 +112,9 @@ class Surrogates:
                 X[:, column] = space.variables[column].nearest(X[:, column])
         return X
 
-    def predict(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Means and standard deviations, with a column for each of the model's outputs."""
-        rows = as_rows(self.model, codes) if self.simulated is None else self.inputs(codes)
-        mean, std = self.model.predict(rows, return_std=True) if self.validated else (self.model.predict(rows), None)
-        return mean.reshape(len(codes), -1), (0 * mean if std is None else std).reshape(len(codes), -1)
+    def predict(self, codes: np.ndarray) -> np.ndarray:
+        """Predictions and the ends of their 95% intervals, (3, n, outputs)."""
+        return predictions(self.model, as_rows(self.model, codes) if self.simulated is None else self.inputs(codes))
 
     @cached_property
     def indices(self) -> dict[int, pd.DataFrame]:
@@ -147,6 +145,7 @@ class _OnCodes:
     def __init__(self, surrogates: Surrogates) -> None:
         self._surrogates, self.n_features_in_ = surrogates, len(surrogates.variables)
         self.validation_, self.cv_error_ = surrogates.model.validation_, surrogates.model.cv_error_
+        self.cv_interval_ = surrogates.model.cv_interval_
 
     def predict(self, codes: np.ndarray) -> np.ndarray:
         return np.asarray(self._surrogates.model.predict(self._surrogates.inputs(codes)))

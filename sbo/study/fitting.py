@@ -31,6 +31,7 @@ def fit_table(
     categorical: Names = None,
     failed_values: Sequence[float] | None = None,
     effort: float = 1.0,
+    robust: bool = True,
 ) -> "DictionaryRegressor":
     """Fit the default model to files or DataFrames, as `sbo fit` does, without their failed and pending rows.
 
@@ -42,6 +43,7 @@ def fit_table(
     study : a study.toml that names the columns instead
     categorical : inputs whose numbers are only labels
     failed_values : numbers that mark a failed run; by default they are recognized, and `()` takes all as results
+    robust : whether to leave out the values that look wrong; a warning names them
     """
     if source := study_among(table):
         loaded, runs = study_runs(source, outputs, inputs, categorical, declared(failed_values))
@@ -50,7 +52,11 @@ def fit_table(
         loaded = load_tables(table, wanted=wanted_columns(outputs, inputs, description))
         runs = training_runs(loaded, outputs, inputs, categorical, declared(failed_values), description)
     warn(loaded.report)
-    return fit_model(runs, effort, verbose=False)
+    from sbo.surrogate.outline import suspect_sentences
+
+    model = fit_model(runs, effort, robust, verbose=False)
+    warn([f"{sentence}; it was left out" for sentence in suspect_sentences(model)])
+    return model
 
 
 def study_among(sources: Tables) -> Path | None:
@@ -92,10 +98,12 @@ def study_runs(
     )
 
 
-def fit_model(runs: Runs, effort: float, verbose: bool) -> "DictionaryRegressor":
+def fit_model(runs: Runs, effort: float, robust: bool, verbose: bool) -> "DictionaryRegressor":
     from sbo.surrogate.of_runs import fit_runs
     from sbo.surrogate.regressor import DictionaryRegressor
 
-    model = fit_runs(runs, runs.description.output_names, template=DictionaryRegressor(effort, verbose=verbose))
+    model = fit_runs(
+        runs, runs.description.output_names, template=DictionaryRegressor(effort, verbose=verbose, robust=robust)
+    )
     model.units_ = runs.description.all_units
     return model

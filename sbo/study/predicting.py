@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sbo.surrogate.outline import as_rows, input_names, output_names
+from sbo.surrogate.outline import as_rows, input_names, output_names, predictions
 from sbo.tables.columns import matching_columns
 from sbo.tables.reader import TableLike, load_table
 from sbo.tables.runs import input_numbers, option_indices
@@ -38,9 +37,9 @@ def predict_rows(model: Any, table: Table, level: float) -> tuple[pd.DataFrame, 
         table.frame.index[~known], "not predicted", "an input is empty, or is a text that is new to the model"
     )
     # An empty table has the same columns as any other, so one made-up row stands in for it.
-    mean, std, beyond = _evaluate(model, codes[known] if known.any() else np.zeros((1, codes.shape[1])))
-    names = output_names(model, mean.shape[1])
-    added = prediction_columns(names, mean, std, level).assign(outside=beyond)[: known.sum()]
+    values, beyond = _evaluate(model, codes[known] if known.any() else np.zeros((1, codes.shape[1])), level)
+    names = output_names(model, values.shape[2])
+    added = prediction_columns(names, values).assign(outside=beyond)[: known.sum()]
     table.note_rows(table.frame.index[known][added["outside"]], "flagged", "outside the model's data; trust them less")
     added = added.set_axis(table.frame.index[known]).reindex(table.frame.index)
     added["outside"] = added["outside"].ne(False)
@@ -50,11 +49,10 @@ def predict_rows(model: Any, table: Table, level: float) -> tuple[pd.DataFrame, 
     return frame, table.report
 
 
-def prediction_columns(names: Sequence[str], mean: np.ndarray, std: np.ndarray | None, level: float) -> pd.DataFrame:
-    reach = NormalDist().inv_cdf((1 + level) / 2)
-    ends = {"": mean} if std is None else {"": mean, "_low": mean - reach * std, "_high": mean + reach * std}
-    labels = [f"predicted_{name}{end}" for name in names for end in ends]
-    return pd.DataFrame(np.stack(list(ends.values()), axis=2).reshape(len(mean), len(labels)), columns=labels)
+def prediction_columns(names: Sequence[str], values: np.ndarray) -> pd.DataFrame:
+    """`values` holds the predictions and, if there are any, the ends of their intervals: (1 or 3, n, outputs)."""
+    labels = [f"predicted_{name}{end}" for name in names for end in ("", "_low", "_high")[: len(values)]]
+    return pd.DataFrame(np.moveaxis(values, 0, 2).reshape(values.shape[1], len(labels)), columns=labels)
 
 
 def _codes(model: Any, table: Table) -> np.ndarray:
@@ -77,11 +75,10 @@ def _codes(model: Any, table: Table) -> np.ndarray:
     )
 
 
-def _evaluate(model: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-    """Return means and deviations, (n, outputs), and the flags. The two papers' regressors have no deviations."""
+def _evaluate(model: Any, codes: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the values for `prediction_columns`, and the flags. The two papers' regressors have no intervals."""
     X = as_rows(model, codes)
     if hasattr(model, "encoding_"):
-        mean, std = (values.reshape(len(codes), -1) for values in model.predict(X, return_std=True))
-        return mean, std, model.outside(X)
+        return predictions(model, X, level), model.outside(X)
     low, high = model.bounds_
-    return model.predict(X).reshape(len(codes), -1), None, ((codes < low) | (codes > high)).any(axis=1)
+    return predictions(model, X)[:1], ((codes < low) | (codes > high)).any(axis=1)

@@ -20,6 +20,7 @@ from sbo.study.predicting import prediction_columns
 from sbo.study.present import study_of
 from sbo.study.setup import Setup, load_setup
 from sbo.surrogate.of_runs import fit_runs, model_inputs
+from sbo.surrogate.outline import predictions
 from sbo.tables.reader import Tables
 from sbo.tables.runs import read_runs
 from sbo.tables.table import warn
@@ -73,15 +74,15 @@ def _predictions(runs: Runs, new: np.ndarray) -> pd.DataFrame:
     """95% intervals from the default model. With no more runs than variables, its guesses would mislead."""
     space, variables = runs.description.space, runs.description.derived_variables
     names = [name for name in runs.description.output_names if name not in variables]
-    mean, std = np.full((2, len(new), len(names)), np.nan)
+    values = np.full((3, len(new), len(names)), np.nan)
     if len(runs) > max(len(space.free), 2) and len(new):
         near = runs[np.argsort(squared_gaps(space, runs.X, new), kind="stable")[:PREDICTING_ROWS]]
         # As 0/1 columns, since a suggestion may have an option that no run has had.
         known, wanted = (model_inputs(space.variables, X, choices_as_text=False) for X in (near.X, new))
         whole = np.isfinite(near.outputs).all(axis=0)[[name not in variables for name in near.description.output_names]]
         model = fit_runs(near, list(compress(names, whole)), known)
-        mean[:, whole], std[:, whole] = model.predict(wanted, return_std=True)
-    return prediction_columns(names, mean, std, 0.95)
+        values[:, :, whole] = predictions(model, wanted)
+    return prediction_columns(names, values)
 
 
 def _progress(task: Task, runs: Runs) -> str:

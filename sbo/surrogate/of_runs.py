@@ -33,7 +33,15 @@ def fit_runs(runs: Runs, names: str | list[str], inputs: Any = None, template: A
     if description.failed_values is None and len(description.outputs) <= MOST_SEPARATE:
         rows[rows] = ~np.any([remote(y) for y in runs.outputs[rows][:, description.required].T], axis=0)
     model = clone(DictionaryRegressor() if template is None else template)
-    return model.fit(inputs[rows], Y[rows].to_numpy() if isinstance(names, str) else Y[rows])
+    model.fit(inputs[rows], Y[rows].to_numpy() if isinstance(names, str) else Y[rows])
+    if suspects := getattr(model, "suspects_", ()):
+        log = runs.log[rows]
+        places = [
+            (earlier and name) or f"run {id_}"
+            for id_, name, earlier in zip(runs.ids[rows], log["name"], log["earlier"], strict=True)
+        ]
+        model.suspects_ = tuple(replace(one, place=str(places[one.row])) for one in suspects)
+    return model
 
 
 def fit_responses(runs: Runs, inputs: Any, template: Any = None) -> dict[str, Any]:

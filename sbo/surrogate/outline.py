@@ -4,8 +4,8 @@ codes  rows of numbers, one column for each of the user's inputs, in which a cat
 """
 
 from copy import copy
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,24 +85,51 @@ def restricted(model: Any, outputs: np.ndarray) -> Any:
     part.curves_ = tuple(curve.only(outputs) for curve in model.curves_ if np.isin(curve.columns, outputs).any())
     part.output_names_ = tuple(model.output_names_[column] for column in outputs)
     part.cv_error_, part.cv_rmse_ = model.cv_error_[outputs], model.cv_rmse_[outputs]
+    part.cv_interval_ = error_ranges(model)[outputs]
+    kept = [one for one in model.suspects_ if one.output in outputs]
+    part.suspects_ = tuple(replace(one, output=int(np.searchsorted(outputs, one.output))) for one in kept)
     part.validation_ = Validation(rows.codes, rows.actual[:, outputs], rows.predicted[:, outputs])
     return part
 
 
-def errors_by_response(model: Any) -> list[tuple[str, np.ndarray, float, float]]:
-    """The name, columns, `cv_rmse_` and `cv_error_` of each single output and of each curve, in their order.
+class ResponseError(NamedTuple):
+    """Of a single output or a curve: its `cv_rmse_`, its `cv_error_`, and the ends of that one's range."""
 
-    A curve's error and its deviation are both root mean squares over its columns.
-    """
-    names, errors = model.output_names_, model.cv_rmse_
+    name: str
+    columns: np.ndarray
+    rmse: float
+    error: float
+    low: float
+    high: float
+
+
+def error_ranges(model: Any) -> np.ndarray:
+    """`cv_interval_`. A model from a file that has none gets no range."""
+    return getattr(model, "cv_interval_", np.column_stack([model.cv_error_] * 2))
+
+
+def errors_by_response(model: Any) -> list[ResponseError]:
+    """In the order of the outputs. A curve's error and its deviation are both root mean squares over its columns."""
+    names, shares = model.output_names_, np.column_stack([model.cv_error_, error_ranges(model)])
     found = [
-        (names[column], np.array([column]), float(errors[column]), float(model.cv_error_[column]))
+        ResponseError(names[column], np.array([column]), float(model.cv_rmse_[column]), *shares[column].tolist())
         for column in single_columns(model.curves_, len(names))
     ]
     for curve in model.curves_:
-        error = rms(errors[curve.columns])
-        found.append((curve.name, curve.columns, error, error / (rms(curve.deviation) or 1)))
-    return sorted(found, key=lambda response: response[1][0])
+        weighted = [rms(share * curve.deviation) / (rms(curve.deviation) or 1) for share in shares[curve.columns].T]
+        found.append(ResponseError(curve.name, curve.columns, rms(model.cv_rmse_[curve.columns]), *weighted))
+    return sorted(found, key=lambda response: response.columns[0])
+
+
+def suspect_sentences(model: Any) -> list[str]:
+    return [one.sentence(model.output_names_[one.output]) for one in getattr(model, "suspects_", ())]
+
+
+def predictions(model: Any, X: Any, level: float = 0.95) -> np.ndarray:
+    """The predictions, then the lower and upper ends of their intervals, (3, n, outputs). Some models have no width."""
+    mean = model.predict(X)
+    ends = model.predict_interval(X, level) if hasattr(model, "predict_interval") else (mean, mean)
+    return np.reshape([mean, *ends], (3, len(mean), -1))
 
 
 def as_rows(model: Any, codes: np.ndarray) -> Any:

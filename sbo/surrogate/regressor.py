@@ -204,7 +204,8 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         low, mean, high = np.moveaxis(self._for_outputs(X, ends), -1, 0)
         actual = self.validation_.actual
         positive, negative = (mean > 0) & (actual.min(axis=0) >= 0), (mean < 0) & (actual.max(axis=0) <= 0)
-        return np.where(positive, np.maximum(low, 0), low), np.where(negative, np.minimum(high, 0), high)
+        low[positive & (low < 0)], high[negative & (high > 0)] = 0, 0
+        return low, high
 
     def gradient(self, X: Any) -> np.ndarray:
         """Derivatives of the predictions in the user's units, (n, d) or (n, m, d); zero for categorical inputs."""

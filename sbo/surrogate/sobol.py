@@ -1,7 +1,7 @@
 """Sobol indices of a fitted model: the share of an output's variance that is due to each input.
 
 S  an index of the model, by Saltelli's estimators (scipy.stats.sobol_indices) on several scrambled Sobol sequences
-u  the share of the variance that the model misses: its cross-validated error, squared
+u  the share of the variance that the model misses: its cross-validated error times the top of that error's range
 n  the rows that this error was measured on
 
 The interval is a heuristic for the index of the true response, measured by benchmarks/sensitivity.py. The share u may
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sbo.surrogate.outline import Input, Outline, as_rows, input_names, is_own, output_names, restricted
+from sbo.surrogate.outline import Input, Outline, as_rows, error_ranges, input_names, is_own, output_names, restricted
 
 _SEQUENCES = 8
 # A long curve is taken so many outputs at a time, which bounds the memory.
@@ -124,7 +124,9 @@ def _with_interval(estimates: np.ndarray, model: Any) -> tuple[np.ndarray, np.nd
     variance = stats.t.ppf(0.975, _SEQUENCES - 1) ** 2 * estimates.var(axis=0, ddof=1) / _SEQUENCES
     missed = np.zeros((len(index), 1))
     if hasattr(model, "validation_"):
-        missed = np.minimum(np.nan_to_num(model.cv_error_, nan=1.0), 1)[:, None] ** 2
+        missed = (
+            np.minimum(np.nan_to_num(np.sqrt(model.cv_error_ * error_ranges(model)[:, 1]), nan=1.0), 1)[:, None] ** 2
+        )
         variance += 1.96**2 * 4 * missed * index * (1 - index) / max(len(model.validation_.actual), 1)
     known, margin = index * (1 - missed), np.sqrt(variance)
     return index, (known - margin).clip(0, 1), (known + missed + margin).clip(0, 1)

@@ -54,6 +54,7 @@ class Suspect:
     row       its place among the rows that were given, from 0
     codes     its inputs
     nearness  the distance within which it may yet be the tip of a peak, in ranges of the inputs
+    place     its run, or its file and line, where those are known
     """
 
     output: int
@@ -62,6 +63,11 @@ class Suspect:
     actual: float
     expected: float
     nearness: float
+    place: str = ""
+
+    def sentence(self, output: str) -> str:
+        place = self.place or f"row {self.row}"
+        return f"{place}: {output} is {self.actual:.6g}, where the other rows give {self.expected:.4g}"
 
     def doubt(self, codes: np.ndarray, widths: np.ndarray) -> np.ndarray:
         """The deviation that keeps the value within the intervals at its own design."""

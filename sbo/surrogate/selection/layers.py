@@ -41,7 +41,9 @@ def _standardized(view: View, X: np.ndarray) -> View:
 
 def _steps(n_rows: int, shrinkage: float, effort: float) -> int:
     """Noisy data, which need shrinkage, gain little from long training. Very long tables get some twenty passes."""
-    return max(100, int(effort * max(min(2500, (14 if shrinkage else 28) * n_rows**0.5), 700, n_rows / 16)))
+    return max(
+        100, int(effort * max(min(2500, (14 if shrinkage else 28) * n_rows**0.5), min(700, n_rows / 2), n_rows / 16))
+    )
 
 
 def _pilot(view: View, shrinkage: float, X: np.ndarray, y: np.ndarray, fold: Fold, steps: int) -> Pilot:

@@ -36,6 +36,8 @@ VIEW_ROWS, VIEW_TOLERANCE = 150, 0.3
 # Up to FEW_ROWS, every dictionary is tuned on all rows. A longer table screens them on some, tunes the best on more,
 # centres atoms on more still, and tries layers of ridge atoms in place of a single one.
 FEW_ROWS, SCREENING_ROWS, TUNING_ROWS, MOST_CENTRES = 400, 300, 800, 3500
+# Tuning costs rows³, so it takes at most this share of them, and the time of a fit grows evenly.
+TUNING_SHARE = 0.55
 # The rows that every candidate predicts without having seen them.
 SCORED_ROWS = 2000
 # Up to this many rows, times the effort, the second view is tried with every dictionary.
@@ -73,6 +75,8 @@ BODY_SHARE, FREEDOM = 1.5, 0.6
 
 # A family is given up when its first, cheap fit has this many times the error of the other.
 HOPELESS = 3.0
+# The same for a pilot of layers, by the number of rows.
+LAYER_HOPES = (FEW_ROWS, SCORED_ROWS, MOST_CENTRES), (0.9, 1.3, HOPELESS)
 # Layers trained in small batches do not get below this share of the deviation.
 FINER_THAN_LAYERS = 3e-4
 SHRINKAGES, LAYER_FOLDS, LAYER_POSTERIOR_ROWS = (0.3, 1.0, 3.0), 5, 5000

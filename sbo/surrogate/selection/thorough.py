@@ -112,14 +112,15 @@ class Thorough(Policy[Stacked]):
         if least > settings.FINER_THAN_LAYERS * y.std():
             pilot = best_pilot(views, observations, scored, effort, self.jobs)
             # Layers gain little on their pilot unless they have rows that centred atoms cannot take.
-            if pilot.error < (settings.HOPELESS if len(y) > scored else 1.5) * rms(
+            if pilot.error < np.interp(len(y), *settings.LAYER_HOPES) * rms(
                 (first.predicted - y[:scored])[pilot.scored]
             ):
                 layered = [layered_candidate(pilot, observations, scored, effort, self.jobs)]
         if layered and least > settings.HOPELESS * layered[0].error(observations):
             return layered
         centres = max(scored, int(settings.MOST_CENTRES * min(effort, 2) ** (1 / 3)))
-        return layered + extend(entrants, int(settings.TUNING_ROWS * min(effort, 2) ** 0.5), centres)
+        tuning_rows = min(settings.TUNING_ROWS, settings.TUNING_SHARE * len(y)) * min(effort, 2) ** 0.5
+        return layered + extend(entrants, int(tuning_rows), centres)
 
 
 def _input_warps(observations: Observations) -> list[InputWarp]:

@@ -135,6 +135,6 @@ def _cross_validated(entrant: Entrant, observations: Observations) -> Entrant:
     if isinstance(entrant.recipe, Ridges):
         candidate = replace(candidate, expansions=tuple(expansions), handicap=settings.FOLD_RIDGE_HANDICAP)
     elif isinstance(entrant.recipe, Envelope) or _has_few_designs(observations):
-        # Many rows of a few designs make the tuning sure of itself. The folds' disagreement shows what it does not know.
+        # Many rows of a few designs make the tuning sure of itself. The folds disagree on what it cannot know.
         candidate = replace(candidate, expansions=(*own.expansions, *expansions))
     return replace(entrant, candidate=candidate)
