@@ -1,4 +1,4 @@
-"""The CPU time of a proposal in 30 variables, with 200 and with 2,000 evaluations behind it."""
+"""The CPU time of a proposal in 30 variables, with 200 and with 2,000 evaluations behind it, and with many constraints."""
 
 import time
 
@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from problems.catalog import CASES
-from problems.formula import outputs
+from problems.formula import Formula, outputs
 from sbo.core.description import Description, Output
 from sbo.core.runs import Runs
 from sbo.core.space import Space, Variable
@@ -23,7 +23,7 @@ def closing_in(problem, rows: int) -> np.ndarray:
     F = outputs(problem, X)
     for size in np.geomspace(0.1, 0.005, rows - len(X)):
         step = size * (problem.xu - problem.xl) * rng.standard_normal((1, problem.n_var))
-        x = np.clip(X[F.argmin()] + step, problem.xl, problem.xu)
+        x = np.clip(X[(F[:, 0] + 1e3 * F[:, 1:].clip(0).sum(axis=1)).argmin()] + step, problem.xl, problem.xu)
         X, F = np.vstack([X, x]), np.vstack([F, outputs(problem, x)])
     return X
 
@@ -31,7 +31,8 @@ def closing_in(problem, rows: int) -> np.ndarray:
 def seconds_per_proposal(problem, rows: int) -> float:
     """The mean over consecutive proposals, since the search takes steps of several kinds in turn."""
     variables = (Variable(f"x{i}", lower=problem.xl[i], upper=problem.xu[i]) for i in range(problem.n_var))
-    description, X = Description(Space(tuple(variables)), (Output("f", "minimize"),)), closing_in(problem, rows)
+    limits = (Output(f"g{k}", upper=0) for k in range(problem.n_ieq_constr))
+    description, X = Description(Space(tuple(variables)), (Output("f", "minimize"), *limits)), closing_in(problem, rows)
     seconds = []
     for _ in range(1 + PROPOSALS):
         runs = Runs.from_outputs(description, X, outputs(problem, X))
@@ -41,8 +42,20 @@ def seconds_per_proposal(problem, rows: int) -> float:
     return float(np.mean(seconds[1:]))  # the first may import libraries
 
 
+def sizing(d: int, m: int) -> Formula:
+    """A mass, and m smooth limits that each rest on a third of the sizes."""
+    random = np.random.default_rng(0)
+    shares = random.random((d, m)) * (random.random((d, m)) < 0.3) + 0.01
+
+    def respond(x: np.ndarray) -> np.ndarray:
+        return np.r_[np.sum(x**1.2), (1 / x @ shares / shares.sum(axis=0) + 0.1 * np.sin(x @ shares)) / 1.2 - 1]
+
+    return Formula(respond, [(0.2, 2)] * d, n_ieq_constr=m)
+
+
 if __name__ == "__main__":
     with threadpool_limits(1):
         for name in ("powers30", "ackley30"):
             short, long = (seconds_per_proposal(CASES[name].make(), rows) for rows in (200, 2000))
             print(f"{name}: {short:.3f} s after 200, {long:.3f} s after 2,000; ratio {long / short:.2f}")
+        print(f"50 variables, 100 constraints: {seconds_per_proposal(sizing(50, 100), 150):.2f} s after 150")

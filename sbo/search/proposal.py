@@ -22,7 +22,6 @@ STRATEGIES = {
     Step.NOISE_TEST: noise_test.propose,
     Step.FRONT: front.propose,
     Step.EXACT: exact.propose,
-    Step.CHALLENGE: survey.challenge,
     Step.SWITCH: switch.propose,
     Step.DESCENT: descent.propose,
     Step.RIVAL: rival.propose,

@@ -16,7 +16,6 @@ class Step(Enum):
     NOISE_TEST = auto()
     FRONT = auto()
     EXACT = auto()
-    CHALLENGE = auto()
     SWITCH = auto()
     DESCENT = auto()
     RIVAL = auto()
@@ -49,15 +48,10 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
 def towards_optimum(turn: int, progress: float, noisy: bool, opens_batch: bool) -> list[Step]:
     """Descend while that gains, and rarely after. Survey now and then once it has stalled, but not first in a batch."""
     stalled = progress <= settings.STALLED
-    surveys = stalled and turn % settings.SURVEY_PERIOD == settings.SURVEY_PHASE and not opens_batch
     period = settings.STALLED_PERIOD if progress > settings.FINISHED else settings.FINISHED_PERIOD
-    descends = not stalled or noisy or turn % period == settings.DESCENT_PHASE
+    due = turn % period == settings.DESCENT_PHASE
+    period = settings.NOISY_SURVEY_PERIOD if noisy else settings.SURVEY_PERIOD
+    surveys = stalled and turn % period == settings.SURVEY_PHASE and not (due or opens_batch)
+    descends = due or noisy or not stalled
     switches = turn % settings.SWITCH_PERIOD == 0
-    return [
-        *[Step.CHALLENGE] * (turn % settings.CP == 1 and turn > settings.CN),
-        *[Step.SURVEY] * surveys,
-        *[Step.SWITCH] * switches,
-        *[Step.DESCENT] * descends,
-        Step.RIVAL,
-        Step.SURVEY,
-    ]
+    return [*[Step.SURVEY] * surveys, *[Step.SWITCH] * switches, *[Step.DESCENT] * descends, Step.RIVAL, Step.SURVEY]

@@ -41,7 +41,7 @@ INITIAL_SPREAD, INITIAL_JITTER = 0.145, 0.1
 LEAST_RESULTS = 3
 # Progress, as `Ranking.progress` measures it, below which a basin is stalled and finished.
 STALLED, FINISHED = 1e-3, 1e-7
-# Every so many turns: a survey and a descent once the basin has stalled, and a descent once it is finished.
+# Every so many turns: a descent once the basin has stalled, and a descent once it is finished.
 SURVEY_PERIOD, STALLED_PERIOD, FINISHED_PERIOD = 5, 3, 12
 # Every so many turns, another option of a choice competes with the descent.
 SWITCH_PERIOD = 2
@@ -83,7 +83,9 @@ NOISY_RADIUS, NOISY_ROWS = 0.15, 150
 FRONT_ROWS = 100
 # A survey's radius is one of SURVEY_SCALES steps from SURVEY_GROWTH trust radii, or LEAST_SURVEY_RADIUS, up to 1.
 SURVEY_SCALES, SURVEY_GROWTH, LEAST_SURVEY_RADIUS = 4, 3, 0.03
-# Its models see at least SURVEY_ROWS runs, one from each of SURVEY_CELLS cells along its radius.
+# This share of the surveys take in the whole space at once.
+GLOBAL_SHARE = 0.6
+# A survey's models see at least SURVEY_ROWS runs, one from each of SURVEY_CELLS cells along its radius.
 SURVEY_ROWS, SURVEY_CELLS = 80, 5
 # Its design keeps this share of the radius from every run, or it would only polish the best one.
 SURVEY_SPACING = 0.1
@@ -202,4 +204,3 @@ COMPOSITE_POLISH, LONG_POLISH, CUT_POLISH = (30, 1e-12), (12, 1e-10), (10, 1e-8)
 CLIMB, FIRST_CLIMB = (30, 1e-3), 0.2
 # A constraint whose doubt is below this share of its slope is met exactly.
 EXACT_SHARE = 1e-3
-CP, CN, COPT, CSPACE = 1, 12, 0.0, 0.15

@@ -35,11 +35,11 @@ def fit_runs(runs: Runs, names: str | list[str], inputs: Any = None, template: A
     model = clone(DictionaryRegressor() if template is None else template)
     model.fit(inputs[rows], Y[rows].to_numpy() if isinstance(names, str) else Y[rows])
     if suspects := getattr(model, "suspects_", ()):
+        # A row of a table has a place in its file, and no time.
         log = runs.log[rows]
-        places = [
-            (earlier and name) or f"run {id_}"
-            for id_, name, earlier in zip(runs.ids[rows], log["name"], log["earlier"], strict=True)
-        ]
+        places = np.where(
+            np.isnan(log["started"]) & (log["name"] != ""), log["name"], [f"run {k}" for k in runs.ids[rows]]
+        )
         model.suspects_ = tuple(replace(one, place=str(places[one.row])) for one in suspects)
     return model
 

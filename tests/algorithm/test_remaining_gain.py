@@ -18,7 +18,6 @@ from tests.search.made_up import runs_of
 
 def gain_of(Y, n_obj=1, best=None):
     runs = runs_of(Space((Variable("x"),)), np.linspace(0, 1, len(Y))[:, None], Y, n_obj)
-    runs.log["earlier"] = False
     return remaining_gain(runs, np.arange(len(Y)) == np.nanargmin(runs.F[:, 0]) if best is None else best)
 
 

@@ -112,6 +112,7 @@ def test_the_tags_and_their_fields_are_those_of_the_format():
         "shared expansion": "inputs weights posterior scatter",
         "encoding": "names categories low high",
         "validation": "codes actual predicted",
+        "suspect": "output row codes actual expected nearness place",
         "seen": "hashes tuned",
     }
     assert set(get_args(Atoms)) <= set(TAGS.values())

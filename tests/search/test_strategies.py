@@ -115,7 +115,7 @@ def test_the_trust_radius_shrinks_with_each_miss_to_a_floor():
     assert trust_radius(0.9, 0) == 0.5
 
 
-@pytest.mark.parametrize(("progress", "descents", "surveys"), [(1, 60, 0), (0.1, 60, 0), (1e-5, 20, 12), (0, 5, 12)])
+@pytest.mark.parametrize(("progress", "descents", "surveys"), [(1, 60, 0), (0.1, 60, 0), (1e-5, 20, 20), (0, 5, 30)])
 def test_descents_thin_out_as_progress_slows(progress, descents, surveys):
     turns = [towards_optimum(turn, progress, noisy=False, opens_batch=False) for turn in range(60)]
     assert sum(Step.DESCENT in tried for tried in turns) == descents

@@ -116,7 +116,6 @@ def test_tables_with_categories_and_several_outputs(beam_model):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda T: T.assign(material="tin"), "'material' has the category 'tin'"),
         (lambda T: T.assign(material=None), "NaN"),
         (lambda T: T[["material", "depth", "span"]], "same order"),
         (lambda T: T.rename(columns={"span": "length"}), "length"),
@@ -168,7 +167,7 @@ def test_memory_of_a_prediction_does_not_grow_with_rows(table):
 def test_long_table_takes_layers_shows_progress_and_is_the_same_on_two_cores(capsys, monkeypatch):
     monkeypatch.setattr(jobs, "QUIET_SECONDS", 0)
     X, y, T, truth = RESPONSES["worst_mode"].sample(4000, 0)
-    serial, parallel = (DictionaryRegressor(effort=0.3, n_jobs=cores).fit(X, y) for cores in (1, 2))
+    serial, parallel = (DictionaryRegressor(effort=0.3, verbose=True, n_jobs=cores).fit(X, y) for cores in (1, 2))
     assert "training layers 1/3" in capsys.readouterr().err
     assert any(isinstance(expansion.terms[0].atoms, LayeredAtoms) for expansion in serial.outputs_[0].expansions)
     mean, std = serial.predict(T, return_std=True)

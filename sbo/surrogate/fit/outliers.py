@@ -27,6 +27,8 @@ MOST_WRONG_ROWS, BLOCK_ROWS = 100, 2000
 HANDICAP, HANDICAP_PER_ROW = 10.0, 0.15
 # A peak shows among so many nearest rows, by a share of its height; or in a row that is nearer than they, by a factor.
 NEIGHBOURS, FLANK_SHARE, TWIN_NEARNESS = 3, 0.01, 0.75
+# The atoms may have bent to follow such a flank. Then it is still missed by this many times the median.
+FLANK_MISSES = 12.0
 
 
 def wrong_rows(
@@ -77,7 +79,8 @@ def stand_alone(model: Expansion, X: np.ndarray, y: np.ndarray, fitted: np.ndarr
     twins = np.where(np.eye(len(far)), np.inf, distances[:, far]).min(axis=1)
     distances[:, far] = np.inf
     nearest = np.argpartition(distances, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
-    flanks = (np.abs(surprises[nearest]) > SUPPORTING) & (misses[nearest] > FLANK_SHARE * misses[far, None])
+    stands_out = (np.abs(surprises) > SUPPORTING) | (misses > FLANK_MISSES * np.median(misses[fitted]))
+    flanks = stands_out[nearest] & (misses[nearest] > FLANK_SHARE * misses[far, None])
     borne_out = flanks.any(axis=1) | (twins < TWIN_NEARNESS * distances.min(axis=1))
     return np.isin(np.arange(len(y)), far[~borne_out])
 
