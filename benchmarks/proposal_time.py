@@ -1,4 +1,4 @@
-"""The CPU time of a proposal in 30 variables, with 200 and with 2,000 evaluations behind it, and with many constraints."""
+"""The CPU time of a proposal in 30 variables after 200 and 2,000 evaluations, and with many constraints."""
 
 import time
 

@@ -41,8 +41,8 @@ INITIAL_SPREAD, INITIAL_JITTER = 0.145, 0.1
 LEAST_RESULTS = 3
 # Progress, as `Ranking.progress` measures it, below which a basin is stalled and finished.
 STALLED, FINISHED = 1e-3, 1e-7
-# Every so many turns: a descent once the basin has stalled, and a descent once it is finished.
-SURVEY_PERIOD, STALLED_PERIOD, FINISHED_PERIOD = 5, 3, 12
+# Every so many turns: a descent in a stalled basin and in a finished one; a survey then, and the same under noise.
+STALLED_PERIOD, FINISHED_PERIOD, SURVEY_PERIOD, NOISY_SURVEY_PERIOD = 3, 12, 2, 5
 # Every so many turns, another option of a choice competes with the descent.
 SWITCH_PERIOD = 2
 # Its optimism, over d / the number of its runs.

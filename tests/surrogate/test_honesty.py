@@ -81,7 +81,8 @@ def test_a_wrong_row_is_left_out_and_named_unless_all_are_to_be_kept(tmp_path):
     model = sbo.load(tmp_path / "runs.sbo")
     assert (clean.suspects_, [suspect.row for suspect in model.suspects_]) == ((), [17])
     error, least = (
-        np.std(own - sag(NEW)) for own in (model.predict(pd.DataFrame(NEW, columns=list("abcd"))), clean.predict(NEW))
+        np.std(own.ravel() - sag(NEW))
+        for own in (model.predict(pd.DataFrame(NEW, columns=list("abcd"))), clean.predict(NEW))
     )
     assert error < 2 * least
     assert model.predict_interval(table.iloc[[17], :4])[1] >= table.sag[17]

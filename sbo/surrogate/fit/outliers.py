@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.fit.recipe import Fit
 from sbo.surrogate.fit.update import left_out
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior
@@ -27,7 +28,7 @@ MOST_WRONG_ROWS, BLOCK_ROWS = 100, 2000
 HANDICAP, HANDICAP_PER_ROW = 10.0, 0.15
 # A peak shows among so many nearest rows, by a share of its height; or in a row that is nearer than they, by a factor.
 NEIGHBOURS, FLANK_SHARE, TWIN_NEARNESS = 3, 0.01, 0.75
-# The atoms may have bent to follow such a flank. Then it is still missed by this many times the median.
+# Such a flank stands out by SUPPORTING, or by this many times the median miss.
 FLANK_MISSES = 12.0
 
 
@@ -76,13 +77,23 @@ def stand_alone(model: Expansion, X: np.ndarray, y: np.ndarray, fitted: np.ndarr
     if not 0 < len(far) <= min(np.ceil(MOST_WRONG * len(y)), MOST_WRONG_ROWS):
         return np.zeros(len(y), bool)
     distances = cdist(Z[far], Z)
-    twins = np.where(np.eye(len(far)), np.inf, distances[:, far]).min(axis=1)
-    distances[:, far] = np.inf
-    nearest = np.argpartition(distances, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
-    stands_out = (np.abs(surprises) > SUPPORTING) | (misses > FLANK_MISSES * np.median(misses[fitted]))
-    flanks = stands_out[nearest] & (misses[nearest] > FLANK_SHARE * misses[far, None])
-    borne_out = flanks.any(axis=1) | (twins < TWIN_NEARNESS * distances.min(axis=1))
-    return np.isin(np.arange(len(y)), far[~borne_out])
+    doubted = ~fitted & (np.abs(surprises) > SUPPORTING)
+    twins = np.where(doubted & (np.arange(len(y)) != far[:, None]), distances, np.inf).min(axis=1)
+    distances, usual = distances[:, fitted], np.median(misses[fitted])
+
+    def has_flank(row: int, nearest: np.ndarray) -> bool:
+        """The nearest rows are left out together, since the atoms may have bent to follow them."""
+        groups = Groups.of(np.where(np.isin(places := np.arange(fitted.sum()), nearest), -1, places))
+        predicted, deviations = left_out(model, X[fitted], y[fitted], slice(None), groups)
+        rises = ((y[fitted] - predicted) * np.sign(surprises[row]))[nearest]
+        plain = np.minimum(SUPPORTING * _typical(model) * deviations[nearest], FLANK_MISSES * usual)
+        return bool((rises > np.maximum(plain, FLANK_SHARE * misses[row])).any())
+
+    borne_out = [
+        twin < TWIN_NEARNESS * np.sort(apart)[1] or has_flank(row, np.argsort(apart)[:NEIGHBOURS])
+        for row, twin, apart in zip(far, twins, distances, strict=True)
+    ]
+    return np.isin(np.arange(len(y)), far[~np.array(borne_out)])
 
 
 def _scores(model: Expansion) -> np.ndarray:
