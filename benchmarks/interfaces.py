@@ -27,7 +27,7 @@ def sample(rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 def fit(rows: int, folder: Path) -> Job:
     X, F = sample(rows)
-    return lambda: DictionaryRegressor(verbose=False).fit(X, F[:, 0])
+    return lambda: DictionaryRegressor().fit(X, F[:, 0])
 
 
 def predict(rows: int, folder: Path) -> Job:

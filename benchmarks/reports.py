@@ -40,7 +40,7 @@ def prepare(folder: Path, rows: int, effort: float) -> None:
     write_inputs(folder, rows)
     runs = pd.read_csv(folder / "runs.csv")
     write_store(folder, runs)
-    model = sbo.DictionaryRegressor(effort, verbose=False, n_jobs=1).fit(runs[VARIABLES], runs.drop(columns=VARIABLES))
+    model = sbo.DictionaryRegressor(effort, n_jobs=1).fit(runs[VARIABLES], runs.drop(columns=VARIABLES))
     sbo.save(model, folder / "runs.sbo")
 
 

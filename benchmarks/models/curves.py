@@ -53,7 +53,7 @@ def timed(work: Callable[..., Any], *arguments: Any) -> float:
 
 def measure(X: np.ndarray, Y: np.ndarray, T: np.ndarray, truth: np.ndarray, compared: Any) -> str:
     """Errors are over the `compared` columns, and the cover over all."""
-    model = sbo.DictionaryRegressor(verbose=False, n_jobs=1)
+    model = sbo.DictionaryRegressor(n_jobs=1)
     seconds = {"fit": timed(model.fit, X, Y), "predict": timed(model.predict, T, True)}
     with tempfile.TemporaryDirectory() as folder:
         for write, ending in ((sbo.save, "sbo"), (sbo.export, "c"), (sbo.export, "onnx")):

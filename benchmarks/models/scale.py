@@ -25,7 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[16_000, 65_000, 130_000], help="in rising order")
     options = parser.parse_args()
-    model = DictionaryRegressor(verbose=False, n_jobs=1)
+    model = DictionaryRegressor(n_jobs=1)
     for rows in options.rows:
         error, seconds = timed_fit(model, *sample(rows, 1), *sample(2000, 2))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

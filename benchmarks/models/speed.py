@@ -27,7 +27,7 @@ def main() -> None:
         split[0], split[2] = split[0].to_numpy(float), split[2].to_numpy(float)
         report(case, "network", network(len(split[1])), split)
         for effort in options.efforts:
-            report(case, f"effort {effort:g}", DictionaryRegressor(effort, verbose=False, n_jobs=1), split)
+            report(case, f"effort {effort:g}", DictionaryRegressor(effort, n_jobs=1), split)
     for case in () if options.data else ("branin", "hartmann3", "circuit"):
         split = RESPONSES[case].sample(300, 7)
         report(case, "kriging", Kriging(), split)

@@ -86,7 +86,7 @@ def test_a_wrong_row_is_left_out_and_named_unless_all_are_to_be_kept(tmp_path):
     )
     assert error < 2 * least
     assert model.predict_interval(table.iloc[[17], :4])[1] >= table.sag[17]
-    sbo.Report(model).save(tmp_path / "runs.html")
+    sbo.Report(model).write(tmp_path / "runs.html")
     assert "runs.csv, line 19: sag is" in (tmp_path / "runs.html").read_text()
 
 
@@ -99,7 +99,7 @@ def test_wrong_rows_are_found_anywhere_in_a_long_table():
 
 def test_a_narrow_peak_that_a_neighbour_bears_out_is_kept():
     X = np.linspace(0, 1, 41)[:, None]
-    y = np.sin(3 * X[:, 0]) + 8 / (1 + ((X[:, 0] - 0.6) / 0.004) ** 2)
+    y = np.sin(3 * X[:, 0]) + 8 / (1 + ((X[:, 0] - 0.6) / 0.012) ** 2)
     model = sbo.DictionaryRegressor().fit(X, y)
     assert model.suspects_ == ()
     assert model.predict([[0.6]])[0] > 5

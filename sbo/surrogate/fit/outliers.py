@@ -77,9 +77,10 @@ def stand_alone(model: Expansion, X: np.ndarray, y: np.ndarray, fitted: np.ndarr
     if not 0 < len(far) <= min(np.ceil(MOST_WRONG * len(y)), MOST_WRONG_ROWS):
         return np.zeros(len(y), bool)
     distances = cdist(Z[far], Z)
-    doubted = ~fitted & (np.abs(surprises) > SUPPORTING)
-    twins = np.where(doubted & (np.arange(len(y)) != far[:, None]), distances, np.inf).min(axis=1)
-    distances, usual = distances[:, fitted], np.median(misses[fitted])
+    doubted = ~fitted & (np.abs(surprises) > SUPPORTING) & (misses > FLANK_SHARE * misses[far, None])
+    twins = np.where(doubted & (distances > 0), distances, np.inf).min(axis=1)
+    has_twin = twins < TWIN_NEARNESS * np.partition(np.where(doubted, np.inf, distances), 1, axis=1)[:, 1]
+    usual = np.median(misses[fitted])
 
     def has_flank(row: int, nearest: np.ndarray) -> bool:
         """The nearest rows are left out together, since the atoms may have bent to follow them."""
@@ -89,11 +90,8 @@ def stand_alone(model: Expansion, X: np.ndarray, y: np.ndarray, fitted: np.ndarr
         plain = np.minimum(SUPPORTING * _typical(model) * deviations[nearest], FLANK_MISSES * usual)
         return bool((rises > np.maximum(plain, FLANK_SHARE * misses[row])).any())
 
-    borne_out = [
-        twin < TWIN_NEARNESS * np.sort(apart)[1] or has_flank(row, np.argsort(apart)[:NEIGHBOURS])
-        for row, twin, apart in zip(far, twins, distances, strict=True)
-    ]
-    return np.isin(np.arange(len(y)), far[~np.array(borne_out)])
+    nearest = np.argsort(distances[:, fitted], axis=1)[:, :NEIGHBOURS]
+    return np.isin(np.arange(len(y)), far[~(has_twin | list(map(has_flank, far, nearest)))])
 
 
 def _scores(model: Expansion) -> np.ndarray:
