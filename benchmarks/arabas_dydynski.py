@@ -47,7 +47,7 @@ def read_proben1(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def table_2_row(X: np.ndarray, Y: np.ndarray) -> dict[str, float]:
     """100 times the mean squared error on the second half of the rows, after a fit to the first."""
     half = (len(X) + 1) // 2
-    networks = [SigmoidRegressor(5, **METHODS["1"], random_state=seed) for seed in range(5)]
+    networks = [SigmoidRegressor(5, n_fits=1, **METHODS["1"], random_state=seed) for seed in range(5)]
     runs = {
         "default": [IncrementalRegressor()],
         "published": [IncrementalRegressor(guard=False)],

@@ -49,7 +49,7 @@ class Protocol:
 
     def model(self, size: int | None, options: dict, seed: int | None) -> SigmoidRegressor:
         """All methods stop as MATLAB's networks do, after six steps without a lower validation error."""
-        return SigmoidRegressor(size, **options, max_steps=self.max_steps, patience=6, random_state=seed)
+        return SigmoidRegressor(size, n_fits=1, **options, max_steps=self.max_steps, patience=6, random_state=seed)
 
 
 REDUCED = Protocol((3, 5), samples=3, starts=5, most_rows=640, max_steps=200, size_each_sample=False)
@@ -130,25 +130,25 @@ def print_table_1(folder: Path) -> None:
         models = {
             "linear": LinearRegression(),
             "quadratic": make_pipeline(StandardScaler(), PolynomialFeatures(2), LinearRegression()),
-            "method 1": SigmoidRegressor(**METHODS["1"]),
-            "method 6": SigmoidRegressor(),
+            "method 1": SigmoidRegressor(n_fits=1, **METHODS["1"]),
+            "method 6": SigmoidRegressor(n_fits=1),
+            "averaged": SigmoidRegressor(),
         }
-        for (label, model), theirs in zip(models.items(), published, strict=True):
+        for (label, model), theirs in zip(models.items(), (*published, published[-1]), strict=True):
             began = time.process_time()
             error = relative_error(model.fit(*train), *test)
             cost = f"{getattr(model, 'n_atoms_', 0)} atoms, {time.process_time() - began:.0f} s"
             print(f"{name:9} {label:10} {error:.3f}  paper {theirs:.3f}  {cost}", flush=True)
         if name == "concrete":
-            print_random_starts(models["method 6"].n_atoms_, train, test)
+            print_random_starts(models["method 6"].n_atoms_, models["averaged"].n_atoms_, train, test)
 
 
-def print_random_starts(size: int, train: tuple, test: tuple) -> None:
-    """How much of the distance to the paper's figure is the luck of one start."""
-    models = [SigmoidRegressor(size, random_state=seed).fit(*train) for seed in range(20)]
-    low, middle, high = np.quantile([relative_error(model, *test) for model in models], [0, 0.5, 1])
-    averaged = np.mean([model.predict(test[0]) for model in models], axis=0)
-    error = np.sqrt(np.mean((averaged - test[1]) ** 2) / np.var(test[1]))
-    print(f"  20 random starts: median {middle:.3f}, from {low:.3f} to {high:.3f}; their mean prediction {error:.3f}")
+def print_random_starts(single: int, averaged: int, train: tuple, test: tuple) -> None:
+    """How much of each figure is the luck of its starts, at the sizes that cross-validation chose."""
+    for label, size, count in (("method 6", single, 1), ("averaged", averaged, None)):
+        models = [SigmoidRegressor(size, n_fits=count, random_state=seed).fit(*train) for seed in range(20)]
+        low, middle, high = np.quantile([relative_error(model, *test) for model in models], [0, 0.5, 1])
+        print(f"  {label}, 20 seeds: median {middle:.3f}, from {low:.3f} to {high:.3f}", flush=True)
 
 
 def main() -> None:

@@ -54,7 +54,7 @@ class RandomSigmoids(SigmoidRegressor):
     """Eight sigmoids from a new random start at every fit: the loop seeds a regressor anew in each iteration."""
 
     def __init__(self, random_state: int | None = None) -> None:
-        super().__init__(8, max_steps=100, random_state=random_state)
+        super().__init__(8, n_fits=1, max_steps=100, random_state=random_state)
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ def main() -> None:
         model = DictionaryRegressor(warm_start=True)
         warm = [model.fit(X[:rows], y[:rows]).predict(T) for rows in (100, 101)]
         cold = [warm[0], DictionaryRegressor().fit(X, y).predict(T)]
-        random = [SigmoidRegressor(10, random_state=rows).fit(X[:rows], y[:rows]).predict(T) for rows in (100, 101)]
+        random = [SigmoidRegressor(10, n_fits=1, random_state=n).fit(X[:n], y[:n]).predict(T) for n in (100, 101)]
         moves = [np.sqrt(np.mean((after - before) ** 2)) / truth.std() for before, after in (warm, cold, random)]
         errors = [relative_error(after, truth) for _, after in (warm, cold, random)]
         ratios.append([moves[0] / moves[2], moves[1] / moves[2], errors[0] / errors[2], errors[0] / errors[1]])

@@ -71,7 +71,7 @@ def test_warm_start_is_ten_times_steadier_than_a_random_network():
     model = DictionaryRegressor(warm_start=True).fit(X[:100], y[:100])
     before, missed = model.predict(T), abs(model.predict(X[100:])[0] - y[100])
     model.fit(X, y)
-    networks = [SigmoidRegressor(n_atoms=10, random_state=rows).fit(X[:rows], y[:rows]) for rows in (100, 101)]
+    networks = [SigmoidRegressor(10, n_fits=1, random_state=rows).fit(X[:rows], y[:rows]) for rows in (100, 101)]
     assert 0 < np.std(model.predict(T) - before) < np.std(networks[0].predict(T) - networks[1].predict(T)) / 10
     assert error(model, T, truth) < error(networks[1], T, truth)
     assert abs(model.predict(X[100:])[0] - y[100]) < missed / 2

@@ -13,7 +13,9 @@ import sbo
 from sbo import IncrementalRegressor, SigmoidRegressor
 
 
-@pytest.fixture(params=[SigmoidRegressor(max_steps=15), IncrementalRegressor(3)], ids=["sigmoid", "incremental"])
+@pytest.fixture(
+    params=[SigmoidRegressor(n_fits=2, max_steps=15), IncrementalRegressor(3)], ids=["sigmoid", "incremental"]
+)
 def model(request):
     return clone(request.param)
 
@@ -23,7 +25,7 @@ def rows(count=80, seed=0):
     return X, np.tanh(2 * X[:, 0] - X[:, 1]) + 0.2 * X[:, 2] ** 2
 
 
-@pytest.mark.parametrize("estimator", [SigmoidRegressor(max_steps=3), IncrementalRegressor(1)], ids=repr)
+@pytest.mark.parametrize("estimator", [SigmoidRegressor(n_fits=2, max_steps=3), IncrementalRegressor(1)], ids=repr)
 def test_scikit_learn_checks(estimator):
     check_estimator(estimator, on_skip=None)
 
@@ -108,7 +110,8 @@ def test_model_files_and_sensitivities(model, tmp_path):
 
 @pytest.mark.parametrize(
     "option",
-    [{"split": "cart"}, {"n_atoms": 0}, {"n_atoms": 2.5}, {"n_atoms": 10**6}, {"patience": 0}, {"random_state": -1}],
+    [{"split": "cart"}, {"n_atoms": 2.5}, {"n_atoms": 10**6}, {"random_state": -1}]
+    + [{name: 0} for name in ("n_atoms", "n_fits", "patience")],
     ids=str,
 )
 def test_a_bad_option_is_named(option):

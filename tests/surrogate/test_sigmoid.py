@@ -20,17 +20,33 @@ def two_sigmoids(count, seed):
     list(product(["tree", "random"], ["sphere", "nguyen-widrow"], ["projection", "joint"])),
 )
 def test_every_combination_of_parts_recovers_a_sum_of_sigmoids(split, start, training):
-    model = SigmoidRegressor(4, split=split, start=start, training=training, max_steps=100).fit(*two_sigmoids(150, 0))
+    model = SigmoidRegressor(4, n_fits=1, split=split, start=start, training=training, max_steps=100)
+    model.fit(*two_sigmoids(150, 0))
     assert relative_error(model, *two_sigmoids(300, 1)) < 1e-3
 
 
 def test_each_switch_and_seed_changes_the_model_and_repeats():
     X, y = two_sigmoids(60, 0)
     options = [{}, {"split": "random"}, {"start": "nguyen-widrow"}, {"training": "joint"}, {"radius": "inputs"}]
-    options += [{"random_state": 0}, {"random_state": 1}]
+    options += [{"random_state": 0}, {"random_state": 1}, {"n_fits": 1}, {"n_fits": 2}]
     first, again = ([SigmoidRegressor(3, max_steps=2, **o).fit(X, y).predict(X)[0] for o in options] for _ in range(2))
     assert first == again
     assert len(set(first)) == len(options)
+
+
+def test_the_mean_of_fits_beats_the_published_single_one_on_noisy_rows():
+    X, y = FUNCTIONS["ishigami"].sample(200, 3, np.random.default_rng(0))
+    test = FUNCTIONS["ishigami"].sample(1000, 3, np.random.default_rng(1))
+    y = y + 0.2 * y.std() * np.random.default_rng(2).standard_normal(len(y))
+    single, mean = (SigmoidRegressor(12, n_fits=count, max_steps=50).fit(X, y) for count in (1, None))
+    assert relative_error(mean, *test) < 0.85 * relative_error(single, *test)
+    assert [len(model.expansions_[0].terms[0].weights) for model in (single, mean)] == [12, 120]
+
+
+def test_fits_that_are_stuck_do_not_spoil_an_exact_mean():
+    model = SigmoidRegressor(2, start="nguyen-widrow", training="joint", max_steps=20).fit(*two_sigmoids(150, 0))
+    assert len(model.expansions_[0].terms[0].weights) < 20
+    assert relative_error(model, *two_sigmoids(300, 1)) < 1e-6
 
 
 def test_outputs_share_one_dictionary():
@@ -42,7 +58,7 @@ def test_outputs_share_one_dictionary():
 def test_cross_validation_finds_the_size_and_the_noise():
     X, y = two_sigmoids(300, 0)
     y += 0.1 * y.std() * np.random.default_rng(1).standard_normal(300)
-    model = SigmoidRegressor().fit(X, y)
+    model = SigmoidRegressor(n_fits=2).fit(X, y)
     assert 2 <= model.n_atoms_ <= 8
     assert model.size_errors_[model.n_atoms_] == pytest.approx(0.1, rel=0.2)
 
