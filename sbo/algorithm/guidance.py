@@ -24,7 +24,8 @@ def guided_proposal(task: Task, runs: Runs, count: int) -> np.ndarray:
     """As `propose`, and like it a function of the task and the runs alone."""
     own = runs[runs.informative]
     size, guides = task.initial_size(runs.description.space), runs.guiding
-    if not guides.any() or len(own) >= size + OPENING_SURPLUS:
+    # A model is of the present solver alone.
+    if task.accuracy or not guides.any() or len(own) >= size + OPENING_SURPLUS:
         return propose(task, runs, count)
     # Of several earlier solvers the latest is the nearest, if it has made enough runs to go by.
     latest = guides & (runs.log["version"] == runs.log["version"][guides].max())

@@ -5,7 +5,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -114,9 +114,21 @@ class Loop:
             message="",
             remark="",
             resume=Study.resume,
+            model_error=None,
         )
         self._audit = Audit.of(ledger.runs)
         self.update_best()
+
+    @contextmanager
+    def opened(self, budget: float) -> Iterator[None]:
+        """Whatever ends the block, no solver is left running and no result is lost."""
+        try:
+            self.open(budget)
+            yield
+        except BaseException as error:
+            self.abandon(isinstance(error, KeyboardInterrupt))
+            raise
+        self.close()
 
     def close(self) -> None:
         """Stop running evaluations and release the store."""
@@ -219,8 +231,12 @@ class Loop:
         """Record why the run ended, and what came of it."""
         stop, message = conclusion(self.ledger.study, stop, self.budget, self._own_failures())
         with one_thread():
-            remark = f"{self._audit.remark(self.ledger.runs)} {noise_remark(self.task, self.ledger.study)}".strip()
+            remark = self.remark()
         self.ledger.note(stop=stop, message=f"{message} {remark}".strip(), remark=remark)
+
+    def remark(self) -> str:
+        """How far the result can be trusted."""
+        return f"{self._audit.remark(self.ledger.runs)} {noise_remark(self.task, self.ledger.study)}".strip()
 
     def _own_failures(self) -> np.ndarray:
         runs = self.ledger.runs

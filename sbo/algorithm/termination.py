@@ -5,7 +5,7 @@ from typing import Any
 from pymoo.core.termination import TerminateIfAny, Termination
 from pymoo.termination.max_eval import MaximumFunctionCallTermination
 
-from sbo.core.remaining import read_min_gain
+from sbo.core.remaining import read_amount
 from sbo.core.wording import blame
 
 
@@ -13,7 +13,7 @@ class SmallGain(Termination):
     def __init__(self, min_gain: str | float) -> None:
         super().__init__()
         with blame("min_gain"):
-            self.size, self.is_share = read_min_gain(min_gain)
+            self.size, self.is_share = read_amount(min_gain)
 
     def check(self, n_obj: int) -> None:
         if n_obj > 1 and not self.is_share:

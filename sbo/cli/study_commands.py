@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sbo.cli.aim_options import AimOption, MaxErrorOption, aim_of
 from sbo.cli.errors import Exit
 from sbo.cli.table_commands import Force
 from sbo.core.old_runs import OldRuns
@@ -42,6 +43,8 @@ def run(
     designs: Annotated[
         list[Path] | None, typer.Option(metavar="TABLE", help="Run this table's designs, and no others.")
     ] = None,
+    aim: AimOption = None,
+    max_error: MaxErrorOption = None,
     old_runs: OldRunsOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Evaluate one design and show what was read.")] = False,
     quiet: Quiet = False,
@@ -50,7 +53,7 @@ def run(
     """Run a study, or resume it.
 
     Exit codes: 0 a feasible result, 1 every evaluation failed or the run had to stop, 2 a mistake in the input,
-    3 nothing feasible, 130 interrupted.
+    3 nothing feasible or --max-error not reached, 130 interrupted.
     """
     from sbo.study.running import Launch
 
@@ -58,11 +61,12 @@ def run(
         raise ValueError("--dry-run tries one design of its own and stores nothing; give it without --designs")
     if dry_run:
         raise typer.Exit(_dry_run(path, as_json))
-    launch = Launch.of(path, budget, workers, old_runs, designs=designs or None)
+    launch = Launch.of(path, budget, workers, old_runs, designs=designs or None, aim=aim_of(aim, max_error))
     summary = follow(launch, quiet, as_json)
     if summary["state"] == "failed":
         raise typer.Exit(Exit.STOPPED)
-    if launch.setup.description.n_obj and not summary["feasible"]:
+    error = summary["model_error"]
+    if error["met"] is False if error else launch.setup.description.n_obj and not summary["feasible"]:
         raise typer.Exit(Exit.INFEASIBLE)
 
 

@@ -31,6 +31,7 @@ def summarize(study: Study) -> dict[str, Any]:
         "done": int((study.runs.succeeded & ~study.runs.earlier).sum()),
         **_counts(study),
         "remaining_gain": study.remaining_gain and asdict(study.remaining_gain),
+        "model_error": study.model_error,
         "seconds_left": seconds_left(study),
         "feasible": bool(study.best) and not broken(study.description, study.best[0]),
         "best": [
@@ -95,6 +96,10 @@ def headline(study: Study) -> str:
 
 
 def best_line(study: Study) -> str:
+    if study.model_error:
+        shares = {name: own["share"] for name, own in study.model_error["outputs"].items()}
+        worst = max(shares, key=shares.__getitem__, default="")
+        return worst and f"model error at most about {100 * shares[worst]:.3g}%, in {worst}"
     best = study.best
     if not best:
         return "no result yet" * bool(study.description.n_obj)

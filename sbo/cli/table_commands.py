@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sbo.cli.aim_options import AimOption, MaxErrorOption, aim_of
+
 if TYPE_CHECKING:
     from sbo.tables.table import Table
 
@@ -65,6 +67,8 @@ def suggest(
         typer.Argument(metavar="[TABLE]...", help="The runs so far; those in the study's store if absent."),
     ] = None,
     count: Annotated[int, typer.Option("--count", "-n", help="How many designs to suggest.")] = 1,
+    aim: AimOption = None,
+    max_error: MaxErrorOption = None,
     output: Output = None,
     failed_value: FailedValue = None,
     sheet: Sheet = None,
@@ -82,7 +86,7 @@ def suggest(
     from sbo.study.suggesting import plan_next
     from sbo.tables.writer import check_table_output, write_table
 
-    setup = load_setup(study)
+    setup = load_setup(study, aim=aim_of(aim, max_error))
     check_table_output(output, [setup.path, *(tables or [])])
     check_plan_output(None if force else output, setup.space.names)
     wanted = [*setup.space.names, *setup.description.tabulated.output_names]

@@ -82,13 +82,13 @@ def _missing_volume(F: np.ndarray, front: np.ndarray) -> float:
     return max(1 - earlier / now, 0.0)
 
 
-def read_min_gain(text: str | float) -> tuple[float, bool]:
-    """The size, and whether it is a share: "1%" is one, and a number is in the objective's units."""
+def read_amount(text: str | float, of: str = "the objective") -> tuple[float, bool]:
+    """The size, and whether it is a share: "1%" is one, and a number is in the units `of` something."""
     is_share = isinstance(text, str) and text.strip().endswith("%")
     try:
         size = float(str(text).strip().removesuffix("%"))
     except ValueError:
         size = np.nan
     if not 0 < size < np.inf:
-        raise ValueError(f'must be a share such as "1%", or a positive amount of the objective, not {text!r}')
+        raise ValueError(f'must be a share such as "1%", or a positive amount of {of}, not {text!r}')
     return size / 100 if is_share else size, is_share

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from sbo.core.remaining import read_min_gain
+from sbo.core.remaining import read_amount
 from sbo.core.space import Variable
 from sbo.core.wording import blame
 
@@ -321,6 +321,9 @@ class StudyFile(ProblemTables):
     name: str | None = None
     budget: int | None = Field(None, ge=1)
     min_gain: str | float | None = None
+    aim: Literal["optimum", "model"] | None = None
+    max_error: Any = None
+    model_outputs: list[str] = Field(default_factory=list)
     workers: int | None = Field(None, ge=1)
     seed: int = Field(1, ge=0)
     initial: int | None = Field(None, ge=1)
@@ -334,7 +337,7 @@ class StudyFile(ProblemTables):
         """Refuse keys that do not go together."""
         if self.min_gain is not None:
             with blame("min_gain"):
-                read_min_gain(self.min_gain)
+                read_amount(self.min_gain)
         if self.python and self.solver:
             raise ValueError("has both [python] and [solver]; keep one")
         if self.initial and self.start_from:

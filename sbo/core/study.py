@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 
@@ -18,6 +18,21 @@ if TYPE_CHECKING:
 Stop = Literal["", "budget", "termination", "exhausted", "failing", "interrupted", "listed"]
 
 
+class OutputError(TypedDict):
+    """In the output's units, and over its standard deviation."""
+
+    rmse: float
+    share: float
+
+
+class ModelError(TypedDict):
+    """That of a model of so many `results`. `met` is None without a limit, and `outputs` is empty until it is known."""
+
+    results: int
+    met: bool | None
+    outputs: dict[str, OutputError]
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """The runs so far, with the state of the search.
@@ -27,6 +42,7 @@ class Study:
     running   whether a process is driving the study now
     stop      why the last run ended; empty if it goes on or was killed
     remark    the part of the message that says how far the result can be trusted
+    model_error  the latest estimate, if the last run's aim was a model
     resume    the command that goes on with an interrupted run
     folder    holds the runs' folders, if they have any
     notes     what a reader should know of changes that the runs have not followed
@@ -45,6 +61,7 @@ class Study:
     resume: str = "sbo run"
     folder: Path | None = None
     notes: tuple[str, ...] = ()
+    model_error: ModelError | None = None
 
     @property
     def description(self) -> Description:
@@ -73,7 +90,7 @@ class Study:
 
     @cached_property
     def remaining_gain(self) -> RemainingGain | None:
-        return None if self.stop == "exhausted" else remaining_gain(self.runs, self.is_best)
+        return None if self.stop == "exhausted" or self.model_error else remaining_gain(self.runs, self.is_best)
 
     @property
     def outlook(self) -> str:

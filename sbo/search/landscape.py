@@ -45,7 +45,7 @@ class Landscape:
         self.admissible = admitted(self.space, task.cheap, runs.X, TYPED_TOLERANCE)
         self._varied = fixed & (runs.X[runs.succeeded & ~self.relevant] != self.space.lower).any(axis=0)
         self.usable = runs.succeeded.copy()
-        if self.usable.any():
+        if self.usable.any() and runs.description.n_obj:
             self.usable[self.usable] = ~self._needless_cliffs(self.usable)
 
     def _needless_cliffs(self, rows: np.ndarray) -> np.ndarray:

@@ -12,13 +12,27 @@ from sbo.core.runs import Runs
 from sbo.core.threads import one_thread
 from sbo.search.schedule import Step, steps
 from sbo.search.situation import Situation, Turn
-from sbo.search.strategies import descent, exact, front, gap, initial, noise_test, retry, rival, start, survey, switch
+from sbo.search.strategies import (
+    accuracy,
+    descent,
+    exact,
+    front,
+    gap,
+    initial,
+    noise_test,
+    retry,
+    rival,
+    start,
+    survey,
+    switch,
+)
 from sbo.search.task import Task, check_size
 
 STRATEGIES = {
     Step.RETRY: retry.propose,
     Step.START: start.propose,
     Step.INITIAL: initial.propose,
+    Step.ACCURACY: accuracy.propose,
     Step.NOISE_TEST: noise_test.propose,
     Step.FRONT: front.propose,
     Step.EXACT: exact.propose,

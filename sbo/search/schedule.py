@@ -13,6 +13,7 @@ class Step(Enum):
     RETRY = auto()
     START = auto()
     INITIAL = auto()
+    ACCURACY = auto()
     NOISE_TEST = auto()
     FRONT = auto()
     EXACT = auto()
@@ -27,6 +28,9 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
     landscape = situation.landscape
     yield Step.RETRY
     yield Step.START
+    if situation.task.accuracy:
+        yield from (Step.INITIAL if situation.is_starting(turn) else Step.ACCURACY, Step.GAP)
+        return
     few = (landscape.usable & ~landscape.repeats).sum() < settings.LEAST_RESULTS
     waiting = few and not landscape.broken.any()
     if waiting or situation.is_starting(turn):

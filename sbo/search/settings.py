@@ -202,3 +202,28 @@ COMPOSITE_POLISH, LONG_POLISH, CUT_POLISH = (30, 1e-12), (12, 1e-10), (10, 1e-8)
 CLIMB, FIRST_CLIMB = (30, 1e-3), 0.2
 # A constraint whose doubt is below this share of its slope is met exactly.
 EXACT_SHARE = 1e-3
+
+# ---- Runs for a model
+
+# The first Latin hypercube has so many runs for each variable, and two more, up to a limit.
+MODEL_INITIAL_PER_VARIABLE, MOST_MODEL_INITIAL = 3, 20
+# With fewer results, or more, runs only fill gaps. A choice costs the square of their number.
+LEAST_MODELLED, MOST_MODELLED = 4, 1500
+# The designs that stand for the domain, and those of them over which one output's gain is summed.
+DOMAIN_DESIGNS, DOUBT_SAMPLE = 2048, 400
+# The rows that atoms are tuned on, the gain in evidence at which that stops, and the rows that tell where runs fail.
+DOUBT_TUNED_ROWS, DOUBT_TOLERANCE, MOST_CLASSIFIED = 300, 0.2, 500
+# A share of the prior variance, below which the rest is rounding.
+LEAST_DOUBT = 1e-12
+# Of more outputs, each proposal serves so many, drawn at random.
+MOST_DOUBTS = 12
+# An output counts for half at this share of its max_error or, without one, of its spread.
+AMPLE_SHARE_OF_LIMIT, AMPLE_ERROR = 0.5, 0.003
+# A gain counts by this power of the chance of a result, since doubt is greatest just where runs fail.
+FAILURE_AVERSION = 3
+DOUBT_BROOD, DOUBT_PARENTS, DOUBT_GENERATIONS = 30, 6, 4
+DOUBT_JITTER, MUTATION, MUTATED_SHARE = 0.05, 0.3, 0.2
+# An estimate of the error needs so many more results than variables, and is multiplied by this margin.
+ESTIMATE_SURPLUS, ERROR_MARGIN = 12, 1.25
+# This share of the results must confirm an estimate that meets its limit. A run's checks lie as far apart.
+CONFIRMING_SHARE = 0.85

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sbo.core.accuracy import Accuracy
 from sbo.core.cheap import CheapConstraints
 from sbo.core.space import Space
 from sbo.search import settings
@@ -18,6 +19,7 @@ class Task:
     initial    the size of the initial design, or None for the default
     surrogate  a scikit-learn regressor, or None for the dictionary
     inner      a pymoo algorithm, or None for the default
+    accuracy   what is asked of a model, if that is the aim in place of an optimum
     """
 
     seed: int = 0
@@ -25,17 +27,16 @@ class Task:
     initial: int | None = None
     surrogate: Any = None
     inner: Any = None
+    accuracy: Accuracy | None = None
 
     def initial_size(self, space: Space) -> int:
         if self.initial is not None:
             return self.initial
         options = [len(space.variables[column].options) for column in space.free]
-        return max(
-            [
-                min(len(space.free) + 2, 1 + settings.INITIAL_DIRECTIONS + 1),
-                *np.minimum(options, settings.MOST_INITIAL).tolist(),
-            ]
-        )
+        size = min(len(space.free) + 2, 1 + settings.INITIAL_DIRECTIONS + 1)
+        if self.accuracy:
+            size = min(settings.MODEL_INITIAL_PER_VARIABLE * len(space.free) + 2, settings.MOST_MODEL_INITIAL)
+        return max([size, *np.minimum(options, settings.MOST_INITIAL).tolist()])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Task":
         return self

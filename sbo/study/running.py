@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sbo.algorithm.admission import check_admitted
+from sbo.core.accuracy import MaxError
 from sbo.core.files import PathLike, check_output
 from sbo.core.runs import Runs
 from sbo.core.study import Study
@@ -25,6 +26,7 @@ from sbo.evaluation.cluster import connect
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.solver.job import stop_attempt
+from sbo.study.aiming import Aim
 from sbo.study.editing import run_numbers
 from sbo.study.places import results_of
 from sbo.study.present import read_study
@@ -45,6 +47,8 @@ def run_study(
     workers: int | None = None,
     designs: "Tables | None" = None,
     old_runs: str | None = None,
+    aim: str | None = None,
+    max_error: MaxError = None,
 ) -> Study:
     """Run or resume a study, as `sbo run` does, and return how it then stands.
 
@@ -53,8 +57,10 @@ def run_study(
     budget, workers : in place of the file's
     designs : a file, a DataFrame or a list of them. These are run, and no others; the file's budget does not apply.
     old_runs : after a change to the solver, "keep" if the old results still hold, or "guide" if they only guide
+    aim : "model" for the runs that cut a model's error most, or "optimum"; in place of the file's
+    max_error : the model's error to stop at: a share such as "2%", or a dict of shares and amounts by output
     """
-    return Launch.of(study, budget, workers, old_runs, designs=designs).run_quietly()
+    return Launch.of(study, budget, workers, old_runs, designs=designs, aim=Aim(aim, max_error)).run_quietly()
 
 
 def repeat_runs(
@@ -92,11 +98,14 @@ class Launch:
         old_runs: str | None,
         designs: "Tables | None" = None,
         repeats: list[int] | None = None,
+        aim: Aim | None = None,
     ) -> "Launch":
         for name, value in (("budget", budget), ("workers", workers)):
             if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
                 raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
-        setup, listed, resume = load_setup(path), None, Study.resume
+        if (options := aim.options if aim else "") and designs is not None:
+            raise ValueError("--designs runs a table's designs and chooses none; give it without --aim or --max-error")
+        setup, listed, resume = load_setup(path, aim=aim), None, Study.resume + options
         problem, (earlier, notes) = setup.problem(), setup.earlier_results(setup.description)
         if designs is not None:
             from sbo.study.planning import read_plan
@@ -111,10 +120,10 @@ class Launch:
             runs = runs[runs.rows_of(repeats)]
             check_admitted(setup.task, runs, [f"the design of run {number}" for number in runs.ids])
             resume = f"sbo runs repeat {' '.join(map(str, repeats))}"
-        elif not setup.description.n_obj:
+        elif not (setup.description.n_obj or setup.task.accuracy):
             raise ValueError(
-                f'{setup.path}: objectives: is missing; add one, such as mass = "minimize", or just run the designs '
-                "of a table, with --designs"
+                f'{setup.path}: objectives: is missing; add one, such as mass = "minimize", choose runs for a model, '
+                "with --aim model, or just run the designs of a table, with --designs"
             )
         elif not (budget := budget or setup.settings.budget):
             raise ValueError(
@@ -133,7 +142,8 @@ class Launch:
     def run(self, watcher: "Watcher") -> None:
         """The store has the outcome."""
         with _interruptible(), _executor(self.setup, self.workers) as executor:
-            (self._optimize if self.searches else self._sweep)(executor, watcher)
+            search = self._learn if self.setup.task.accuracy else self._optimize
+            (search if self.searches else self._sweep)(executor, watcher)
 
     def standing(self, arrays: bool = False) -> Study:
         """Under the study file as the run read it, which may have been edited since."""
@@ -174,16 +184,20 @@ class Launch:
         with warnings.catch_warnings(action="ignore", category=AllFailedWarning):
             minimize(self.problem, algorithm, termination, seed=setup.settings.seed, callback=callback)
 
+    def _learn(self, executor: Any, watcher: "Watcher") -> None:
+        from sbo.algorithm.learning import Learning
+
+        learning = Learning(self.setup.task, self.problem, *self._records(), self.workers)
+        with learning.opened(self.budget):
+            learning.ledger.note(resume=self.resume)
+            learning.run(executor, watcher)
+
     def _sweep(self, executor: Any, watcher: "Watcher") -> None:
-        from sbo.algorithm.initial import read_initial
         from sbo.algorithm.sweep import Sweep
 
-        setup, description = self.setup, self.problem.description
-        ledger = Ledger(description, setup.store, self.problem, self.old_runs)
-        earlier = None if self.earlier is None else read_initial(self.earlier, description)[1]
+        setup, (ledger, earlier) = self.setup, self._records()
         sweep = Sweep(setup.task, self.problem, ledger, earlier, self.workers)
-        try:
-            sweep.open(self.budget)
+        with sweep.opened(self.budget):
             if self.listed is not None:
                 sweep.take_designs(self.listed.X)
             else:
@@ -191,10 +205,13 @@ class Launch:
             ledger.note(resume=self.resume)
             sweep.run(executor, watcher)
             ledger.note(budget=setup.settings.budget and max(ledger.study.spent, setup.settings.budget))
-        except BaseException as error:
-            sweep.abandon(isinstance(error, KeyboardInterrupt))
-            raise
-        sweep.close()
+
+    def _records(self) -> tuple[Ledger, Runs | None]:
+        from sbo.algorithm.initial import read_initial
+
+        description = self.problem.description
+        ledger = Ledger(description, self.setup.store, self.problem, self.old_runs)
+        return ledger, None if self.earlier is None else read_initial(self.earlier, description)[1]
 
 
 def inputs_of(setup: Setup) -> list[Path]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sbo.core import expressions
+from sbo.core.accuracy import predictable
 from sbo.core.cheap import CheapConstraints
 from sbo.core.description import Description
 from sbo.core.failures import declared
@@ -17,6 +18,7 @@ from sbo.evaluation.describing import describe
 from sbo.evaluation.fingerprint.entries import digest
 from sbo.search.task import Task
 from sbo.study import places
+from sbo.study.aiming import Aim
 from sbo.study.toml_file import read_study_file
 
 if TYPE_CHECKING:
@@ -86,7 +88,7 @@ class Setup:
         return problem
 
 
-def load_setup(path: PathLike, known: Description | None = None) -> Setup:
+def load_setup(path: PathLike, known: Description | None = None, aim: Aim | None = None) -> Setup:
     """Read and check a study file, or the study.toml in a folder. A ValueError names each key at fault.
 
     What is `known` of a pymoo problem spares building it, which runs its code.
@@ -101,9 +103,14 @@ def load_setup(path: PathLike, known: Description | None = None) -> Setup:
             description = replace(known or _describe_problem(settings.python, base), name=name)
         else:
             description = describe(settings, name, base)
+        if accuracy := (aim or Aim()).accuracy(settings):
+            description = description if settings.solver or settings.python else accuracy.in_table(description)
+            # Without an objective, a function's outputs show only once it has run.
+            if description.n_obj or not description.open:
+                accuracy.check(predictable(description))
         stated = _stated(settings, description, base)
         description = replace(description, failed_values=declared(settings.failed_values), stated=stated)
-        task = Task(settings.seed, cheap_of(description), settings.initial)
+        task = Task(settings.seed, cheap_of(description), settings.initial, accuracy=accuracy)
     return Setup(path, settings, description, task)
 
 

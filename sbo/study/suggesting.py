@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 
 from sbo.algorithm.guidance import guided_proposal
+from sbo.core.accuracy import MaxError, predictable
 from sbo.core.failures import declared
 from sbo.core.files import PathLike
 from sbo.core.runs import Runs
+from sbo.core.study import Study
 from sbo.core.wording import quantity
 from sbo.search.best import best_rows
 from sbo.search.designs import squared_gaps
+from sbo.search.model_error import error_sentence, model_error
 from sbo.search.task import Task
+from sbo.study.aiming import Aim
 from sbo.study.planning import check_count, shortfall
 from sbo.study.predicting import prediction_columns
 from sbo.study.present import study_of
@@ -35,14 +39,17 @@ def suggest(
     count: int = 1,
     *,
     failed_values: Sequence[float] | None = None,
+    aim: str | None = None,
+    max_error: MaxError = None,
 ) -> pd.DataFrame:
     """Return the next designs of a study, with empty outputs to fill in and with predictions, as `sbo suggest` does.
 
     `table` holds the runs so far: a file, a DataFrame, or a list of them. Rows with empty outputs are pending.
     Without it, they are those in the study's store.
-    `failed_values` are as for `fit_table`.
+    `failed_values` are as for `fit_table`, and `aim` and `max_error` as for `run_study`. Once the model is within
+    `max_error`, no design is returned. `attrs["model_error"]` holds the estimate.
     """
-    frame, notes = plan_next(load_setup(study), table, count, failed_values)
+    frame, notes = plan_next(load_setup(study, aim=Aim(aim, max_error)), table, count, failed_values)
     warn(notes)
     return frame
 
@@ -51,28 +58,39 @@ def plan_next(
     setup: Setup, tables: Tables, count: int, failed_values: Sequence[float] | None
 ) -> tuple[pd.DataFrame, list[str]]:
     check_count(count, MAX_SUGGESTIONS)
-    description, space = setup.description, setup.space
+    description, space, accuracy = setup.description, setup.space, setup.task.accuracy
     if failed_values is not None:
         description = replace(description, failed_values=declared(failed_values))
-    if not description.n_obj:
-        raise ValueError(f"{setup.path} has no [objectives], so no design is better than another; add one")
+    if not (description.n_obj or accuracy):
+        raise ValueError(
+            f"{setup.path} has no [objectives], so no design is better than another; add one, or choose runs for a "
+            "model, with --aim model"
+        )
     none = isinstance(tables, list | tuple) and not tables
     if none and setup.store.exists():
         study = study_of(replace(setup, description=description))
         runs, notes = study.runs, list(study.notes)
     else:
+        description = accuracy.in_table(description) if accuracy else description
         runs, notes = (Runs.of(description), []) if none else read_runs(tables, description)
+    error = accuracy and model_error(setup.task, runs)
+    count = 0 if error and error["met"] else count
     new = guided_proposal(setup.task, runs, count)
-    blank = runs.description.space.to_frame(new).reindex(columns=[*space.names, *description.tabulated.output_names])
+    runs = Study(runs).as_shown().runs
+    blank = runs.description.space.to_frame(new)
+    blank = blank.reindex(columns=[*space.names, *runs.description.tabulated.output_names])
     frame = pd.concat([blank, _predictions(runs[runs.succeeded], new)], axis=1)
     frame.attrs["summary"] = _progress(setup.task, runs)
+    if error:
+        frame.attrs["model_error"] = error
+        frame.attrs["summary"] += f". {error_sentence(error, runs.description)}"
     return frame, notes + shortfall(len(new), count)
 
 
 def _predictions(runs: Runs, new: np.ndarray) -> pd.DataFrame:
     """95% intervals from the default model. With no more runs than variables, its guesses would mislead."""
     space, variables = runs.description.space, runs.description.derived_variables
-    names = [name for name in runs.description.output_names if name not in variables]
+    names = predictable(runs.description)
     mean, std = np.full((2, len(new), len(names)), np.nan)
     if len(runs) > max(len(space.free), 2) and len(new):
         near = runs[np.argsort(squared_gaps(space, runs.X, new), kind="stable")[:PREDICTING_ROWS]]
@@ -86,7 +104,7 @@ def _predictions(runs: Runs, new: np.ndarray) -> pd.DataFrame:
 
 def _progress(task: Task, runs: Runs) -> str:
     counts = f"{runs.succeeded.sum():,} done, {runs.failed.sum():,} failed, {runs.pending.sum():,} pending"
-    if not len(rows := best_rows(task, runs)):
+    if task.accuracy or not len(rows := best_rows(task, runs)):
         return counts
     if not runs.feasible[rows[0]]:
         return f"{counts}; no run meets the constraints yet"

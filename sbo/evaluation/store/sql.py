@@ -23,7 +23,7 @@ from sbo.evaluation.secrets import ENVIRONMENT, SHORTEST_SECRET, masked
 
 VERSION = 3
 APPLICATION_ID = int.from_bytes(b"sbo1")
-STATE = ("seed", "budget", "workers", "best_ids", "doubted_ids", "stop", "message", "remark", "resume")
+STATE = ("seed", "budget", "workers", "best_ids", "doubted_ids", "stop", "message", "remark", "resume", "model_error")
 
 # A new store is made at version 1 and migrated, so that it cannot differ from an old one.
 _VERSION_1 = (

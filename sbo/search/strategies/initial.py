@@ -1,7 +1,7 @@
 """The initial design: the present design, or the middle of the space, and a few round it.
 
-Steps on the models learn as much as further samples would, and gain as they go. A user who asks for a size gets a
-Latin hypercube.
+Steps on the models learn as much as further samples would, and gain as they go. A user who asks for a size, or for a
+model, gets a Latin hypercube.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ from sbo.search.situation import Situation, Turn
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
     """Its rows that are still to run. It goes on for as long as workers wait for the first results."""
     task, space, random = situation.task, situation.space, np.random.default_rng(situation.task.seed)
-    if task.initial is not None or not len(space.free):
+    if task.initial is not None or task.accuracy or not len(space.free):
         design = space_filling(space, task.initial_size(space), random, task.cheap)
         # Other designs leave gaps of their own, which are filled instead.
         return turn.nothing if len(unseen(turn.taken, design)) else turn.untaken(design)

@@ -28,7 +28,7 @@ _SCORED_ROWS = 2000
 # A step costs the square of the number of tuned parameters: in memory, and in time for each row.
 _MOST_PARAMETERS = 10_000
 _MOST_PARAMETERS_TRIED = 700
-# The fits that are averaged by default, on up to _SCORED_ROWS rows and on more, where each is slow and they differ less.
+# The fits averaged by default: on up to _SCORED_ROWS rows, and on more, where each is slow and they differ less.
 _FITS, _LONG_FITS = 10, 5
 # A fit that errs this many times as much as the best is stuck in a poor minimum, and is left out of the mean.
 _STUCK = 3
