@@ -64,7 +64,7 @@ class Accuracy:
                 raise ValueError(f"{key}: {name!r} is none of the outputs; {nearest(name, known)}")
 
     def in_table(self, description: Description) -> Description:
-        """With the outputs that are named only here, for a table to have a column of each. Cases need goals for that."""
+        """With the outputs that are named only here, as columns of a table. With cases, only goals can be."""
         if description.cases:
             return description
         known = {*description.output_names, *description.space.names}

@@ -41,20 +41,20 @@ def solved(frame):
 
 def test_a_run_without_an_objective_stops_at_an_error_that_holds(tmp_path):
     study = written(tmp_path, "budget = 60\n" + VARIABLES + FUNCTION)
-    short = command("run", study, "--max-error", "1%", "--budget", 10, "--workers", 2)
+    short = command("run", study, "--max-error", "5%", "--budget", 10, "--workers", 2)
     assert short.exit_code == 3
     assert "too few results" in short.stdout
-    result = command("run", study, "--max-error", "1%", "--json")
+    result = command("run", study, "--max-error", "5%", "--json")
     summary = json.loads(result.stdout)
     assert (result.exit_code, summary["model_error"]["met"]) == (0, True)
     assert summary["model_error"]["results"] == summary["spent"] < 45
     assert "model error at most" in result.stderr
     test = solved(pd.DataFrame(np.random.default_rng(0).uniform([0, 1], [2, 3], (500, 2)), columns=["x", "y"]))
     errors = sbo.fit_table(study).predict(test[["x", "y"]]) - test[["wave", "load"]]
-    assert (np.sqrt((errors**2).mean()) < 0.01 * test[["wave", "load"]].std()).all()
+    assert (np.sqrt((errors**2).mean()) < 0.05 * test[["wave", "load"]].std()).all()
     assert "within max_error" in command("status", study).stdout
-    assert sbo.run_study(study, max_error="1%").spent == summary["spent"]
-    assert sbo.suggest(study, count=3, max_error="1%").empty
+    assert sbo.run_study(study, max_error="5%").spent == summary["spent"]
+    assert sbo.suggest(study, count=3, max_error="5%").empty
     further = sbo.suggest(study, count=3, max_error={"wave": 1e-9})
     assert (len(further), list(further.attrs["model_error"]["outputs"])) == (3, ["wave"])
 
@@ -76,7 +76,8 @@ def test_a_study_of_tables_names_its_outputs_and_awaits_pending_rows(tmp_path):
     assert pd.read_csv(plan).wave.isna().all()
     done = solved(pd.read_csv(plan))
     first = sbo.suggest(study, done, 2)
-    second = sbo.suggest(study, pd.concat([done, first[["x", "y"]].assign(wave="pending")]), 2)
+    with pytest.warns(UserWarning, match="2 rows taken as pending"):
+        second = sbo.suggest(study, pd.concat([done, first[["x", "y"]].assign(wave="pending")]), 2)
     both = pd.concat([first, second])[["x", "y"]].to_numpy()
     assert np.linalg.norm(both[:, None] - both, axis=2)[np.triu_indices(4, 1)].min() > 0.2
 

@@ -29,7 +29,7 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
 
 def _doubts(situation: Situation, domain: Domain, random: np.random.Generator) -> tuple[list[Doubt], np.ndarray]:
     """Those of the outputs that vary, and their weights: alike, but for outputs that are accurate enough already."""
-    accuracy, doubts, weights = situation.task.accuracy, [], []
+    accuracy, doubts, weights = situation.task.accuracy, list[Doubt](), []
     assert accuracy
     results = list(accuracy.results(situation.runs).items())
     for index in random.permutation(len(results)):
@@ -74,7 +74,7 @@ def _best(
 
 
 def _bred(parents: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    first, second = parents[random.integers(len(parents), size=(2, count))]
+    first, second = parents.take(random.integers(len(parents), size=(2, count)), axis=0)
     young = np.where(random.random(first.shape) < 0.5, first, second)
     moved = random.random(young.shape) < max(settings.MUTATED_SHARE, 1.5 / young.shape[1])
     return young + moved * settings.MUTATION * random.standard_normal(young.shape)
