@@ -13,7 +13,7 @@ import numpy as np
 
 from sbo.algorithm.admission import check_admitted
 from sbo.algorithm.audit import Audit
-from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark
+from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark, wrong_remark
 from sbo.algorithm.guidance import guided_proposal
 from sbo.calibration.measurements import measurements_of
 from sbo.core.cheap import admitted
@@ -151,7 +151,7 @@ class Loop:
 
     def hand_out(self, count: int) -> list[Evaluation]:
         """Record and return up to `count` designs to run; fewer at the end of the budget or of the space."""
-        in_flight, runs, began = len(self._in_flight()), self.ledger.runs, time.perf_counter()
+        in_flight, runs, began = len(self._in_flight()), self.ledger.runs.canonical, time.perf_counter()
         count = int(min(count, self.budget - self.ledger.study.spent - in_flight))
         if count <= 0:
             return []
@@ -224,7 +224,8 @@ class Loop:
         if self.ledger.study.spent >= self.budget:
             return "budget"
         if space.size <= len(runs) and not runs.pending.any():
-            self._exhausted |= space.size <= len(np.unique(runs.X[runs.succeeded & space.contains(runs.X)], axis=0))
+            X = space.canonical(runs.X[runs.succeeded & space.contains(runs.X)])
+            self._exhausted |= space.size <= len(np.unique(X, axis=0))
         return "exhausted" if self._exhausted else ""
 
     def conclude(self, stop: Stop) -> None:
@@ -236,7 +237,8 @@ class Loop:
 
     def remark(self) -> str:
         """How far the result can be trusted."""
-        return f"{self._audit.remark(self.ledger.runs)} {noise_remark(self.task, self.ledger.study)}".strip()
+        remarks = [say(self.task, self.ledger.study) for say in (noise_remark, wrong_remark)]
+        return " ".join(filter(None, [self._audit.remark(self.ledger.runs), *remarks]))
 
     def _own_failures(self) -> np.ndarray:
         runs = self.ledger.runs

@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from sbo.core.description import Output
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
 from sbo.report.drawing import BAND, BLUE, FORBIDDEN, LIGHT_BLUE, RED, STAR, Grid, Scale, label
 from sbo.report.model_plots import MOST_INPUTS, even_columns
 from sbo.report.surrogates import Surrogates
@@ -29,7 +29,9 @@ class Slices:
 
     def __init__(self, surrogates: Surrogates, anchor_name: str) -> None:
         self.surrogates, self.anchor_name = surrogates, anchor_name
-        self.sweeps = {column: _sweep(surrogates, column) for column in surrogates.influential(MOST_INPUTS)}
+        active = np.flatnonzero(surrogates.active).tolist()
+        columns = [column for column in surrogates.influential(MOST_INPUTS) if column in active] or active[:1] or [0]
+        self.sweeps = {column: _sweep(surrogates, column) for column in columns}
         simulated = surrogates.simulated
         self.at_anchor = surrogates.predict(surrogates.anchor[None])[0][0] if simulated is None else simulated
 
@@ -57,16 +59,16 @@ class Slices:
 
     @cached_property
     def _scales(self) -> dict[int, Scale]:
-        means, stds = (np.vstack([sweep[part] for sweep in self.sweeps.values()]) for part in (1, 2))
+        values = np.concatenate([sweep[1] for sweep in self.sweeps.values()], axis=1)
         return {
-            index: _slice_scale(output, means[:, index], 1.96 * stds[:, index], self.at_anchor[index])
+            index: _slice_scale(output, values[:, :, index], self.at_anchor[index])
             for index, output in self.surrogates.outputs.items()
         }
 
     def _draw(self, grid: Grid, index: int, column: int, x_axis: dict[str, Any]) -> None:
-        surrogates, scale, (x, mean, std) = self.surrogates, self._scales[index], self.sweeps[column]
+        surrogates, scale, (x, values) = self.surrogates, self._scales[index], self.sweeps[column]
         _draw_limits(grid, surrogates.outputs[index], scale, x_axis)
-        _draw_slice(grid, surrogates.variables[column], x, mean[:, index], 1.96 * std[:, index], scale)
+        _draw_slice(grid, surrogates.variables[column], x, values[:, :, index], scale)
         star = {"mode": "markers", "marker": STAR | {"size": 13}, "cliponaxis": False}
         grid.draw([surrogates.anchor[column]], [self.at_anchor[index]], self.anchor_name, **star)
 
@@ -75,7 +77,8 @@ class Slices:
         variable, x = self.surrogates.variables[column], self.sweeps[column][0]
         scale, margin = Scale(variable.lower, variable.upper, variable.log), 0.03
         if _stepped(variable):
-            scale, margin = Scale(x[0] - 0.5, x[-1] + 0.5, variable.log and x[0] >= 1), 0
+            half = variable.spacing / 2
+            scale, margin = Scale(x[0] - half, x[-1] + half, variable.log and x[0] >= 2 * half), 0
         if variable.kind in ("choice", "binary"):
             ticks, depth = _option_ticks([setting(variable, code) for code in x], room)
         else:
@@ -101,25 +104,26 @@ def _option_ticks(options: list[str], room: float) -> tuple[dict[str, Any], int]
 
 
 def _stepped(variable: Variable) -> bool:
-    return variable.kind == "choice" or (variable.kind != "real" and variable.upper - variable.lower < MOST_LEVELS)
+    return variable.kind == "choice" or (bool(variable.spacing) and variable.levels <= MOST_LEVELS)
 
 
-def _sweep(surrogates: Surrogates, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sweep(surrogates: Surrogates, column: int) -> tuple[np.ndarray, np.ndarray]:
     variable, anchor = surrogates.variables[column], surrogates.anchor
     if _stepped(variable):
-        x = np.arange(variable.lower, variable.upper + 1)
+        x = variable.values
     else:
         x = (np.geomspace if variable.log else np.linspace)(variable.lower, variable.upper, 61)
-        x = np.union1d(x if variable.kind == "real" else x.round(), anchor[column])
+        x = np.union1d(variable.nearest(x), anchor[column])
     codes = np.tile(anchor, (len(x), 1))
     codes[:, column] = x
-    return x, *surrogates.predict(codes)
+    return x, surrogates.predict(codes)
 
 
-def _slice_scale(output: Output, mean: np.ndarray, half: np.ndarray, at_anchor: float) -> Scale:
+def _slice_scale(output: Output, values: np.ndarray, at_anchor: float) -> Scale:
     """The means, as much of the bands as leaves them readable, and the limits that are near."""
+    mean, low, high = values
     scale = Scale.of(mean, keep=(mean.min(), mean.max(), at_anchor))
-    ends = [scale.low, scale.high, max((mean - half).min(), scale.at(-0.2)), min((mean + half).max(), scale.at(1.2))]
+    ends = [scale.low, scale.high, max(low.min(), scale.at(-0.2)), min(high.max(), scale.at(1.2))]
     ends += [end for end in (output.lower, output.upper) if end is not None and scale.at(-1) <= end <= scale.at(2)]
     return Scale(min(ends), max(ends), scale.log)
 
@@ -133,18 +137,18 @@ def _draw_limits(grid: Grid, output: Output, scale: Scale, x_axis: dict[str, Any
                 grid.shade(float(np.clip(limit, scale.at(-0.06), scale.at(1.06))), edge, FORBIDDEN)
 
 
-def _draw_slice(
-    grid: Grid, variable: Variable, x: np.ndarray, mean: np.ndarray, half: np.ndarray, scale: Scale
-) -> None:
+def _draw_slice(grid: Grid, variable: Variable, x: np.ndarray, values: np.ndarray, scale: Scale) -> None:
+    mean, low, high = values
     texts = [
-        f"{label(setting(variable, code, 4))}: {number(value, 5)}" + f" ± {number(width, 2)}" * bool(width)
-        for code, value, width in zip(x, mean, half, strict=True)
+        f"{label(setting(variable, code, 4))}: {number(value, 5)}"
+        + f" ({number(least)} to {number(most)})" * bool(most > least)
+        for code, value, least, most in zip(x, *values, strict=True)
     ]
     if _stepped(variable):
-        whiskers = {"array": half, "color": LIGHT_BLUE, "thickness": 3, "width": 0}
+        whiskers = {"array": high - mean, "arrayminus": mean - low, "color": LIGHT_BLUE, "thickness": 3, "width": 0}
         grid.draw(x, mean, mode="markers", marker={"color": BLUE, "size": 7}, error_y=whiskers, hovertext=texts)
         return
-    if half.any():
-        outline = np.clip(np.concatenate([mean + half, (mean - half)[::-1]]), scale.at(-1), scale.at(2))
+    if (high > low).any():
+        outline = np.clip(np.concatenate([high, low[::-1]]), scale.at(-1), scale.at(2))
         grid.draw(np.concatenate([x, x[::-1]]), outline, "95% band", mode="none", fill="toself", fillcolor=BAND)
     grid.draw(x, mean, "Prediction", mode="lines", line={"color": BLUE, "width": 2}, hovertext=texts)

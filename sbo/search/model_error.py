@@ -31,7 +31,7 @@ def unknown_error(task: Task) -> ModelError:
 
 def model_error(task: Task, runs: Runs) -> ModelError:
     """Like a proposal, a function of the task and the ordered runs alone."""
-    accuracy, runs = task.accuracy, runs[runs.informative & ~runs.pending]
+    accuracy, runs = task.accuracy, runs[runs.informative & ~runs.pending].canonical
     assert accuracy
     results, count = accuracy.results(runs), int(runs.succeeded.sum())
     least = len(runs.description.space.free) + settings.ESTIMATE_SURPLUS

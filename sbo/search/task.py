@@ -1,6 +1,7 @@
 """What the search is told, besides the runs and their description."""
 
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ class Task:
     initial    the size of the initial design, or None for the default
     surrogate  a scikit-learn regressor, or None for the dictionary
     inner      a pymoo algorithm, or None for the default
+    repair     the user's map from rows of X to those that may be run
     accuracy   what is asked of a model, if that is the aim in place of an optimum
     """
 
@@ -27,6 +29,7 @@ class Task:
     initial: int | None = None
     surrogate: Any = None
     inner: Any = None
+    repair: Callable[[np.ndarray], np.ndarray] | None = None
     accuracy: Accuracy | None = None
 
     def initial_size(self, space: Space) -> int:

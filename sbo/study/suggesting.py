@@ -24,6 +24,7 @@ from sbo.study.predicting import prediction_columns
 from sbo.study.present import study_of
 from sbo.study.setup import Setup, load_setup
 from sbo.surrogate.of_runs import fit_runs, model_inputs
+from sbo.surrogate.outline import predictions
 from sbo.tables.reader import Tables
 from sbo.tables.runs import read_runs
 from sbo.tables.table import warn
@@ -79,7 +80,7 @@ def plan_next(
     runs = Study(runs).as_shown().runs
     blank = runs.description.space.to_frame(new)
     blank = blank.reindex(columns=[*space.names, *runs.description.tabulated.output_names])
-    frame = pd.concat([blank, _predictions(runs[runs.succeeded], new)], axis=1)
+    frame = pd.concat([blank, _predictions(runs[runs.succeeded].canonical, new)], axis=1)
     frame.attrs["summary"] = _progress(setup.task, runs)
     if error:
         frame.attrs["model_error"] = error
@@ -91,15 +92,15 @@ def _predictions(runs: Runs, new: np.ndarray) -> pd.DataFrame:
     """95% intervals from the default model. With no more runs than variables, its guesses would mislead."""
     space, variables = runs.description.space, runs.description.derived_variables
     names = predictable(runs.description)
-    mean, std = np.full((2, len(new), len(names)), np.nan)
+    values = np.full((3, len(new), len(names)), np.nan)
     if len(runs) > max(len(space.free), 2) and len(new):
         near = runs[np.argsort(squared_gaps(space, runs.X, new), kind="stable")[:PREDICTING_ROWS]]
         # As 0/1 columns, since a suggestion may have an option that no run has had.
         known, wanted = (model_inputs(space.variables, X, choices_as_text=False) for X in (near.X, new))
         whole = np.isfinite(near.outputs).all(axis=0)[[name not in variables for name in near.description.output_names]]
         model = fit_runs(near, list(compress(names, whole)), known)
-        mean[:, whole], std[:, whole] = model.predict(wanted, return_std=True)
-    return prediction_columns(names, mean, std, 0.95)
+        values[:, :, whole] = predictions(model, wanted)
+    return prediction_columns(names, values)
 
 
 def _progress(task: Task, runs: Runs) -> str:
@@ -111,5 +112,6 @@ def _progress(task: Task, runs: Runs) -> str:
     if runs.description.n_obj > 1:
         return f"{counts}; {len(rows):,} on the Pareto front"
     best = runs.recorded(rows[0])
-    shown = [f"{name} = {quantity(value)}" for name, value in (best.values | best.design).items()]
+    inactive = runs.description.space.inactive(best.design)
+    shown = [f"{name} = {quantity(v)}" for name, v in (best.values | best.design).items() if name not in inactive]
     return f"{counts}; best so far: {', '.join(shown)}"

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sbo.core.description import VALUES
 from sbo.core.failures import MOST_SEPARATE, remote
 from sbo.core.runs import Runs
-from sbo.core.space import Variable
+from sbo.core.variable import Variable
 from sbo.surrogate.encoding import labels_of
 from sbo.surrogate.regressor import DictionaryRegressor
 
@@ -33,7 +33,15 @@ def fit_runs(runs: Runs, names: str | list[str], inputs: Any = None, template: A
     if description.failed_values is None and len(description.outputs) <= MOST_SEPARATE:
         rows[rows] = ~np.any([remote(y) for y in runs.outputs[rows][:, description.required].T], axis=0)
     model = clone(DictionaryRegressor() if template is None else template)
-    return model.fit(inputs[rows], Y[rows].to_numpy() if isinstance(names, str) else Y[rows])
+    model.fit(inputs[rows], Y[rows].to_numpy() if isinstance(names, str) else Y[rows])
+    if suspects := getattr(model, "suspects_", ()):
+        # A row of a table has a place in its file, and no time.
+        log = runs.log[rows]
+        places = np.where(
+            np.isnan(log["started"]) & (log["name"] != ""), log["name"], [f"run {k}" for k in runs.ids[rows]]
+        )
+        model.suspects_ = tuple(replace(one, place=str(places[one.row])) for one in suspects)
+    return model
 
 
 def fit_responses(runs: Runs, inputs: Any, template: Any = None) -> dict[str, Any]:

@@ -82,6 +82,18 @@ def test_a_study_of_tables_names_its_outputs_and_awaits_pending_rows(tmp_path):
     assert np.linalg.norm(both[:, None] - both, axis=2)[np.triu_indices(4, 1)].min() > 0.2
 
 
+def test_stepped_and_conditional_variables_get_valid_distinct_designs(tmp_path):
+    variables = VARIABLES.replace("max = 2 }", "max = 2, step = 0.25 }").replace(
+        "max = 3 }", 'max = 3, when = "x > 1" }'
+    )
+    study = written(tmp_path, 'aim = "model"\nmodel_outputs = ["wave"]\n' + variables)
+    done = solved(sbo.suggest(study, count=8))
+    both = pd.concat([done, sbo.suggest(study, done, 8)])[["x", "y"]]
+    assert len(both.drop_duplicates()) == 16
+    assert (both.x % 0.25 == 0).all()
+    assert both.x[both.x <= 1].is_unique
+
+
 def test_a_model_needs_no_feasible_design_and_the_search_can_follow(tmp_path):
     goals = '[objectives]\nwave = "minimize"\n[constraints]\nload = "<= 0"\n'
     study = written(tmp_path, 'aim = "model"\nbudget = 3\n' + VARIABLES + goals + FUNCTION)

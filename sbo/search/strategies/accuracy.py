@@ -74,7 +74,8 @@ def _best(
 
 
 def _bred(parents: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    first, second = parents.take(random.integers(len(parents), size=(2, count)), axis=0)
-    young = np.where(random.random(first.shape) < 0.5, first, second)
-    moved = random.random(young.shape) < max(settings.MUTATED_SHARE, 1.5 / young.shape[1])
-    return young + moved * settings.MUTATION * random.standard_normal(young.shape)
+    first, second = parents[random.integers(len(parents), size=(2, count))]
+    shape: tuple[int, int] = (count, parents.shape[1])
+    young = np.where(random.random(shape) < 0.5, first, second)
+    moved = random.random(shape) < max(settings.MUTATED_SHARE, 1.5 / shape[1])
+    return young + moved * settings.MUTATION * random.standard_normal(shape)

@@ -15,7 +15,7 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
     least = np.clip(
         settings.SURVEY_GROWTH * trust_region(ranking, ranking.best)[0].radius, settings.LEAST_SURVEY_RADIUS, 1
     )
-    scale = turn.random.integers(settings.SURVEY_SCALES)
+    scale = turn.random.integers(settings.SURVEY_SCALES) * (turn.random.random() > settings.GLOBAL_SHARE)
     region = wide_region(ranking, float(least ** (scale / settings.SURVEY_SCALES)))
     plan = towards_minimum(situation, turn, region, settings.HOPEFUL)
     return first_design(situation, turn, [replace(plan, spacing=settings.SURVEY_SPACING * region.radius)])
