@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sbo.core.accuracy import Accuracy
 from sbo.core.cheap import CheapConstraints
 from sbo.core.space import Space
 from sbo.search import settings
@@ -20,6 +21,7 @@ class Task:
     surrogate  a scikit-learn regressor, or None for the dictionary
     inner      a pymoo algorithm, or None for the default
     repair     the user's map from rows of X to those that may be run
+    accuracy   what is asked of a model, if that is the aim in place of an optimum
     """
 
     seed: int = 0
@@ -28,17 +30,16 @@ class Task:
     surrogate: Any = None
     inner: Any = None
     repair: Callable[[np.ndarray], np.ndarray] | None = None
+    accuracy: Accuracy | None = None
 
     def initial_size(self, space: Space) -> int:
         if self.initial is not None:
             return self.initial
         options = [len(space.variables[column].options) for column in space.free]
-        return max(
-            [
-                min(len(space.free) + 2, 1 + settings.INITIAL_DIRECTIONS + 1),
-                *np.minimum(options, settings.MOST_INITIAL).tolist(),
-            ]
-        )
+        size = min(len(space.free) + 2, 1 + settings.INITIAL_DIRECTIONS + 1)
+        if self.accuracy:
+            size = min(settings.MODEL_INITIAL_PER_VARIABLE * len(space.free) + 2, settings.MOST_MODEL_INITIAL)
+        return max([size, *np.minimum(options, settings.MOST_INITIAL).tolist()])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Task":
         return self
