@@ -75,7 +75,7 @@ ENGINEERING = {
     "stepped_cantilever": (engineering.stepped_cantilever, 1.339956, 60),
     "speed_reducer": (engineering.speed_reducer, 2994.471066, 50),
     "car_side": (engineering.car_side_impact, 23.585658, 60),
-    "tuned_tank": (engineering.tuned_tank, 19.691502, 40),
+    "tuned_tank": (engineering.tuned_tank, 19.691502, 60),
     "ten_bar_truss": (ten_bar_truss, 5060.853660, 100),
     # Nothing is published for this one: it is the best that SLSQP finds with NeuralFoil 0.3.3.
     "airfoil": (Airfoil, 52.034037, 100),

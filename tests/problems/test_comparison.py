@@ -18,12 +18,15 @@ def steps(*levels):
 
 def test_sbo_is_measured_against_the_best_peer():
     stored = {"sbo": steps(1, 0.1, 0.01), "pymoo": steps(1, 1, 0.5), "cobyqa": steps(1, 1, 0.1)}
-    assert table.standing("branin", stored) == table.Standing("cobyqa", 0.1, closer=10, sooner=21 / 11)
+    # After a quarter and a half of the budget the peers are where they began.
+    assert table.standing("branin", stored) == table.Standing(
+        "cobyqa", 0.1, closer=10, sooner=pytest.approx((21 / 11) ** (1 / 3))
+    )
 
 
 def test_a_run_that_finds_nothing_feasible_loses_by_the_cap():
     standing = table.standing("branin", {"sbo": steps(np.inf), "pymoo": steps(1, 1, 0.5)})
-    assert (standing.closer, standing.sooner) == (0.01, 21 / 60)
+    assert (standing.closer, standing.sooner) == (0.01, pytest.approx(21 ** (1 / 3) / 60))
 
 
 def test_a_cell_says_when_it_rests_on_fewer_seeds():

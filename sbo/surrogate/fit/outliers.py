@@ -27,7 +27,7 @@ MOST_WRONG_ROWS, BLOCK_ROWS = 100, 2000
 # The log evidence that a wrong row costs. Real responses have heavy tails, so it is more than their rarity says.
 HANDICAP, HANDICAP_PER_ROW = 10.0, 0.15
 # A peak shows among so many nearest rows, by a share of its height; or in a row that is nearer than they, by a factor.
-NEIGHBOURS, FLANK_SHARE, TWIN_NEARNESS = 3, 0.01, 0.75
+NEIGHBOURS, FLANK_SHARE, TWIN_NEARNESS = 3, 0.01, 0.65
 # Such a flank stands out by SUPPORTING, or by this many times the median miss.
 FLANK_MISSES = 12.0
 
@@ -91,7 +91,7 @@ def stand_alone(model: Expansion, X: np.ndarray, y: np.ndarray, fitted: np.ndarr
         return bool((rises > np.maximum(plain, FLANK_SHARE * misses[row])).any())
 
     nearest = np.argsort(distances[:, fitted], axis=1)[:, :NEIGHBOURS]
-    return np.isin(np.arange(len(y)), far[~(has_twin | list(map(has_flank, far, nearest)))])
+    return np.isin(np.arange(len(y)), far[~(has_twin | np.array(list(map(has_flank, far.tolist(), nearest))))])
 
 
 def _scores(model: Expansion) -> np.ndarray:

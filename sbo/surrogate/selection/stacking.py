@@ -78,6 +78,7 @@ def calibration(scores: np.ndarray, groups: Groups) -> np.ndarray:
 
     A few groups say little of the tail, so they also count as a normal sample, whose next draw is Student's.
     """
+    scores = np.minimum(scores, 1e100)  # of an exact model, whose deviation is zero
     groups, level = groups[: len(scores)], (1 + settings.COVERAGE) / 2
     tail = np.quantile(scores, settings.COVERAGE, axis=0, weights=groups.weights, method="inverted_cdf")
     body = np.minimum(groups.rms(scores) * ndtri(level), settings.BODY_SHARE * tail)
