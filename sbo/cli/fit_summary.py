@@ -8,7 +8,8 @@ import pandas as pd
 from sbo.core.runs import Runs
 
 # The cross-validated error, over the output's standard deviation, up to which each verdict holds.
-VERDICTS = {0.1: "good", 0.3: "fair", 0.8: "rough: trends only", float("inf"): "little better than the mean"}
+VERDICTS = {0.1: "good", 0.3: "fair", 0.8: "rough: trends only", 1: "little better than the mean", float("inf"): "poor"}
+LEAST_JUDGED = 5
 
 
 def summarize_fit(model: Any, runs: Runs, left_out: int, path: Path) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def fit_lines(facts: dict[str, Any]) -> str:
             "cross-validated RMSE": f"{output['cv_rmse']:.3g} {output['unit']}".strip(),
             "of the spread": _percent(output["cv_error"]),
             "likely range": " to ".join(dict.fromkeys(map(_percent, output["cv_interval"]))),
-            "fit": next((word for limit, word in VERDICTS.items() if _judged(output) <= limit), "unknown"),
+            "fit": _verdict(output) if facts["rows"] >= LEAST_JUDGED else "too few rows to tell",
         }
         for name, output in facts["outputs"].items()
     }
@@ -68,6 +69,7 @@ def _percent(share: float) -> str:
     return f"{float(f'{100 * share:.2g}'):g}%" if share >= 1e-4 else "<0.01%"
 
 
-def _judged(output: dict[str, Any]) -> float:
-    """A verdict leans towards the top of the range, so that it seldom flatters."""
-    return (output["cv_error"] * output["cv_interval"][1]) ** 0.5
+def _verdict(output: dict[str, Any]) -> str:
+    """It leans towards the top of the range, so that it seldom flatters."""
+    error = (output["cv_error"] * output["cv_interval"][1]) ** 0.5
+    return next((word for limit, word in VERDICTS.items() if error <= limit), "unknown")

@@ -78,12 +78,13 @@ def numbered(X: Any, names: tuple[str, ...], categories: tuple[Categories, ...])
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """For each input: its name, its categories or None, and the least and greatest of its values or codes."""
+    """For each input: its name, its categories or None, the range of its codes, and whether it has only the ends."""
 
     names: tuple[str, ...]
     categories: tuple[Categories, ...]
     low: np.ndarray
     high: np.ndarray
+    two_valued: np.ndarray | bool = False
 
     @cached_property
     def width(self) -> np.ndarray:
@@ -121,6 +122,11 @@ class Encoding:
 
         columns = zip(self.names, codes.T, self.categories, strict=True)
         return pd.DataFrame({name: np.array(known)[x.astype(int)] if known else x for name, x, known in columns})
+
+
+def at_ends(codes: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """For each input, whether it has no value inside its range."""
+    return ((codes == low) | (codes == high)).all(axis=0)
 
 
 def given_names(y: Any) -> tuple[str, ...] | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sbo.surrogate.encoding import default_names
+from sbo.surrogate.encoding import at_ends, default_names
 from sbo.surrogate.fit.recipe import rms
 from sbo.surrogate.model.curve import Curve, single_columns
 from sbo.surrogate.model.expansion import Expansion
@@ -61,8 +61,7 @@ class Outline:
         check_fitted(model)
         if hasattr(model, "encoding_"):
             encoding = model.encoding_
-            seen = model.validation_.codes
-            two_valued = ((seen == encoding.low) | (seen == encoding.high)).all(axis=0).tolist()
+            two_valued = at_ends(model.validation_.codes, encoding.low, encoding.high).tolist()
             categories = [options or () for options in encoding.categories]
             inputs = list(
                 map(Input, encoding.names, encoding.low.tolist(), encoding.high.tolist(), categories, two_valued)

@@ -12,19 +12,27 @@ from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from sbo.core.threads import allowed_cores, one_thread
-from sbo.surrogate.encoding import MOST_INPUTS, UNKNOWN, Encoding, default_names, find_categories, given_names, numbered
+from sbo.surrogate.encoding import (
+    MOST_INPUTS,
+    UNKNOWN,
+    Encoding,
+    at_ends,
+    default_names,
+    find_categories,
+    given_names,
+    numbered,
+)
 from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.grouping import find_curves
 from sbo.surrogate.model.curve import Curve, single_columns
 from sbo.surrogate.model.stack import Stack, Suspect, Validation
-from sbo.surrogate.selection import selector
 from sbo.surrogate.selection.curves import fit_curve
 from sbo.surrogate.selection.jobs import Jobs
 from sbo.surrogate.selection.layout import find_groups
-from sbo.surrogate.selection.screening import screened
+from sbo.surrogate.selection.screening import robust_fit
 from sbo.surrogate.selection.selector import Observations, Scalings
 from sbo.surrogate.selection.settings import FEW_ROWS, LEADING_MODES, SCORED_ROWS
-from sbo.surrogate.selection.stated import stated_error
+from sbo.surrogate.selection.stated import BETWEEN_TWO, stated_error, unknowable
 from sbo.surrogate.selection.thorough import Thorough
 from sbo.surrogate.warm import Seen, warmed
 
@@ -119,7 +127,8 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         codes, targets = validate_data(self, table, y, dtype=np.float64, multi_output=True, y_numeric=True)
         Y = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y").reshape(len(codes), -1)
         names = tuple(getattr(self, "feature_names_in_", default_names("x", codes.shape[1])))
-        encoding = Encoding(names, categories or (None,) * len(names), codes.min(axis=0), codes.max(axis=0))
+        low, high = codes.min(axis=0), codes.max(axis=0)
+        encoding = Encoding(names, categories or (None,) * len(names), low, high, at_ends(codes, low, high))
         if (width := encoding.expand(codes[:1]).shape[1]) > MOST_INPUTS:
             raise ValueError(f"X has {width:,} inputs, counting each category as one; the limit is {MOST_INPUTS:,}.")
         self.flat_ = targets.ndim == 1
@@ -148,9 +157,8 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         for column in (single := single_columns(self.curves_, Y.shape[1])):
             name, own = self.output_names_[column], replace(table, y=Y[:, column].copy())
             jobs.subject = name if len(single) == 1 else f"{name} ({len(stacks) + 1} of {len(single)})"
-            wrong = screened(own) if self.robust else np.zeros(len(Y), bool)
+            (stack, held_out, deviations), wrong = robust_fit(own, policy, bool(self.robust))
             right = own.only(~wrong)
-            stack, held_out, deviations = selector.fit(right, policy)
             stated[:, column] = stated_error(stack, held_out - right.y[: len(held_out)], deviations, right.groups)
             whole, spread[column] = np.empty(len(Y)), _spread(right.y, right.groups)
             whole[np.flatnonzero(~wrong)[: len(held_out)]], whole[wrong] = held_out, stack.predict(X[wrong])
@@ -161,6 +169,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 self.suspects_ += (Suspect(int(column), int(rows[row]), codes[row].copy(), *facts),)
         self.outputs_: tuple[Stack, ...] = tuple(stacks)
         self.validation_ = Validation(codes[:SCORED_ROWS].copy(), scored.copy(), predicted)
+        stated = np.hypot(stated, unknowable(X, table.groups)[:, None] * spread * (np.ptp(Y, axis=0) > 0))
         self.cv_rmse_, self.cv_error_, self.cv_interval_ = stated[0], stated[0] / spread, (stated[1:] / spread).T
 
     def _continue(self, last: Self, codes: np.ndarray, Y: np.ndarray) -> bool:
@@ -214,7 +223,10 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
 
     def outside(self, X: Any) -> np.ndarray:
-        """Whether each row has an input beyond the range of the training rows, by more than 2% of that range."""
+        """Whether each row has an input beyond the range of the training rows, by more than 2% of that range.
+
+        So is a value between the only two that an input had, and a new category.
+        """
         return self._by_blocks(X, lambda codes: self._excess(codes) > 0)
 
     def _excess(self, codes: np.ndarray) -> np.ndarray:
@@ -222,7 +234,9 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         beyond = np.maximum(self.encoding_.low - codes, codes - self.encoding_.high) / self.encoding_.width
         if any(self.encoding_.categories):
             beyond[(codes == UNKNOWN) & [bool(known) for known in self.encoding_.categories]] = 1
-        return np.maximum(beyond.max(axis=1) - 0.02, 0)
+        # The doubt that follows is the square of this.
+        between = 2 * np.sqrt(BETWEEN_TWO) * -beyond * self.encoding_.two_valued
+        return np.maximum(np.maximum(beyond, between).max(axis=1) - 0.02, 0)
 
     def _with_std(self, part: Stack | Curve, codes: np.ndarray) -> np.ndarray:
         mean, std = part.predict_with_std(self.encoding_.expand(codes))

@@ -146,3 +146,28 @@ def test_an_envelope_follows_the_largest_of_several_stresses():
     models = (recipe.fit(0.2 + ROWS, stress(ROWS)).expansion for recipe in (Centred(view), Envelope(Centred(view))))
     plain, enveloped = (np.abs(model.predict(0.2 + NEW) / stress(NEW) - 1).mean() for model in models)
     assert enveloped < plain / 5
+
+
+def test_two_levels_say_nothing_of_what_lies_between():
+    X = np.array(list(product([1.0, 2.0], repeat=4)))
+    model = sbo.DictionaryRegressor().fit(X, np.exp(X).sum(axis=1))
+    low, high = model.predict_interval([[1.5, 1, 1, 1]])
+    assert model.cv_error_[0] >= 0.3 and model.outside([[1.5, 1, 1, 1], [2, 1, 1, 1]]).tolist() == [True, False]
+    assert low[0] < np.exp([1.5, 1, 1, 1]).sum() < high[0]
+
+
+def test_two_designs_are_no_test_of_a_model():
+    assert sbo.DictionaryRegressor().fit(1 + ROWS[[0, 1, 0, 1]], sag(ROWS[[0, 1, 0, 1]])).cv_error_[0] >= 1
+
+
+@pytest.mark.parametrize("factor", [10, -1])
+def test_wrong_rows_do_not_hide_a_power_law(factor):
+    X = 1 + 3 * ROWS
+    y = np.prod(X ** [-1, -3, 3, 1], axis=1)
+    y[[3, 11, 17]] *= factor
+    model = sbo.DictionaryRegressor().fit(X, y)
+    assert ([suspect.row for suspect in model.suspects_], model.cv_error_[0] < 1e-8) == ([3, 11, 17], True)
+
+
+def test_a_sweep_is_found_though_its_settings_were_measured():
+    assert find_groups(SWEEP + np.random.default_rng(0).normal(0, 1e-4, SWEEP.shape)).count == 10

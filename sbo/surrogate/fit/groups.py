@@ -17,18 +17,27 @@ class Groups:
     labels   (partitions, n)
     judging  (n,) the partition in whose group each row is predicted
     unseen   new designs, if they lie otherwise to the rows than a held-out row does to the rest
+    caution  the factor on intervals that were scaled to hold the held-out rows
+    fair     flags the rows whose errors count, if not all do
     """
 
     labels: np.ndarray
     judging: np.ndarray
     unseen: np.ndarray | None = None
+    caution: float = 1.0
+    fair: np.ndarray | None = None
 
     @classmethod
-    def of(cls, labels: np.ndarray, unseen: np.ndarray | None = None) -> "Groups":
-        return cls(np.unique(labels, return_inverse=True)[1][None], np.zeros(len(labels), int), unseen)
+    def of(cls, labels: np.ndarray, unseen: np.ndarray | None = None, caution: float = 1.0) -> "Groups":
+        return cls(np.unique(labels, return_inverse=True)[1][None], np.zeros(len(labels), int), unseen, caution)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Groups":
-        return replace(self, labels=self.labels[:, rows], judging=self.judging[rows])
+        return replace(
+            self,
+            labels=self.labels[:, rows],
+            judging=self.judging[rows],
+            fair=None if self.fair is None else self.fair[rows],
+        )
 
     @cached_property
     def own(self) -> np.ndarray:
@@ -37,7 +46,7 @@ class Groups:
     @cached_property
     def weights(self) -> np.ndarray:
         """With a mean of one, and the same sum in each group."""
-        shares = 1 / np.bincount(self.own)[self.own]
+        shares = (1 if self.fair is None else self.fair + 1e-12) / np.bincount(self.own)[self.own]
         return shares / shares.mean()
 
     @cached_property

@@ -20,8 +20,10 @@ LEAST_SURPLUS, MOST_WRONG = 8, 0.08
 # In typical misses: a row worth taking out on trial, a wrong one once it is out, and a neighbour that bears it out.
 SURPRISING, WRONG, SUPPORTING = 3.0, 12.0, 3.5
 PLAIN_SURPRISE = 4.0
-# A wrong row is also missed by this many times as much as nine in ten of the others, in the output's own units.
+# A wrong row is also missed by this many times as much as nine in ten of the others, under the warp or without.
 GROSS = 8.0
+# Where the output is among its highest or lowest, it may go so many times as far again.
+TIP_HEIGHT = 3.0
 # More rows than this that stand out are a feature of the response, however long the table.
 MOST_WRONG_ROWS, BLOCK_ROWS = 100, 2000
 # The log evidence that a wrong row costs. Real responses have heavy tails, so it is more than their rarity says.
@@ -33,22 +35,29 @@ FLANK_MISSES = 12.0
 
 
 def wrong_rows(
-    fit: Callable[[np.ndarray, np.ndarray], Fit], X: np.ndarray, y: np.ndarray, trusted: int | None = None
+    fit: Callable[[np.ndarray, np.ndarray], Fit],
+    X: np.ndarray,
+    y: np.ndarray,
+    trusted: int | None = None,
+    suspected: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Flag the rows that are wrong. `fit` tunes centred atoms. One row may be `trusted`."""
+    """Flag the rows that are wrong. `fit` tunes centred atoms. One row may be `trusted`; `suspected` ones go first."""
     kept, spread = np.ones(len(y), bool), np.median(np.abs(y - np.median(y))) or y.std()
     handicap = min(HANDICAP, HANDICAP_PER_ROW * len(y))
     best = latest = fit(X, y)
     best_kept, most, cost = kept.copy(), best.evidence, 0.0
     for _ in range(int(np.ceil(MOST_WRONG * len(y))) * (len(y) >= X.shape[1] + LEAST_SURPLUS and spread > 0)):
         surprises = np.abs(_surprises(latest.expansion)) * (np.flatnonzero(kept) != trusted)
+        rows = np.flatnonzero(kept)[[surprises.argmax()]]
+        if suspected is not None and (suspected & kept).any():
+            rows = np.flatnonzero(suspected)
         # A second trial in vain shows heavy tails, and no wrong rows that hide each other.
-        if surprises.max() < SURPRISING or latest.evidence - cost < most - 1.5 * handicap:
+        elif surprises.max() < SURPRISING or latest.evidence - cost < most - 1.5 * handicap:
             break
-        kept[row := np.flatnonzero(kept)[surprises.argmax()]] = False
+        kept[rows] = False
         if not np.ptp(y[kept]):
             break
-        cost += handicap + np.log(np.pi * spread * (1 + ((y[row] - np.median(y)) / spread) ** 2))
+        cost += np.sum(handicap + np.log(np.pi * spread * (1 + ((y[rows] - np.median(y)) / spread) ** 2)))
         latest = fit(X[kept], y[kept])
         if latest.evidence - cost > most:
             best, best_kept, most = latest, kept.copy(), latest.evidence - cost
@@ -66,13 +75,19 @@ def stand_alone(model: Expansion, X: np.ndarray, y: np.ndarray, fitted: np.ndarr
         return ~fitted
     surprises = np.zeros(len(y))
     others = np.array_split(X[~fitted], 1 + len(X) // BLOCK_ROWS)
-    mean, deviation = np.hstack([model.predict_with_std(block) for block in others])
+    mean, variance = np.hstack([model.moments(block) for block in others])
+    Z, t, expected = model.inputs.forward(X), model.warp.tangent(y)[0], np.empty(len(y))
+    expected[~fitted], deviation = model.unwarped(mean, variance)
+    expected[fitted] = left_out(model, X[fitted], y[fitted], slice(None))[0]
+    misses, warped = np.abs(y - expected), np.abs(t - model.warp.tangent(expected)[0])
     surprises[fitted] = _surprises(model)
-    surprises[~fitted] = (y[~fitted] - mean) / (deviation * _typical(model) + 1e-300)
-    Z, misses = model.inputs.forward(X), np.zeros(len(y))
-    misses[~fitted] = np.abs(y[~fitted] - mean)
-    misses[fitted] = np.abs(y[fitted] - left_out(model, X[fitted], y[fitted], slice(None))[0])
-    gross = misses > GROSS * np.quantile(misses[fitted], 0.9)
+    sizes = np.maximum(misses[~fitted] / (deviation + 1e-300), warped[~fitted] / np.sqrt(variance + 1e-300))
+    surprises[~fitted] = np.sign(y - expected)[~fitted] * sizes / _typical(model)
+    gross = np.any([errors > GROSS * np.quantile(errors[fitted], 0.9) for errors in (misses, warped)], axis=0)
+    # The tip of a peak is always beyond what its flanks predict.
+    rise = expected - np.median(y)
+    tip = (np.abs(rise) > np.quantile(np.abs(y - np.median(y)), 0.9)) & ((y - expected) * rise > 0)
+    gross &= ~(tip & (misses < TIP_HEIGHT * np.abs(rise)))
     far = np.flatnonzero(~fitted & gross & (np.abs(surprises) > WRONG))
     if not 0 < len(far) <= min(np.ceil(MOST_WRONG * len(y)), MOST_WRONG_ROWS):
         return np.zeros(len(y), bool)

@@ -3,24 +3,50 @@
 import numpy as np
 
 from sbo.surrogate.fit.kernel import Centred
-from sbo.surrogate.fit.outliers import stand_alone, wrong_rows
-from sbo.surrogate.fit.recipe import Fit, View
+from sbo.surrogate.fit.outliers import MOST_WRONG, stand_alone, wrong_rows
+from sbo.surrogate.fit.recipe import Fit, View, rms
 from sbo.surrogate.model.warps import likely_warps
-from sbo.surrogate.selection import settings
+from sbo.surrogate.selection import selector, settings
 from sbo.surrogate.selection.selector import Observations
+from sbo.surrogate.selection.stacking import Stacked
+from sbo.surrogate.selection.thorough import Thorough
 
 
-def screened(observations: Observations) -> np.ndarray:
-    """Flag them. A long table's later rows are judged by the atoms of its first."""
+def robust_fit(observations: Observations, policy: Thorough, screen: bool) -> tuple[Stacked, np.ndarray]:
+    """The model of the right rows, and flags on the wrong ones. A row that the better model explains is taken back."""
+    wrong = _screened(observations) if screen else np.zeros(len(observations.y), bool)
+    fit = selector.fit(observations.only(~wrong), policy)
+    if wrong.any():
+        mean, deviation = fit.model.predict_with_std(observations.X[wrong])
+        usual = rms(fit.predicted - observations.y[~wrong][: len(fit.predicted)])
+        wrong[wrong] = still = np.abs(observations.y[wrong] - mean) > settings.STILL_WRONG * np.maximum(
+            deviation, usual
+        )
+        fit = fit if still.all() else selector.fit(observations.only(~wrong), policy)
+    return fit, wrong
+
+
+def _screened(observations: Observations) -> np.ndarray:
+    """A long table's later rows are judged by the atoms of its first."""
     X, y, first = observations.X, observations.y, observations.head(settings.SCREENING_ROWS)
+    scalings = observations.scalings
+    views = [scalings.plain, *[scalings.logged] * bool(scalings.logged.floor.any())]
 
     def fit(X: np.ndarray, y: np.ndarray) -> Fit:
-        return Centred(View(observations.scalings.plain, likely_warps(y)), tolerance=settings.VIEW_TOLERANCE).fit(X, y)
+        fits = (Centred(View(inputs, likely_warps(y)), tolerance=settings.VIEW_TOLERANCE).fit(X, y) for inputs in views)
+        return max(fits, key=lambda fit: fit.evidence)
 
     if not (np.ptp(first.y) and np.ptp(first.X, axis=0).any()):
         return np.zeros(len(y), bool)
-    wrong = wrong_rows(fit, first.X, first.y)
-    if len(y) == len(wrong):
+    # A few values of the other sign bar the logarithm under which they would stand out.
+    odd = np.sign(first.y) != np.sign(np.median(first.y))
+    wrong = wrong_rows(fit, first.X, first.y, suspected=odd if odd.mean() <= MOST_WRONG else None)
+    if len(y) > len(wrong):
+        fitted = np.isin(np.arange(len(y)), np.flatnonzero(~wrong))
+        wrong = stand_alone(fit(X[fitted], y[fitted]).expansion, X, y, fitted)
+    if observations.groups.are_single:
         return wrong
-    fitted = np.isin(np.arange(len(y)), np.flatnonzero(~wrong))
-    return stand_alone(fit(X[fitted], y[fitted]).expansion, X, y, fitted)
+    # Many rows of other designs make the atoms too sure of a design that has few. So that must be beyond all belief.
+    sizes, span = np.bincount(observations.groups.own)[observations.groups.own], np.ptp(y[~wrong])
+    beyond = np.abs(y - y.clip(y[~wrong].min(), y[~wrong].max())) > span
+    return wrong & ((sizes >= np.mean(sizes) / 2) | beyond)

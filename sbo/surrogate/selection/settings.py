@@ -55,11 +55,16 @@ LAW_SPARE_ROWS, LAW_DEVIATION_RATIO = 3, 1e3
 # It predicts each group of rows from the others, within this share of the deviation.
 LAW_GROUP_ERROR = 1e-5
 
+# A row stays out if the final model misses it by so many times its deviation there, and its usual error.
+STILL_WRONG = 5.0
+
 FOLDS, FINALISTS = 4, 5
 # From this many rows on, tuning hardly flatters centred atoms.
 FLATTERED_ROWS = 200
 # A table has few designs if its groups are fewer than that, and than this share of its rows.
 DISTINCT_SHARE = 0.7
+# So has any table of fewer rows than this.
+SCANT_ROWS = 40
 # The error, over the deviation of the output, from which a fit counts as rough.
 ROUGH_ERROR = 0.3
 # Ridge atoms vary so much from fit to fit that a narrow win in cross-validation is mostly luck.

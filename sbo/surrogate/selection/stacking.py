@@ -82,7 +82,12 @@ def calibration(scores: np.ndarray, groups: Groups) -> np.ndarray:
     groups, level = groups[: len(scores)], (1 + settings.COVERAGE) / 2
     tail = np.quantile(scores, settings.COVERAGE, axis=0, weights=groups.weights, method="inverted_cdf")
     body = np.minimum(groups.rms(scores) * ndtri(level), settings.BODY_SHARE * tail)
-    return np.maximum(tail, body) * stdtrit(max(groups.count * settings.FREEDOM, 1), level) / ndtri(level) ** 2
+    return (
+        groups.caution
+        * np.maximum(tail, body)
+        * stdtrit(max(groups.count * settings.FREEDOM, 1), level)
+        / ndtri(level) ** 2
+    )
 
 
 def _calibrated(candidates: list[Candidate], weights: np.ndarray, observations: Observations) -> Stacked:

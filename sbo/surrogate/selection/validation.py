@@ -134,7 +134,7 @@ def _cross_validated(entrant: Entrant, observations: Observations) -> Entrant:
     candidate = replace(own, predicted=held_out[0], deviations=held_out[1])
     if isinstance(entrant.recipe, Ridges):
         candidate = replace(candidate, expansions=tuple(expansions), handicap=settings.FOLD_RIDGE_HANDICAP)
-    elif isinstance(entrant.recipe, Envelope) or _has_few_designs(observations):
-        # Many rows of a few designs make the tuning sure of itself. The folds disagree on what it cannot know.
+    elif isinstance(entrant.recipe, Envelope) or _has_few_designs(observations) or len(y) < settings.SCANT_ROWS:
+        # A few designs leave the tuning too sure of itself. The folds disagree on what it cannot know.
         candidate = replace(candidate, expansions=(*own.expansions, *expansions))
     return replace(entrant, candidate=candidate)
