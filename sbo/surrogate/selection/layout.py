@@ -13,6 +13,8 @@ from sbo.surrogate.fit.groups import Groups
 REPEATING, TIED = 0.4, 0.8
 # Beside variables that range freely, fewer sets of tied values than this are options, such as materials.
 LEAST_DESIGNS = 5
+# Fewer designs than this are no fair sample of their ranges: they seldom touch the corner where the error lies.
+SAMPLE_DESIGNS = 20
 # In a study of one variable at a time, most columns have their baseline in at least this share of the rows.
 BASELINE = 0.45
 # Clusters are half as wide as the gap that WIDE_SHARE of the rows, and at least WIDE_GAPS, keep from the rest. They
@@ -21,7 +23,7 @@ WIDE_SHARE, WIDE_GAPS, CLUSTERED, MOST_CLUSTERED_ROWS = 0.04, 4, 0.7, 2000
 UNSEEN = 256
 # Holding out a line hides less than a new design does, which moves several variables; holding out a level hides far
 # more. Set by `benchmarks/models/honesty.py`.
-LINE_CAUTION, GRID_CAUTION, CLUSTER_CAUTION = 1.5, 0.5, 0.8
+LINE_CAUTION, GRID_CAUTION = 1.5, 0.5
 # Values that agree to so many digits of their range are one.
 DIGITS = 7
 # Levels lie at least this share of an even spacing apart.
@@ -37,7 +39,7 @@ def find_groups(X: np.ndarray) -> Groups:
     designs = np.unique(U, axis=0, return_inverse=True)[1].ravel()
     grid = _grid(X, levels, real)
     layouts = (
-        _sweep(levels, 3 if grid else LEAST_DESIGNS),
+        _sweep(X, levels, real, 3 if grid else LEAST_DESIGNS),
         _one_at_a_time(X, levels, real),
         grid,
         _clusters(X, U, real),
@@ -51,7 +53,7 @@ def _levels(column: np.ndarray) -> np.ndarray:
     return np.append(0, np.cumsum(np.diff(values) > SAME_LEVEL / len(column)))[ranks]
 
 
-def _sweep(levels: np.ndarray, least: int) -> Groups | None:
+def _sweep(X: np.ndarray, levels: np.ndarray, real: np.ndarray, least: int) -> Groups | None:
     """Designs of several variables, each run under several conditions or several times."""
     counts, n = levels.max(axis=1) + 1, levels.shape[1]
     chance = np.array([np.square(np.bincount(column) / n).sum() for column in levels])
@@ -62,7 +64,7 @@ def _sweep(levels: np.ndarray, least: int) -> Groups | None:
             alike = np.diff(ordered, axis=1) == 0
             tied = alike[:, alike[column]].mean(axis=1) - chance >= TIED * (1 - chance)
             if (tied & (counts > 1)).sum() > 1:
-                return Groups.of(levels[column])
+                return Groups.of(levels[column], _anywhere(X, real) if counts[column] < SAMPLE_DESIGNS else None)
     return None
 
 
@@ -100,7 +102,7 @@ def _clusters(X: np.ndarray, U: np.ndarray, real: np.ndarray) -> Groups | None:
     U = np.where(np.ptp(np.quantile(logs, [0.25, 0.75], axis=0), axis=0) > 2 * U.std(axis=0), logs, U)[:, real]
     width = linkage(U, "single")[-max(WIDE_GAPS, int(WIDE_SHARE * len(U))), 2] / 2
     labels = fcluster(linkage(U, "average"), width, "distance")
-    return Groups.of(labels, _anywhere(X, real), CLUSTER_CAUTION) if labels.max() <= CLUSTERED * len(U) else None
+    return Groups.of(labels, _anywhere(X, real)) if labels.max() <= CLUSTERED * len(U) else None
 
 
 def _anywhere(X: np.ndarray, real: np.ndarray) -> np.ndarray:
