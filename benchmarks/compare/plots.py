@@ -38,7 +38,7 @@ COLUMNS = 5
 
 
 def draw_case(axes: Axes, case: str, runs: dict[str, list[Run]]) -> None:
-    lowest = 1.0
+    lowest = np.inf
     for name, colour in COLOURS.items():
         # A peer with two settings is shown by its better one.
         settings = [runs[setting] for setting in (name, f"{name}_alt") if setting in runs]
@@ -48,7 +48,7 @@ def draw_case(axes: Axes, case: str, runs: dict[str, list[Run]]) -> None:
             axes.plot(np.arange(1, len(curve) + 1), curve, color=colour, label=OPTIMIZERS[name].label, **emphasis)
             lowest = min(lowest, curve[-1])
     axes.set(yscale="log", xlim=(0, CASES[case].budget), xlabel="Evaluations")
-    axes.set_ylim(bottom=min(lowest / 2, 0.05))
+    axes.set_ylim(bottom=min(lowest / 3, 1e3))
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.tick_params(which="minor", left=False)
     axes.spines[["top", "right"]].set_visible(False)

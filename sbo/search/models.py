@@ -146,7 +146,7 @@ class Models:
         for column in sorted(columns, key=lambda column: -excess[column]):
             if column < goals.n_obj:
                 self._fit(column, None)
-            elif len(lenders) < settings.TUNED_CONSTRAINTS:
+            elif len(lenders) < settings.TUNED_CONSTRAINTS // (1 + (len(columns) > settings.MANY_CONSTRAINTS)):
                 self._fit(column, None)
                 lenders += [self._uncertain[column]] if column in self._uncertain else []
                 pool = Lenders(lenders)

@@ -97,7 +97,8 @@ RIVAL_ROWS, RIVAL_SEPARATION, RIVAL_PROGRESS = 200, 0.02, 10 * STALLED
 # With this many outputs, each constraint gets fewer dictionaries to choose from.
 MANY_OUTPUTS = 8
 # So many constraints, the nearest to their limits, get atoms tuned to them. The others borrow those.
-TUNED_CONSTRAINTS = 16
+# Half as many do from MANY_CONSTRAINTS on, where the borrowers take most of the time.
+TUNED_CONSTRAINTS, MANY_CONSTRAINTS = 16, 64
 # The model of failures sees so many runs of each kind. A design clears it by so much, and again for each of the last
 # FAILURE_MEMORY runs that failed.
 FAILURE_ROWS, FAILURE_CAUTION, FAILURE_MEMORY = 50, 0.4, 6

@@ -156,8 +156,11 @@ def _against_ridges(observations: Observations, rival: Fit) -> Expansion:
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
     along = partial(_centred, observations, replace(view, warps=_warps(observations)), steps=settings.RANK_STEPS)
     axes = np.linalg.eigh(slopes.T @ slopes)[1][:, ::-1]
-    fits = [along(axes=axes, rank=rank).fit(X, y) for rank in settings.RANKS if 2 * rank <= X.shape[1]]
-    best = max([rival, *fits], key=attrgetter("evidence"))
+    best = rival
+    for rank in range(1, min(settings.MOST_RANK, X.shape[1] // 2) + 1):
+        best = max(best, ranked := along(axes=axes, rank=rank).fit(X, y), key=attrgetter("evidence"))
+        if ranked.evidence < rival.evidence - settings.HOPELESS_RANK:
+            break
     better_half = np.argsort(y, kind="stable")[: len(y) // 2]
     errors = np.abs([ridges.residuals, best.residuals])[:, better_half]
     own, other = np.log(errors + 1e-12 * np.ptp(y)).mean(axis=1)
