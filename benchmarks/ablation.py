@@ -25,10 +25,10 @@ PARTS = {
     "valley": ["zakharov5", "drug_fit"],
     "folded": ["tuned_tank"],
     "warps": ["spring", "drug_fit"],
-    "laws": ["speed_reducer", "g7"],
+    "laws": ["rosenbrock4", "speed_reducer", "g7"],
     "SWITCH": ["three_concepts"],
-    "RIVAL": ["hartmann6", "shekel"],
-    "SURVEY": ["hartmann6", "rastrigin5"],
+    "RIVAL": ["shekel"],
+    "SURVEY": ["rastrigin5", "levy8"],
 }
 # Keeps a run that is not yet feasible from outweighing the rest.
 WORST_GAP = 1e3

@@ -19,6 +19,7 @@ from sbo.surrogate.model.expansion import Expansion, KernelPosterior
 LEAST_SURPLUS, MOST_WRONG = 8, 0.08
 # In typical misses: a row worth taking out on trial, a wrong one once it is out, and a neighbour that bears it out.
 SURPRISING, WRONG, SUPPORTING = 3.0, 12.0, 3.5
+# The same for starting the search at all, in the loop.
 PLAIN_SURPRISE = 4.0
 # A wrong row is also missed by this many times as much as nine in ten of the others, under the warp or without.
 GROSS = 8.0

@@ -91,7 +91,7 @@ class Quick(Policy[Expansion]):
     def choose(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> Expansion:
         best = _likeliest([trial for trial in probes + trials if isinstance(trial.recipe, Centred | Folded)])
         tunable = self.affords("ridge", observations) and np.ptp(observations.y)
-        return _against_ridges(observations, best) if tunable else best.expansion
+        return _against_ridges(observations, best, self.frugal) if tunable else best.expansion
 
 
 def left_out_of(model: Expansion, X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -148,7 +148,7 @@ def _likeliest(trials: list[Trial]) -> Fit:
     return max((trial.fit for trial in trials), key=attrgetter("evidence"))
 
 
-def _against_ridges(observations: Observations, rival: Fit) -> Expansion:
+def _against_ridges(observations: Observations, rival: Fit, frugal: bool) -> Expansion:
     """Tune ridge atoms, which can win alone, or by lending radial atoms the few directions that they find."""
     X, y, view = observations.X, observations.y, View(observations.scalings.isotropic, [rival.expansion.warp])
     ridges, Z = Ridges(view, steps=settings.QUICK_RIDGE_STEPS).fit(X, y), view.inputs.forward(X)
@@ -159,7 +159,7 @@ def _against_ridges(observations: Observations, rival: Fit) -> Expansion:
     best = rival
     for rank in range(1, min(settings.MOST_RANK, X.shape[1] // 2) + 1):
         best = max(best, ranked := along(axes=axes, rank=rank).fit(X, y), key=attrgetter("evidence"))
-        if ranked.evidence < rival.evidence - settings.HOPELESS_RANK:
+        if frugal and ranked.evidence < rival.evidence - settings.HOPELESS_RANK:
             break
     better_half = np.argsort(y, kind="stable")[: len(y) // 2]
     errors = np.abs([ridges.residuals, best.residuals])[:, better_half]

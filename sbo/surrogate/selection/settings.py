@@ -24,8 +24,8 @@ SKEW = 2.0
 QUICK_ROTATED_INPUTS = 20
 # Leave-one-out errors flatter tuned atoms, so ridge atoms must beat the others' by this factor.
 LEFT_OUT_RIDGE_HANDICAP = 2.0
-# The most directions that radial atoms take from ridge atoms, and the steps in which they tune them. No more are
-# tried after some that fall short by so much log evidence.
+# The most directions that radial atoms take from ridge atoms, and the steps in which they tune them. Among many
+# outputs, no more are tried after some that fall short by so much log evidence.
 MOST_RANK, RANK_STEPS, HOPELESS_RANK = 3, 60, 40.0
 # A constraint whose rows all clear it by this share of their range needs no more than a plane.
 SLACK_SHARE = 0.5
