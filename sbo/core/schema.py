@@ -83,7 +83,7 @@ AttemptFile = Annotated[str, AfterValidator(_inside)]
 
 class Keys(BaseModel):
     # Strict, so that `log = "no"` or `budget = true` is a mistake and not a guess.
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+    model_config = ConfigDict(protected_namespaces=(), extra="forbid", strict=True, frozen=True)
 
 
 class VariableTable(Keys):
