@@ -28,7 +28,7 @@ class RadialFamily:
         self.axes = np.eye(d) if axes is None else axes
         self.rows, self.columns = np.tril_indices(d, -1, d if kind == "rotated" else rank)
         lengths = np.full(d, -0.5 * np.log(d / 2))
-        pooled = _pooled(d, 1.2, 0.15 if kind == "isotropic" else 0.9)
+        pooled = _pooled(d, 1.2, 0.9)
         if rank:
             lengths = np.where(np.arange(d) < rank, -0.5 * np.log(rank / 2), lengths - 2)
             pooled = block_diag(_pooled(rank, 1.2, 0.9), _pooled(d - rank, 2.0, 0.3))

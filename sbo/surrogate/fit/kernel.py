@@ -21,7 +21,7 @@ from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Term
 from sbo.surrogate.model.modes import SharedExpansion
 from sbo.surrogate.model.warps import WarpedOutputs
 
-Family = Literal["isotropic", "radial", "rotated", "factor"]
+Family = Literal["radial", "rotated", "factor"]
 
 # Prior means of the log amplitudes of the linear, square, cross, bowl and profile trends; deviations of those and of ν.
 TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, 0.0, -0.5]), np.array([4.0, 4.0, 4.0, 3.0, 3.0, 8.0])
