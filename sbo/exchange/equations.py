@@ -4,6 +4,7 @@ It restates the atoms' `values`, and the warps. The tests list those from their 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 from operator import add, mul
 
@@ -21,6 +22,7 @@ from sbo.surrogate.model.atoms import (
     QuadraticAtoms,
     RadialAtoms,
     RidgeAtoms,
+    SlopedAtoms,
 )
 from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.expansion import Expansion
@@ -137,10 +139,24 @@ def _quadratic(target: Target, z: Vector, atoms: QuadraticAtoms) -> Value:
     return constant + inner * (linear + cross * inner) + square * squares
 
 
-def _radial(target: Target, z: Vector, atoms: RadialAtoms) -> Value:
+def _distances(target: Target, z: Vector, atoms: RadialAtoms) -> Value:
     point = target.collect(target.dot(z, atoms.metric.T), atoms.metric.shape[1])
-    squared = target.fold(lambda total, x, c: total + _square(x - c), point, atoms.centres @ atoms.metric)
-    return atoms.amplitude * _RADIAL_SHAPES[atoms.shape](squared)
+    return target.fold(lambda total, x, c: total + _square(x - c), point, atoms.centres @ atoms.metric)
+
+
+def _radial(target: Target, z: Vector, atoms: RadialAtoms) -> Value:
+    return atoms.amplitude * _RADIAL_SHAPES[atoms.shape](_distances(target, z, atoms))
+
+
+def _sloped(target: Target, z: Vector, sloped: SlopedAtoms) -> Value:
+    atoms, (p, d) = sloped.atoms, sloped.centres.shape
+    assert isinstance(atoms, RadialAtoms), "quadratic atoms are summed"
+    centres = np.vstack([atoms.centres, atoms.centres[sloped.rows]])
+    directions = np.vstack([np.zeros((p, d)), (atoms.metric @ atoms.metric.T)[sloped.columns]])
+    squared = _distances(target, z, replace(atoms, centres=centres))
+    offsets = target.fold(lambda total, x, centre, along: total + (x - centre) * along, z, centres, directions)
+    values = _RADIAL_SHAPES[atoms.shape](squared) * (1.0 * (np.arange(len(centres)) < p))
+    return atoms.amplitude * (values - 2 * _RADIAL_SLOPES[atoms.shape](squared) * offsets)
 
 
 def _factor(target: Target, z: Vector, atoms: FactorAtoms) -> Value:
@@ -158,6 +174,7 @@ _ATOMS: dict[type, Callable[..., Value]] = {
     QuadraticAtoms: _quadratic,
     RadialAtoms: _radial,
     FactorAtoms: _factor,
+    SlopedAtoms: _sloped,
 }
 
 
@@ -184,6 +201,11 @@ def _matern52(squared: Value) -> Value:
     return (1 + r) * decay + r * r * decay / 3
 
 
+def _matern52_slope(squared: Value) -> Value:
+    r = (5 * squared.apply("min", 2000)).apply("sqrt")
+    return -5 / 6 * (1 + r) * (-1 * r).apply("exp")
+
+
 def _matern32(squared: Value) -> Value:
     r = (3 * squared.apply("min", 3000)).apply("sqrt")
     return (1 + r) * (-1 * r).apply("exp")
@@ -199,3 +221,4 @@ _RIDGE_SHAPES: dict[str, Callable[[Value], Value]] = {
     **{f"power{degree}": partial(_power, degree) for degree in range(1, 6)},
 }
 _RADIAL_SHAPES = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}
+_RADIAL_SLOPES = {"gaussian": lambda squared: -0.5 * _gaussian(squared), "matern52": _matern52_slope}

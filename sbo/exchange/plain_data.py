@@ -21,6 +21,7 @@ from sbo.surrogate.model.atoms import (
     QuadraticAtoms,
     RadialAtoms,
     RidgeAtoms,
+    SlopedAtoms,
 )
 from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Term
@@ -46,6 +47,7 @@ TAGS: dict[str, type] = {
     "form atom": FormAtom,
     "radial atoms": RadialAtoms,
     "factor atoms": FactorAtoms,
+    "sloped atoms": SlopedAtoms,
     "curve": Curve,
     "modes": Modes,
     "shared expansion": SharedExpansion,

@@ -19,6 +19,7 @@ from sbo.search.domain import Domain
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import View
 from sbo.surrogate.fit.update import awaiting, updated
+from sbo.surrogate.model.atoms import recentred
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior
 from sbo.surrogate.model.warps import InputWarp, likely_warps
 from sbo.surrogate.selection.selector import Scalings
@@ -53,7 +54,7 @@ class Doubt:
 
     def gain(self, inputs: np.ndarray) -> np.ndarray:
         posterior, Z = self.posterior, self.inputs.forward(inputs)
-        prior = sum(replace(atoms, centres=self.Z).values(Z) for atoms in posterior.kernel)
+        prior = sum(recentred(atoms, self.Z).values(Z) for atoms in posterior.kernel)
         covariance = posterior.scale * (prior - self._explained(Z) @ self._explained_at_sample.T)
         return covariance**2 @ self.weights / (posterior.variance(Z) + settings.LEAST_DOUBT * posterior.scale)
 

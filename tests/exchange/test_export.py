@@ -90,7 +90,11 @@ def every_kind_of_atom(random):
         "shares": random.random(COLUMNS),
         "layers": (ridge(COLUMNS, "tanh"), ridge(ATOMS, "sine"), ridge(ATOMS, "softplus")),
     }
-    for kind in get_args(atoms.Atoms):
+    centres, slopes = values["centres"][:4], (np.array([0, 3]), np.array([2, 1]))
+    for shape in atoms.RADIAL_BENDS:
+        yield f"sloped {shape}", atoms.SlopedAtoms(atoms.RadialAtoms(centres, values["metric"], 1.7, shape), *slopes)
+    yield "sloped quadratic", atoms.SlopedAtoms(atoms.QuadraticAtoms(centres, values["amplitudes"]), *slopes)
+    for kind in (kind for kind in get_args(atoms.Atoms) if kind is not atoms.SlopedAtoms):
         names = [field.name for field in fields(kind) if field.init]
         shapes = atoms.RIDGE_SHAPES if kind is atoms.RidgeAtoms else atoms.RADIAL_SHAPES
         for shape in shapes if "shape" in names else [""]:

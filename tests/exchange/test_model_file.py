@@ -107,6 +107,7 @@ def test_the_tags_and_their_fields_are_those_of_the_format():
         "form atom": "constant linear matrix",
         "radial atoms": "centres metric amplitude shape",
         "factor atoms": "centres lengths shares amplitude shape",
+        "sloped atoms": "atoms rows columns",
         "curve": "name columns modes warp leading bands remainder calibration deviation",
         "modes": "centre shapes log",
         "shared expansion": "inputs weights posterior scatter",

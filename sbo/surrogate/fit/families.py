@@ -42,14 +42,19 @@ class RadialFamily:
         return self.axes @ shear * np.exp(theta[:d])
 
     def covariance(self, theta: np.ndarray) -> np.ndarray:
-        self.theta, self.scaled = theta, self.Z @ self._metric(theta)
-        value, self.slope = RADIAL_SHAPES[self.shape](cdist(self.scaled, self.scaled, "sqeuclidean"))
+        self.theta, scaled = theta, self.Z @ self._metric(theta)
+        value, self.slope = RADIAL_SHAPES[self.shape](cdist(scaled, scaled, "sqeuclidean"))
         return value
+
+    def _generators(self, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each parameter, the two coordinates of these vectors that it couples."""
+        scaled = Z @ self._metric(self.theta)
+        sheared = Z @ self.axes[:, self.rows] * np.exp(self.theta[self.columns])
+        return np.hstack([scaled, sheared]), np.hstack([scaled, scaled[:, self.columns]])
 
     def derivatives(self, alpha: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Each derivative of a squared distance is 2 (aₖ − aⱼ)(bₖ − bⱼ), which expands into matrix products.
-        A = np.hstack([self.scaled, self.Z @ self.axes[:, self.rows] * np.exp(self.theta[self.columns])])
-        B = np.hstack([self.scaled, self.scaled[:, self.columns]])
+        A, B = self._generators(self.Z)
         pull, weighted, AB = self.slope * alpha, self.slope * inverse, A * B
         moves = AB * pull.sum(axis=1, keepdims=True) - A * (pull @ B) - B * (pull @ A) + pull @ AB
         return 2 * moves, 4 * (weighted.sum(axis=1) @ AB - (A * (weighted @ B)).sum(axis=0))

@@ -1,6 +1,7 @@
 """Fit atoms centred on the rows, beside a quadratic trend, by maximizing the evidence.
 
 t  the warped output, Gaussian with covariance σ² K, where K = K_family(θ) + Σ aⱼ Pⱼ + the likelihood's noise
+   Slopes, if any, follow the values in t and K, with a noise of their own.
 α  = K⁻¹ t, the weights of the atoms; σ² = tᵀα / n
 The cost is n/2·log σ² + ½·log det K − Σ log dt/dy + prior. Its minimum is found by damped Newton steps on the average
 information matrix, ½ (∂ᵢK α)ᵀ K⁻¹ (∂ⱼK α) / σ², which needs several times fewer factorizations than L-BFGS.
@@ -15,9 +16,10 @@ from scipy.linalg import block_diag, lapack
 from sbo.surrogate.fit.families import FactorFamily, RadialFamily
 from sbo.surrogate.fit.likelihood import Gaussian, Likelihood
 from sbo.surrogate.fit.recipe import Fit, View
-from sbo.surrogate.fit.update import JITTER
-from sbo.surrogate.model.atoms import BowlAtoms, CentredAtoms, ProfileAtoms, QuadraticAtoms
-from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Term
+from sbo.surrogate.fit.slopes import SlopedFamily, Slopes
+from sbo.surrogate.fit.update import JITTER, without_runs
+from sbo.surrogate.model.atoms import RADIAL_BENDS, BowlAtoms, CentredAtoms, ProfileAtoms, QuadraticAtoms
+from sbo.surrogate.model.expansion import Expansion, Kernel, KernelPosterior, Term
 from sbo.surrogate.model.modes import SharedExpansion
 from sbo.surrogate.model.warps import WarpedOutputs
 
@@ -25,7 +27,8 @@ Family = Literal["radial", "rotated", "factor"]
 
 # Prior means of the log amplitudes of the linear, square, cross, bowl and profile trends; deviations of those and of ν.
 TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, 0.0, -0.5]), np.array([4.0, 4.0, 4.0, 3.0, 3.0, 8.0])
-TRENDS = len(TREND_DEVIATION)
+# The prior mean and deviation of the logarithm of the slopes' noise.
+SLOPE_LOG_NOISE, SLOPE_NOISE_DEVIATION = -7.0, 8.0
 CONSTANT_AMPLITUDE = 10.0
 # In a profile, this share of a slope's variance is common to all inputs, and the rest to this share of them.
 COMMON_SLOPE, PROFILE_LENGTH = 0.5, 0.15
@@ -61,26 +64,34 @@ class _Evidence:
         profile: bool,
         likelihood: Likelihood,
         count: float = 1.0,
+        slopes: Slopes | None = None,
     ) -> None:
         self.family, self.T, self.log_jacobians, self.count = family, T, log_jacobians, count
         self.floor, Z = likelihood.floor, family.Z
         n, d = Z.shape
-        self.units = np.array([1 / d, 1 / d, 1 / d**2, bowl / d, profile / d, 1])
-        inner, squares = Z @ Z.T, Z * Z
-        parts = [inner, squares @ squares.T, inner * inner, np.outer(inner.diagonal(), inner.diagonal())]
-        self.parts = (
-            np.stack([*parts, Z @ _profile(d) @ Z.T, np.diag(likelihood.shares(n))]) * self.units[:, None, None]
-        )
-        self.start = np.concatenate([family.start, TREND_START, [likelihood.log_noise]])
-        self.precision = block_diag(family.precision, np.diag(TREND_DEVIATION**-2))
+        units, shares = [1 / d, 1 / d, 1 / d**2, bowl / d, profile / d, 1], likelihood.shares(n)
+        start, deviations = [*TREND_START, likelihood.log_noise], list(TREND_DEVIATION)
+        if slopes:
+            values = np.append(shares, np.zeros(len(slopes.rows)))
+            gradients = np.append(np.zeros(n), np.sqrt(shares[slopes.rows]))
+            parts = [*slopes.trends(Z, _profile(d)), np.diag(values), np.diag(gradients)]
+            units, start, deviations = [*units, 1], [*start, SLOPE_LOG_NOISE], [*deviations, SLOPE_NOISE_DEVIATION]
+        else:
+            inner, squares = Z @ Z.T, Z * Z
+            parts = [inner, squares @ squares.T, inner * inner, np.outer(inner.diagonal(), inner.diagonal())]
+            parts += [Z @ _profile(d) @ Z.T, np.diag(shares)]
+        self.units, self.trends = np.array(units), len(units)
+        self.parts = np.stack(parts) * self.units[:, None, None]
+        self.start = np.concatenate([family.start, start])
+        self.precision = block_diag(family.precision, np.diag(np.array(deviations) ** -2))
 
     def at(self, theta: np.ndarray) -> _Point | None:
         """Evaluate the cost under the best output warp, or return None where K is numerically singular."""
-        n = len(self.family.Z)
-        K = self.family.covariance(theta[:-TRENDS]) + (
-            np.exp(theta[-TRENDS:]) @ self.parts.reshape(TRENDS, -1)
+        n, values, trends = self.T.shape[2], slice(len(self.family.Z)), self.trends
+        K = self.family.covariance(theta[:-trends]) + (
+            np.exp(theta[-trends:]) @ self.parts.reshape(trends, -1)
         ).reshape(n, n)
-        K += CONSTANT_AMPLITUDE
+        K[values, values] += CONSTANT_AMPLITUDE
         K.flat[:: n + 1] += JITTER * K.trace() / n + self.floor
         factor, failed = lapack.dpotrf(K.T, lower=True, overwrite_a=True)
         if failed:
@@ -96,8 +107,8 @@ class _Evidence:
 
     def slope(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and the information matrix, at the point that was evaluated last."""
-        inverse, amplitudes = point.whitener @ point.whitener.T, np.exp(point.theta[-TRENDS:])
-        trend_traces, pulls, products = self.parts.reshape(TRENDS, -1) @ inverse.ravel() * amplitudes, 0, 0
+        inverse, amplitudes = point.whitener @ point.whitener.T, np.exp(point.theta[-self.trends :])
+        trend_traces, pulls, products = self.parts.reshape(self.trends, -1) @ inverse.ravel() * amplitudes, 0, 0
         for t in self.T[point.warp]:
             alpha = point.whitener @ (t @ point.whitener)
             moves, traces = self.family.derivatives(alpha, inverse)
@@ -113,7 +124,7 @@ class _Evidence:
         theta[: self.family.Z.shape[1]] -= np.log(length)
         point = self.at(theta)
         assert point is not None, "the noise at the start keeps K positive definite"
-        longest = np.concatenate([np.full(len(self.family.start), LONGEST_STEP), np.full(TRENDS, LONGEST_TREND_STEP)])
+        longest = np.repeat([LONGEST_STEP, LONGEST_TREND_STEP], [len(self.family.start), self.trends])
         gradient, information = self.slope(point)
         reach = 1.0
         for _ in range(steps):
@@ -154,23 +165,25 @@ class Centred:
     axes: np.ndarray | None = None
     rank: int = 0
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Fit:
-        outputs = WarpedOutputs.of(y, self.view.warps)
-        evidence = _Evidence(
-            self._family(X), outputs.T[:, None], outputs.log_jacobians, self.bowl, self.profile, self.likelihood
-        )
-        point, information = evidence.minimize(self.length, self.steps if np.ptp(y) else 0, self.tolerance)
-        kernel, noise = self._kernel(evidence, point)
+    def fit(self, X: np.ndarray, y: np.ndarray, slopes: np.ndarray | None = None) -> Fit:
+        """Each finite entry of `slopes`, dy/dX, costs as much as a row. A left-out row goes with its slopes."""
+        outputs, given = WarpedOutputs.of(y, self.view.warps), Slopes.of(slopes, X, self.view.inputs)
+        outputs = given.appended(outputs, y) if given else outputs
+        options = self.bowl, self.profile, self.likelihood, 1.0, given
+        evidence = _Evidence(self._family(X, given), outputs.T[:, None], outputs.log_jacobians, *options)
+        point, information = evidence.minimize(self.length, self.steps if outputs.T.any() else 0, self.tolerance)
+        plain, noise = self._kernel(evidence, point)
+        kernel: Kernel = tuple(map(given.on, plain)) if given else plain  # type: ignore[arg-type]
         t, warp, scale = outputs.T[point.warp], outputs.warps[point.warp], float(point.variance)
         alpha = point.whitener @ (t @ point.whitener)
         posterior = KernelPosterior(kernel, point.whitener, scale, scale * noise)
         expansion = Expansion(self.view.inputs, tuple(Term(part, alpha) for part in kernel), warp, posterior)
-        left_out = t - alpha / np.square(point.whitener).sum(axis=1)
+        left_out = t[: len(y)] - without_runs(posterior, alpha, slice(None), None)[0]
         # Laplace's approximation charges for each parameter that the rows pinned down.
         occam = (np.linalg.slogdet(information)[1] - np.linalg.slogdet(evidence.precision)[1]) / 2
         fit = Fit(expansion, y - warp.inverse(left_out)[0], float(-point.cost - occam))
         revised = self.likelihood.revised(fit)
-        return replace(self, likelihood=revised).fit(X, y) if revised else fit
+        return replace(self, likelihood=revised).fit(X, y, slopes) if revised else fit
 
     def fit_shared(self, X: np.ndarray, C: np.ndarray) -> tuple[SharedExpansion, np.ndarray]:
         """Fit the coefficients C (n, k) of modes, largest first, in one set of atoms. Return those left out too."""
@@ -185,19 +198,22 @@ class Centred:
         left_out = C - weights / np.square(point.whitener).sum(axis=1, keepdims=True)
         return SharedExpansion(self.view.inputs, weights, posterior, whitened / np.sqrt(len(C))), left_out
 
-    def _family(self, X: np.ndarray) -> RadialFamily | FactorFamily:
+    def _family(self, X: np.ndarray, slopes: Slopes | None = None) -> RadialFamily | FactorFamily:
         Z = self.view.inputs.forward(X)
+        if slopes:
+            assert self.family != "factor" and self.shape in RADIAL_BENDS, "these atoms take no slopes"
+            return SlopedFamily(slopes, Z, self.shape, self.family, self.axes, self.rank)
         factor = self.family == "factor"
         return FactorFamily(Z, self.shape) if factor else RadialFamily(Z, self.shape, self.family, self.axes, self.rank)
 
     def _kernel(self, evidence: _Evidence, point: _Point) -> tuple[tuple[CentredAtoms, ...], float]:
         """The tuned atoms, and the noise as a share of σ²."""
-        *trend, curvature, profile, noise = np.exp(point.theta[-TRENDS:]) * evidence.units
+        *trend, curvature, profile, noise = (np.exp(point.theta[-evidence.trends :]) * evidence.units)[:6]
         Z, amplitudes = evidence.family.Z, np.array([CONSTANT_AMPLITUDE, *trend])
         polynomial = BowlAtoms(Z, amplitudes, curvature) if self.bowl else QuadraticAtoms(Z, amplitudes)
         if self.profile:
             polynomial = ProfileAtoms(Z, amplitudes, curvature, profile * _profile(Z.shape[1]))
-        return (evidence.family.atoms(point.theta[:-TRENDS]), polynomial), float(noise + evidence.floor)
+        return (evidence.family.atoms(point.theta[: -evidence.trends]), polynomial), float(noise + evidence.floor)
 
     @property
     def n_parameters(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from sbo.surrogate.fit.groups import Groups
-from sbo.surrogate.model.atoms import CentredAtoms
+from sbo.surrogate.model.atoms import CentredAtoms, SlopedAtoms, recentred
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Term
 
 # Added to the diagonal, relative to its mean: a little above the rounding error of a Cholesky factor.
@@ -41,13 +41,16 @@ def updated(expansion: Expansion, X: np.ndarray, y: np.ndarray) -> Expansion:
 def awaiting(posterior: KernelPosterior, Z: np.ndarray) -> KernelPosterior:
     """The doubt that will be left once the results at Z are in, whatever they are."""
     cross = sum(atoms.values(Z) for atoms in posterior.kernel) @ posterior.whitener
-    kernel = tuple(replace(atoms, centres=np.vstack([atoms.centres, Z])) for atoms in posterior.kernel)
-    prior = np.sum([atoms.values(Z)[:, -len(Z) :] for atoms in kernel], axis=0)
+    n = len(posterior.kernel[0].centres)
+    kernel = tuple(recentred(atoms, np.vstack([atoms.centres, Z])) for atoms in posterior.kernel)
+    prior = np.sum([atoms.values(Z)[:, n : n + len(Z)] for atoms in kernel], axis=0)
     sizes, axes = np.linalg.eigh(prior - cross @ cross.T)
     root = axes / np.sqrt(np.maximum(sizes, 0) + posterior.noise / posterior.scale + JITTER * prior.trace())
     old = posterior.whitener
     whitener = np.block([[old, -old @ cross.T @ root], [np.zeros((len(Z), old.shape[1])), root]])
-    return replace(posterior, kernel=kernel, whitener=whitener)
+    # Slopes come after all centres.
+    order = np.r_[:n, len(old) : len(whitener), n : len(old)]
+    return replace(posterior, kernel=kernel, whitener=whitener[order])
 
 
 def _centred(expansion: Expansion) -> list[CentredAtoms]:
@@ -106,7 +109,7 @@ def left_out(
     """The prediction and deviation at each of `rows`, without it and its group. X and y are in the order of the fit."""
     posterior, t = expansion.posterior, expansion.warp.forward(y)
     if isinstance(posterior, KernelPosterior):
-        misses, variances = without_rows(posterior.whitener, expansion.terms[0].weights, rows, groups)
+        misses, variances = without_runs(posterior, expansion.terms[0].weights, rows, groups)
         return expansion.unwarped(t[rows] - misses, posterior.scale * variances)
     assert isinstance(posterior, LinearPosterior)
     Z, noise, (misses, variances) = expansion.inputs.forward(X), max(posterior.noise, 1e-300), np.empty((2, len(y)))
@@ -122,6 +125,20 @@ def left_out(
         misses[members[places]] = errors[places] + own @ (gains * (errors @ directions)) + np.sqrt(unknown)
         variances[members[places]] = posterior.noise * (1 + np.square(own) @ gains) + unknown
     return expansion.unwarped(t[rows] - misses[rows], variances[rows])
+
+
+def without_runs(
+    posterior: KernelPosterior, weights: np.ndarray, rows: slice, groups: Groups | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `without_rows`, but the slopes of a row are left out with it: they would vouch for its value."""
+    atoms = posterior.kernel[0]
+    if isinstance(atoms, SlopedAtoms):
+        centres = np.arange(len(atoms.centres))
+        rows, groups = (
+            slice(*rows.indices(len(centres))),
+            (groups or Groups.of(centres))[np.append(centres, atoms.rows)],
+        )
+    return without_rows(posterior.whitener, weights, rows, groups)
 
 
 def without_rows(
@@ -145,7 +162,7 @@ def with_subset_posterior(expansion: Expansion) -> Expansion:
     if not isinstance(full, KernelPosterior) or len(full.whitener) < 1.2 * POSTERIOR_CENTRES:
         return expansion
     first, rest = slice(POSTERIOR_CENTRES), slice(POSTERIOR_CENTRES, None)
-    kernel = tuple(replace(atoms, centres=atoms.centres[first]) for atoms in full.kernel)
+    kernel = tuple(recentred(atoms, atoms.centres[first]) for atoms in full.kernel)
     # The whitener is triangular, so its leading block is the whitener of the leading centres.
     thin = KernelPosterior(kernel, full.whitener[first, first].copy(), full.scale, full.noise)
     wanted = full.scale / np.square(full.whitener[rest]).sum(axis=1)

@@ -6,7 +6,7 @@ Atoms that sit at centres c are also covariance functions k(z, c), and `diagonal
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -79,11 +79,25 @@ def _matern32(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (1 + r) * decay, -1.5 * decay
 
 
+def _gaussian_bends(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    value = _gaussian(squared)[0]
+    return value / 4, -value / 8
+
+
+def _matern52_bends(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    r = np.sqrt(5 * np.minimum(squared, 2000))
+    second = 25 / 12 * np.exp(-r)
+    # The third has a pole at the centre, where it is only ever multiplied by the offset to the fourth power.
+    return second, -2.5 * second / np.maximum(r, 1e-8)
+
+
 # Each gives a value and its derivative: in θ·z + b for a ridge, in the squared scaled distance for a radial shape.
 RIDGE_SHAPES: dict[str, Curve] = {"tanh": _tanh, "softplus": _softplus, "sine": _sine, "swish": _swish}
 RIDGE_SHAPES |= {"exp": _exp, "log": _log}
 RIDGE_SHAPES |= {f"power{degree}": partial(_power, degree) for degree in range(1, 6)}
 RADIAL_SHAPES: dict[str, Curve] = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}
+# The second and third derivatives, for the radial shapes that are smooth enough.
+RADIAL_BENDS: dict[str, Curve] = {"gaussian": _gaussian_bends, "matern52": _matern52_bends}
 
 
 @dataclass(frozen=True, eq=False)
@@ -281,7 +295,75 @@ class FactorAtoms:
         return np.full(len(Z), self.amplitude * np.expm1(np.log1p(self.shares).sum()))
 
 
+@dataclass(frozen=True, eq=False)
+class SlopedAtoms:
+    """The `atoms`, then one more for each slope: at the centre in `rows`, along the input in `columns`.
+
+    That is the derivative of the atom by its centre, and so the covariance of a value with that slope (Morris, Mitchell
+    and Ylvisaker 1993). A radial atom φ(s) gives −2 φ′(s) (z − c) M Mᵀ.
+    """
+
+    atoms: QuadraticAtoms | RadialAtoms
+    rows: np.ndarray
+    columns: np.ndarray
+
+    @property
+    def centres(self) -> np.ndarray:
+        return self.atoms.centres
+
+    def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weights of the centres, (p,), and those of their slopes, (p, d)."""
+        moments = np.zeros(self.centres.shape)
+        moments[self.rows, self.columns] = weights[len(moments) :]
+        return weights[: len(moments)], moments
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        atoms = self.atoms
+        if isinstance(atoms, QuadraticAtoms):
+            ahead, behind = self._shifted
+            return np.hstack([atoms.values(Z), (ahead.values(Z) - behind.values(Z)) / 2])
+        value, slope = RADIAL_SHAPES[atoms.shape](self._squared(atoms, Z))
+        stretch = self._stretch
+        offsets = (Z @ stretch)[:, self.columns] - (self.centres @ stretch)[self.rows, self.columns]
+        return atoms.amplitude * np.hstack([value, -2 * slope[:, self.rows] * offsets])
+
+    def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        atoms, (own, moments) = self.atoms, self.moments(weights)
+        if isinstance(atoms, QuadraticAtoms):
+            ahead, behind = (shifted.gradient(Z, weights[len(own) :]) for shifted in self._shifted)
+            return atoms.gradient(Z, own) + (ahead - behind) / 2
+        squared, moments = self._squared(atoms, Z), moments @ self._stretch
+        slope, bend = RADIAL_SHAPES[atoms.shape](squared)[1], RADIAL_BENDS[atoms.shape](squared)[0]
+        pull = 2 * slope * own - 4 * bend * (Z @ moments.T - (self.centres * moments).sum(axis=1))
+        towards = (Z * pull.sum(axis=1, keepdims=True) - pull @ self.centres) @ self._stretch
+        return atoms.amplitude * (towards - 2 * slope @ moments)
+
+    def diagonal(self, Z: np.ndarray) -> np.ndarray:
+        return self.atoms.diagonal(Z)
+
+    @cached_property
+    def _shifted(self) -> list[QuadraticAtoms | RadialAtoms]:
+        """Quadratic atoms are quadratic in their centres too, so a central difference of any length is exact."""
+        steps = np.eye(self.centres.shape[1])[self.columns]
+        return [replace(self.atoms, centres=self.centres[self.rows] + sign * steps) for sign in (1, -1)]
+
+    @cached_property
+    def _stretch(self) -> np.ndarray:
+        assert isinstance(self.atoms, RadialAtoms)
+        return self.atoms.metric @ self.atoms.metric.T
+
+    def _squared(self, atoms: RadialAtoms, Z: np.ndarray) -> np.ndarray:
+        return cdist(Z @ atoms.metric, self.centres @ atoms.metric, "sqeuclidean")
+
+
 CONSTANT = PolynomialAtoms(np.full((1, 1), -1))
 
 CentredAtoms = QuadraticAtoms | BowlAtoms | RadialAtoms | FactorAtoms
-Atoms = RidgeAtoms | LayeredAtoms | PolynomialAtoms | FormAtom | CentredAtoms
+Atoms = RidgeAtoms | LayeredAtoms | PolynomialAtoms | FormAtom | CentredAtoms | SlopedAtoms
+
+
+def recentred(atoms: CentredAtoms | SlopedAtoms, centres: np.ndarray) -> CentredAtoms | SlopedAtoms:
+    """The same atoms at other centres. Slopes stay with their rows."""
+    if isinstance(atoms, SlopedAtoms):
+        return replace(atoms, atoms=replace(atoms.atoms, centres=centres))
+    return replace(atoms, centres=centres)

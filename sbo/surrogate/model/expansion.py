@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from sbo.surrogate.model.atoms import Atoms, CentredAtoms, FormAtom, QuadraticAtoms
+from sbo.surrogate.model.atoms import Atoms, CentredAtoms, FormAtom, QuadraticAtoms, SlopedAtoms
 from sbo.surrogate.model.warps import InputWarp, OutputWarp
 
+Kernel = tuple[CentredAtoms | SlopedAtoms, ...]
 # What has been computed at one set of points: the values of atoms, and the doubt that a kernel leaves.
-Known = dict[Atoms | tuple[CentredAtoms, ...], np.ndarray]
+Known = dict[Atoms | Kernel, np.ndarray]
 
 
 def _values(atoms: Atoms, Z: np.ndarray, known: Known) -> np.ndarray:
@@ -30,9 +31,10 @@ class Term:
 
     @cached_property
     def _form(self) -> "Term | None":
-        if not isinstance(self.atoms, QuadraticAtoms):
+        plain = self.atoms.atoms if isinstance(self.atoms, SlopedAtoms) else self.atoms
+        if not isinstance(plain, QuadraticAtoms):
             return None
-        d = self.atoms.centres.shape[1]
+        d = plain.centres.shape[1]
         slopes = self.atoms.gradient(np.eye(d + 1, d, -1), self.weights)
         constant, half = self.atoms.values(np.zeros((1, d)))[0] @ self.weights, (slopes[1:] - slopes[0]) / 4
         return Term(FormAtom(float(constant), slopes[0], half + half.T), np.ones(1))
@@ -42,7 +44,7 @@ class Term:
 class KernelPosterior:
     """scale·(k(z, z) − |k(z, centres) W|²) + noise, with k the sum of `kernel` and W Wᵀ its inverse on the centres."""
 
-    kernel: tuple[CentredAtoms, ...]
+    kernel: Kernel
     whitener: np.ndarray
     scale: float
     noise: float

@@ -19,6 +19,7 @@ from sbo.surrogate.fit.kernel import Centred, Family
 from sbo.surrogate.fit.likelihood import Gaussian
 from sbo.surrogate.fit.recipe import View
 from sbo.surrogate.fit.update import JITTER, TRUSTED_ERROR, without_rows
+from sbo.surrogate.model.atoms import recentred
 from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.modes import Modes, SharedExpansion
 from sbo.surrogate.model.stack import Stack
@@ -163,7 +164,7 @@ def _cross_validated(part: _Part, recipe: Centred, X: np.ndarray, C: np.ndarray,
 def _recentred(band: SharedExpansion, X: np.ndarray, C: np.ndarray) -> SharedExpansion:
     """The same atoms, centred on more rows than they were tuned on."""
     Z = band.inputs.forward(X)
-    kernel = tuple(replace(atoms, centres=Z) for atoms in band.posterior.kernel)
+    kernel = tuple(recentred(atoms, Z) for atoms in band.posterior.kernel)
     K = np.sum([atoms.values(Z) for atoms in kernel], axis=0)
     K.flat[:: len(K) + 1] += band.posterior.noise + JITTER * K.trace()
     whitener = solve_triangular(cholesky(K), np.eye(len(K)))

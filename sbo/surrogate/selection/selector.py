@@ -15,6 +15,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from sbo.surrogate.fit.groups import Groups
+from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import Fit, Recipe
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.model.warps import InputWarp
@@ -49,6 +50,7 @@ class Observations:
     constraint  whether y is the excess over a limit, which suggests further warps
     noisy       whether repeated runs have disagreed
     layout      the rows that are held out together, if not one by one
+    slopes      dy/dX (n, d), with NaN where there is none
     """
 
     X: np.ndarray
@@ -57,13 +59,20 @@ class Observations:
     constraint: bool = False
     noisy: bool = False
     layout: Groups | None = None
+    slopes: np.ndarray | None = None
 
     @cached_property
     def groups(self) -> Groups:
         return self.layout or Groups.of(np.arange(len(self.y)))
 
     def only(self, rows: np.ndarray | slice) -> "Observations":
-        return replace(self, X=self.X[rows], y=self.y[rows], layout=self.layout and self.layout[rows])
+        slopes = None if self.slopes is None else self.slopes[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], layout=self.layout and self.layout[rows], slopes=slopes)
+
+    def job(self, recipe: Recipe) -> Callable[[], Fit]:
+        """The call that fits it. Centred atoms take the slopes too."""
+        sloped = self.slopes is not None and isinstance(recipe, Centred)
+        return partial(recipe.fit, self.X, self.y, *[self.slopes] * sloped)
 
     def head(self, count: int | None) -> "Observations":
         return self.only(slice(count))
@@ -144,5 +153,5 @@ def _tolerance(y: np.ndarray) -> np.ndarray:
 
 
 def _tried(recipes: Sequence[Recipe], observations: Observations, policy: Policy[Any], stage: str) -> list[Trial]:
-    fits = policy.run(stage, [partial(recipe.fit, observations.X, observations.y) for recipe in recipes])
+    fits = policy.run(stage, list(map(observations.job, recipes)))
     return list(map(Trial, recipes, fits))
