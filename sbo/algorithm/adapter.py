@@ -70,6 +70,8 @@ class SBO(Copying, Algorithm):
         For a variable that counts only under some options, the condition, such as 'kind == "ribbed"'.
     repair : pymoo Repair
         Is applied to every design before it is predicted or evaluated.
+    fidelities : list of (problem, cost), or a dict of these by name
+        Coarse models of the problem, each with its cost as a share of a true evaluation's.
     **kwargs
         pymoo's own: termination, seed, callback, verbose, save_history and the like.
     """
@@ -102,6 +104,7 @@ class SBO(Copying, Algorithm):
         repair: Repair | None = None,
         old_runs: str | None = None,
         was: Mapping[str, Any] | None = None,
+        fidelities: Any = None,
         **kwargs: Any,
     ) -> None:
         options.check_names(kwargs, options.OWN + options.PYMOO)
@@ -109,7 +112,7 @@ class SBO(Copying, Algorithm):
         self.batch_size, self.initial, self.surrogate, self.inner = batch_size, initial, surrogate, inner
         self.cheap_constraints, self.log_scale, self.start = cheap_constraints, log_scale, start
         self.store, self.workers, self.executor = store, workers, executor
-        self.old_runs, self.was = old_runs, was
+        self.old_runs, self.was, self.fidelities = old_runs, was, fidelities
         self.step, self.when, self.repair = step, when, repair
         options.check_values(self)
         self._has_run = False
@@ -143,7 +146,7 @@ class SBO(Copying, Algorithm):
         self._loop.open(budget_of(self.termination))
         self._set_optimum()
         # The iterations that a store already holds count, so that the same call ends where it would have.
-        self.n_iter = self.study.spent // self.batch_size
+        self.n_iter = int(self.study.paid.sum()) // self.batch_size
         if self.n_iter:
             update_termination(self, self._loop.is_modelling)
         self.n_iter += 1
@@ -191,7 +194,7 @@ class SBO(Copying, Algorithm):
 
     def result(self) -> SBOResult:
         # An error may have come between a result and the end of its iteration.
-        if len(self.pop) < (~self.study.runs.pending).sum():
+        if len(self.pop) < (~self.study.runs.at("").pending).sum():
             self._loop.update_best()
             self._set_optimum()
         stand_in = self.opt
@@ -251,9 +254,10 @@ class SBO(Copying, Algorithm):
         self._set_optimum()
         if self.evaluator.callback and self._loop.bypasses_evaluator:
             self.evaluator.callback(self.off)
-        if not self.termination.has_terminated():
-            update_termination(self, self._loop.is_modelling)
-        if self.archive is not None:
+        # Coarse runs give no result, so a run does not end before a true one, and they are no sign of a stall.
+        if len(self.pop) and not self.termination.has_terminated():
+            update_termination(self, self._loop.is_modelling and bool(len(self.off)))
+        if self.archive is not None and len(self.off):
             self.archive = self.archive.add(self.off[[not one.get("failure") for one in self.off]])
         self.display(self)
         if self.save_history:

@@ -1,6 +1,7 @@
-"""The limits inside a pymoo termination, however it is nested."""
+"""The limits inside a pymoo termination, however it is nested, and what a budget still pays for."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from pymoo.core.termination import TerminateIfAll, Termination
@@ -10,6 +11,8 @@ from pymoo.termination.max_gen import MaximumGenerationTermination
 from pymoo.termination.max_time import TimeBasedTermination
 
 from sbo.algorithm.termination import SmallGain
+from sbo.core.description import Description
+from sbo.core.study import total_cost
 
 
 def budget_of(termination: Termination) -> float:
@@ -22,6 +25,15 @@ def budget_of(termination: Termination) -> float:
     return (max if isinstance(termination, TerminateIfAll) else min)(
         map(budget_of, _parts(termination)), default=math.inf
     )
+
+
+def affordable(description: Description, fidelities: Sequence[str], left: float) -> list[int]:
+    """The places of the runs that fit, in turn. A coarse one is of use only if a true one can follow."""
+    rows = list[int]()
+    for row, fidelity in enumerate(fidelities):
+        if (after := total_cost([left, -description.cost_of(fidelity)])) >= bool(fidelity):
+            rows, left = [*rows, row], after
+    return rows
 
 
 def check_parts(termination: Termination, n_obj: int) -> None:

@@ -10,7 +10,7 @@ import cloudpickle
 from sbo.algorithm.loop import Loop
 
 # What a copy shares with its original: the user's live objects, and inputs that never change.
-SHARED = ("executor", "callback", "cheap_constraints", "repair", "initial", "problem")
+SHARED = ("executor", "callback", "cheap_constraints", "repair", "initial", "problem", "fidelities")
 # What may hold lambdas, which plain pickle refuses. GA() does.
 CLOSURES = ("inner", "surrogate", "cheap_constraints", "repair")
 

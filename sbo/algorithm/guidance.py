@@ -20,13 +20,18 @@ OPENING_SURPLUS = 2
 RECHECK_PERIOD = 3
 
 
+def is_guided(task: Task, runs: Runs) -> bool:
+    """Whether the opening is under way. A model is of the present solver alone."""
+    opening = task.initial_size(runs.description.space) + OPENING_SURPLUS
+    return bool(not task.accuracy and runs.guiding.any() and runs.informative.sum() < opening)
+
+
 def guided_proposal(task: Task, runs: Runs, count: int) -> np.ndarray:
     """As `propose`, and like it a function of the task and the runs alone."""
     runs = runs.canonical
     own = runs[runs.informative]
     size, guides = task.initial_size(runs.description.space), runs.guiding
-    # A model is of the present solver alone.
-    if task.accuracy or not guides.any() or len(own) >= size + OPENING_SURPLUS:
+    if not is_guided(task, runs):
         return propose(task, runs, count)
     # Of several earlier solvers the latest is the nearest, if it has made enough runs to go by.
     latest = guides & (runs.log["version"] == runs.log["version"][guides].max())

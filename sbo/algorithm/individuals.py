@@ -32,7 +32,7 @@ class Individuals:
     def finished(self, runs: Runs, finished: list[Finished], n_iter: int) -> Population:
         """Those of one iteration, which keep the problem's extra outputs."""
         self._data |= {one.name: {"n_gen": n_iter, "n_iter": n_iter, **extras} for one, extras in finished}
-        return self._at(runs, np.searchsorted(runs.ids, [evaluation.id for evaluation, _ in finished]))
+        return self._at(runs, np.searchsorted(runs.ids, [one.id for one, _ in finished if not one.fidelity]))
 
     def of(self, study: Study) -> tuple[Population, Population]:
         """pymoo's `pop` and `opt`. Until a design has succeeded, a stand-in lets callbacks read `opt[0].F`."""
@@ -41,7 +41,7 @@ class Individuals:
         if not len(best):
             sizes = {"F": problem.n_obj, "G": problem.n_ieq_constr, "H": problem.n_eq_constr, "CV": 1}
             best = Population.create(Individual(**{key: np.full(size, np.inf) for key, size in sizes.items()}))
-        return self._at(runs, np.flatnonzero(~runs.pending)), best
+        return self._at(runs, np.flatnonzero(~runs.pending & ~runs.coarse)), best
 
     def _at(self, runs: Runs, rows: np.ndarray) -> Population:
         if runs.description.outputs != self._outputs:

@@ -13,12 +13,13 @@ import numpy as np
 
 from sbo.algorithm.admission import check_admitted
 from sbo.algorithm.audit import Audit
+from sbo.algorithm.budget import affordable
 from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark, wrong_remark
-from sbo.algorithm.guidance import guided_proposal
+from sbo.algorithm.guidance import guided_proposal, is_guided
 from sbo.calibration.measurements import measurements_of
 from sbo.core.cheap import admitted
 from sbo.core.runs import Evaluation, Runs, Status
-from sbo.core.study import Stop, Study
+from sbo.core.study import Stop, Study, total_cost
 from sbo.core.threads import one_thread
 from sbo.evaluation.attempt import Simulator
 from sbo.evaluation.cases import case_folders, ended
@@ -29,6 +30,7 @@ from sbo.evaluation.solver.job import stop_attempt
 from sbo.evaluation.store.sql import StoreError
 from sbo.search.best import best_ids
 from sbo.search.equalities import in_scale
+from sbo.search.fidelities import propose_with_fidelities
 from sbo.search.task import Task
 
 # A run gives up after this many failures without one success: two for each free variable, within these limits.
@@ -151,30 +153,40 @@ class Loop:
 
     def hand_out(self, count: int) -> list[Evaluation]:
         """Record and return up to `count` designs to run; fewer at the end of the budget or of the space."""
-        in_flight, runs, began = len(self._in_flight()), self.ledger.runs.canonical, time.perf_counter()
-        count = int(min(count, self.budget - self.ledger.study.spent - in_flight))
-        if count <= 0:
+        in_flight, runs, began = self._in_flight(), self.ledger.runs.canonical, time.perf_counter()
+        committed = self.ledger.study.paid | np.array([name in in_flight for name in runs.log["name"]], bool)
+        left = total_cost([self.budget, *-runs.costs[committed]])
+        if left < 1:
             return []
-        if self._backlog:
-            batch, self._backlog = list(map(self.ledger.restart, self._backlog[:count])), self._backlog[count:]
+        if rows := affordable(runs.description, [run.fidelity for run in self._backlog], left)[:count]:
+            batch = [self.ledger.restart(self._backlog[row]) for row in rows]
+            self._backlog = [run for row, run in enumerate(self._backlog) if row not in rows]
             return batch
         # Designs that were lost with a batch run again, so that only the one that raised counts as a failure.
         lost = runs.status == Status.LOST
         owed = np.vstack([self.initial.X[self.initial.pending], runs.X[lost]])
         owed = owed[self._admits(owed)]
-        X = owed[not_in(owed, runs.X[runs.informative])][:count]
+        X = owed[not_in(owed, runs.X[runs.informative])][: int(min(count, left))]
         X = X if len(X) else self._audit.repeat(self.ledger.study)
-        X = X if len(X) else guided_proposal(self.task, runs, count)
+        X, fidelities = (X, []) if len(X) else self._proposal(runs, count, left)
         self._exhausted = not len(X) and not in_flight
-        batch = self.ledger.add(X)
+        batch = self.ledger.add(X, fidelities)
         self._proposal_seconds += (time.perf_counter() - began - self._proposal_seconds) / 4
         return batch
+
+    def _proposal(self, runs: Runs, count: int, left: float) -> tuple[np.ndarray, list[str]]:
+        # A model is of the true solver alone, and an earlier solver's runs guide better than a coarse opening.
+        if runs.description.fidelities and not (self.task.accuracy or is_guided(self.task, runs)):
+            X, fidelities = propose_with_fidelities(self.task, runs, count, left)
+            if rows := affordable(runs.description, fidelities, left):
+                return X[rows], [fidelities[row] for row in rows]
+        return guided_proposal(self.task, runs, int(min(count, left))), []
 
     def step(self, batch_size: int, executor: Any) -> list[Finished]:
         """Run a batch here; or keep the workers busy until one has room for the next batch."""
         if self.workers is None:
-            return self.enter(run_here(self.simulator, self.ledger, self.hand_out(batch_size)))
-        scheduler = self.scheduler = self.scheduler or Scheduler(self.simulator, self.ledger, self.workers, executor)
+            return self.enter(run_here(self.ledger, self.hand_out(batch_size)))
+        scheduler = self.scheduler = self.scheduler or Scheduler(self.ledger, self.workers, executor)
         width = math.ceil(self.workers / len(self.ledger.runs.description.case_names))
         needed = min(batch_size, width)
         slots = width + (scheduler.spares(self._proposal_seconds) if batch_size == 1 else 0)

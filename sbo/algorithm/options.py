@@ -16,7 +16,8 @@ from sbo.algorithm.loop import Loop
 from sbo.algorithm.rehearsal import rehearse
 from sbo.algorithm.repairing import repairing
 from sbo.core.runs import Runs
-from sbo.core.wording import nearest
+from sbo.core.wording import blame, nearest
+from sbo.evaluation.fidelities import coarse_simulator, named_fidelities
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import PymooSimulator, simulator_of
 from sbo.evaluation.variable_options import with_conditions, with_former_values, with_log_scale, with_start, with_steps
@@ -39,6 +40,7 @@ OWN = (
     "repair",
     "old_runs",
     "was",
+    "fidelities",
 )
 PYMOO = tuple(name for name in inspect.signature(Algorithm).parameters if name != "kwargs")
 
@@ -56,7 +58,12 @@ def loop_of(options: Any) -> Loop:
     space = with_steps(with_log_scale(simulator.description.space, options.log_scale), options.step)
     space = with_conditions(with_start(space, options.start), options.when)
     check_size(space)
+    coarse, costs = {}, dict[str, float]()
+    for name, (other, cost) in named_fidelities(options.fidelities).items():
+        with blame(f"fidelities: {name}"):
+            coarse[name], costs[name] = coarse_simulator(other, problem, simulator), cost
     description = replace(simulator.description, space=with_former_values(space, options.was))
+    description = replace(description, fidelities=costs) if costs else description
     if description.n_obj < 1:
         raise ValueError("the problem has no objective; give it n_obj of at least 1")
     repair = repairing(options.repair, problem, description.space)
@@ -65,7 +72,7 @@ def loop_of(options: Any) -> Loop:
     cheap = cheap_constraints(options.cheap_constraints, space, takes_dicts(problem))
     task = Task(int(seed), cheap, size, options.surrogate, options.inner, repair)
     rehearse(task, description)
-    ledger = Ledger(description, options.store, simulator, options.old_runs)
+    ledger = Ledger(description, options.store, simulator, options.old_runs, coarse)
     exclusive = isinstance(options.initial, Runs) or not initial.pending.all()
     return Loop(task, simulator, ledger, initial, workers, options.seed is None, exclusive)
 
@@ -83,6 +90,7 @@ def check_values(options: Any) -> None:
         whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
         if not (whole and value >= 1) and not (name == "workers" and value is None):
             raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+    named_fidelities(options.fidelities)
     surrogate, inner, executor = options.surrogate, options.inner, options.executor
     if surrogate is not None and not _is_regressor(surrogate):
         raise TypeError(f"surrogate must be a scikit-learn regressor, such as SVR(), not {surrogate!r}")

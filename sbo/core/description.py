@@ -114,6 +114,8 @@ class Description:
     derivation     a digest of the expressions and data behind `derive`
     added          for each variable that came later, the number of the last run that lacked it
     stated         what else a study file says, by key, so that a reader can tell whether that has changed
+    fidelities     the cost of each coarse model by name, as a share of a true run's
+    retired        the same for those that the study no longer has, whose runs were paid for all the same
     """
 
     space: Space
@@ -137,6 +139,8 @@ class Description:
     derivation: str = ""
     added: dict[str, int] = field(default_factory=dict)
     stated: dict[str, Any] = field(default_factory=dict)
+    fidelities: dict[str, float] = field(default_factory=dict)
+    retired: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not (self.responses or self.arrays or self.open or self.derive):
@@ -150,6 +154,9 @@ class Description:
     def has_responses(self) -> bool:
         """Whether runs hold more than their outputs, for the search to model."""
         return bool(self.derive or self.reductions)
+
+    def cost_of(self, fidelity: str) -> float:
+        return (self.retired | self.fidelities)[fidelity] if fidelity else 1.0
 
     @cached_property
     def case_names(self) -> list[str]:
@@ -233,6 +240,11 @@ class Description:
         """Turn rows of outputs into Y: F, G and H side by side."""
         columns, offsets, scales = self._conversion
         return (outputs[:, columns] - offsets) / scales
+
+    def slopes_of(self, gradients: np.ndarray) -> np.ndarray:
+        """Turn (n, outputs, variables) into the slopes of Y."""
+        columns, _, scales = self._conversion
+        return gradients[:, columns] / scales[:, None]
 
     def outputs_behind(self, Y: np.ndarray) -> np.ndarray:
         """The inverse of `goals_of`; NaN for an output that is only recorded."""

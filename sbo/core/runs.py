@@ -14,6 +14,7 @@ import numpy as np
 
 from sbo.core.description import AXIS, Description, RunFault
 from sbo.core.failures import marked
+from sbo.core.gradients import Gradient, output_gradients
 from sbo.core.tallies import Tally, shortfalls
 from sbo.core.wording import runs_named
 
@@ -28,6 +29,8 @@ class Status(IntEnum):
     STALE = 4
     # An earlier solver made it. It shows the search where to look, and is never the result.
     GUIDING = 5
+    # Never recorded: how a finished run of a coarse model stands among true ones.
+    COARSE = 6
 
 
 ASIDE = {"forgotten": "it was forgotten on request", "guiding": "an earlier solver made it"}
@@ -43,6 +46,8 @@ class Evaluation:
     version  that of the solver which made it (`Description.version`); 0 if unknown
     tallies  what each reduced response was made from; None in a run from before they were kept
     forgotten  set aside by the user, whatever its status, which it keeps for the day that it is restored
+    gradients  those of its responses, as far as it has them
+    fidelity   the coarse model that made it; empty for a true run
     """
 
     id: int
@@ -58,6 +63,8 @@ class Evaluation:
     tallies: dict[str, Tally] | None = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     forgotten: bool = False
+    gradients: dict[str, Gradient] = field(default_factory=dict)
+    fidelity: str = ""
 
     @property
     def state(self) -> str:
@@ -77,7 +84,7 @@ class Evaluation:
 
 _LOGGED: dict[str, type] = {"id": int, "name": object, "status": np.int8, "reason": object}
 _LOGGED |= {"started": float, "ended": float, "earlier": bool, "version": int, "tallies": object, "arrays": object}
-_LOGGED |= {"forgotten": bool}
+_LOGGED |= {"forgotten": bool, "gradients": object, "fidelity": object}
 # Each run's `derived` is a dict that all views of it share, so that its goals are computed once.
 _LOG = np.dtype([*_LOGGED.items(), ("derived", object)])
 # Runs are derived in batches of about this many values.
@@ -116,7 +123,8 @@ class Runs:
         """Runs whose responses are the outputs, given side by side. A row that lacks one has failed or is pending."""
         log = np.zeros(len(X), _LOG)
         log["id"], log["started"], log["ended"] = np.arange(1, len(X) + 1), np.nan, np.nan
-        log["name"] = log["reason"] = ""
+        log["name"] = log["reason"] = log["fidelity"] = ""
+        log["gradients"] = {}
         log["tallies"], log["arrays"], log["derived"] = {}, {}, [{} for _ in X]
         whole = np.isfinite(values[:, description.required]).all(axis=1)
         log["status"] = np.where(pending, Status.PENDING, np.where(whole, Status.DONE, Status.FAILED))
@@ -130,6 +138,23 @@ class Runs:
     def __getitem__(self, rows: np.ndarray | slice | list[int]) -> "Runs":
         numbers = {name: values[rows] for name, values in self.numbers.items()}
         return Runs(self.description, self.X[rows], numbers, self.log[rows])._judged(self, rows)
+
+    def at(self, fidelity: str) -> "Runs":
+        """The runs of one fidelity, as if they were true ones, and judged among themselves."""
+        if not (fidelity or self.coarse.any()):
+            return self
+        if fidelity not in self._fidelities:
+            rows = self.log["fidelity"] == fidelity
+            log, numbers = self.log[rows], {name: values[rows] for name, values in self.numbers.items()}
+            log["fidelity"] = ""
+            # A coarser mesh has fewer values.
+            description = replace(self.description, counts={}) if self.description.counts else self.description
+            self._fidelities[fidelity] = Runs(description, self.X[rows], numbers, log) if fidelity else self[rows]
+        return self._fidelities[fidelity]
+
+    @cached_property
+    def _fidelities(self) -> dict[str, "Runs"]:
+        return {}
 
     def under(self, description: Description) -> "Runs":
         """The same runs and verdicts, with further outputs derived from them."""
@@ -194,14 +219,27 @@ class Runs:
 
     @cached_property
     def status(self) -> np.ndarray:
-        """As recorded, but a forgotten run is stale. `succeeded` and `failed` also go by the values."""
-        return np.where(self.log["forgotten"], np.int8(Status.STALE), self.log["status"])
+        """As recorded, but forgotten runs are stale and coarse ones coarse. `succeeded` also goes by the values."""
+        status = np.where(self.log["forgotten"], np.int8(Status.STALE), self.log["status"])
+        status[self.coarse & (status != Status.PENDING) & (status != Status.STALE)] = Status.COARSE
+        return status
+
+    @cached_property
+    def coarse(self) -> np.ndarray:
+        return self.log["fidelity"].astype(bool)
+
+    @cached_property
+    def costs(self) -> np.ndarray:
+        """Of each run, in true runs."""
+        costs = np.ones(len(self))
+        costs[self.coarse] = list(map(self.description.cost_of, self.log["fidelity"][self.coarse]))
+        return costs
 
     @cached_property
     def states(self) -> np.ndarray:
         """The `state` of each run, as users see it."""
         masks = {"forgotten": self.log["forgotten"], "guiding": self.guiding, "pending": self.pending}
-        masks |= {"failed": self.failed, "done": self.succeeded}
+        masks |= {"failed": self.failed, "done": self.succeeded, "coarse": self.status == Status.COARSE}
         return np.select(list(masks.values()), list(masks), "stale")
 
     @property
@@ -300,9 +338,8 @@ class Runs:
         counting = self.status == Status.DONE
         found = self._shortfalls_among(counting)
         # Runs that are set aside are judged beside the others, but have no say on those.
-        for name, lacks in (
-            self._shortfalls_among(self._has_values).items() if (self._has_values > counting).any() else ()
-        ):
+        alike = self._has_values & ~self.coarse
+        for name, lacks in self._shortfalls_among(alike).items() if (alike > counting).any() else ():
             found[name] = np.where(counting, found.get(name, ""), lacks)
         return found
 
@@ -342,8 +379,8 @@ class Runs:
 
     @property
     def aside(self) -> np.ndarray:
-        """The stale, forgotten and guiding runs, which are neither results nor failures."""
-        return (self.status == Status.STALE) | self.guiding
+        """The stale, forgotten, guiding and coarse runs, which are neither results nor failures."""
+        return (self.status == Status.STALE) | self.guiding | self.coarse
 
     @property
     def informative(self) -> np.ndarray:
@@ -354,6 +391,28 @@ class Runs:
     def Y(self) -> np.ndarray:
         """The goals F, G and H side by side; NaN in a run without results."""
         return np.where(self.succeeded[:, None], self.description.goals_of(self.outputs), np.nan)
+
+    @cached_property
+    def gradients(self) -> np.ndarray | None:
+        """(n, outputs, variables), in the user's units, with NaN where there is none; None if no run has any."""
+        description, rows = self.description, np.flatnonzero(self.log["gradients"].astype(bool))
+        if not len(rows := rows[self.succeeded[rows]]):
+            return None
+        shape = (len(description.outputs), len(description.space.names))
+        gradients, source = np.full((len(self), *shape), np.nan), (description.derive, description.output_names)
+        for row in rows.tolist():
+            if (cell := self.log["derived"][row]).get("gradients by") != (key := (*source, description.space.names)):
+                responses = self.responses([row]) if description.derive and self.has_responses[row] else None
+                found = output_gradients(description, self.X[row], self.log["gradients"][row], responses)
+                cell.update({"gradients by": key, "gradients": found})
+            gradients[row] = cell["gradients"]
+        gradients[~np.isfinite(self.outputs)] = np.nan
+        return gradients if np.isfinite(gradients).any() else None
+
+    @cached_property
+    def dY(self) -> np.ndarray | None:
+        """The same for the goals: (n, goals, variables)."""
+        return None if self.gradients is None else self.description.slopes_of(self.gradients)
 
     @property
     def F(self) -> np.ndarray:

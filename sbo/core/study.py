@@ -1,5 +1,7 @@
 """A study's runs, and how it stands: the same whether it comes from a run or from its store."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +19,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Stop = Literal["", "budget", "termination", "exhausted", "failing", "interrupted", "listed"]
+
+
+def total_cost(costs: Iterable[float]) -> float:
+    """Ten tenths make exactly one."""
+    return round(math.fsum(costs), 10)
 
 
 class OutputError(TypedDict):
@@ -86,8 +93,19 @@ class Study:
         return self.runs.evaluations(self.runs.failed & ~self.runs.earlier)
 
     @cached_property
+    def paid(self) -> np.ndarray:
+        """The study's own runs that have ended."""
+        return (self.runs.log["status"] != Status.PENDING) & ~self.runs.earlier
+
+    @cached_property
+    def cost(self) -> float:
+        """What those have cost, in true runs."""
+        return total_cost(self.runs.costs[self.paid])
+
+    @property
     def spent(self) -> int:
-        return int(((self.runs.log["status"] != Status.PENDING) & ~self.runs.earlier).sum())
+        """The same, rounded up. So it reaches a budget just when no further true run fits into that."""
+        return math.ceil(self.cost)
 
     @cached_property
     def remaining_gain(self) -> RemainingGain | None:

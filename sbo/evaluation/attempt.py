@@ -15,6 +15,7 @@ import numpy as np
 
 from sbo.core.description import Description
 from sbo.core.files import is_disk_full
+from sbo.core.gradients import Gradient
 from sbo.core.runs import Evaluation, Status
 from sbo.core.tallies import Nature, Tally, tallies_from
 from sbo.evaluation.folder import CALL, PROGRAM, locked, read_record, stop_requested, write_record
@@ -41,6 +42,8 @@ class Readings(dict[str, Any]):
         self.faults: dict[str, str] = {}
         self.units: dict[str, tuple[str, str]] = {}
         self.beside: dict[str, np.ndarray] = {}
+        self.gradients: dict[str, Gradient] = {}
+        self.misshapen: dict[str, str] = {}
 
 
 @runtime_checkable
@@ -65,7 +68,10 @@ class Simulator(Protocol):
 
 @dataclass(frozen=True)
 class Outcome:
-    """How an attempt ended. `extras` are undeclared responses, which are not stored."""
+    """How an attempt ended. `extras` are undeclared responses, which are not stored.
+
+    `misshapen` says what is wrong with each gradient that was left out for its shape.
+    """
 
     status: Status
     values: dict[str, Any] = field(default_factory=dict)
@@ -75,10 +81,12 @@ class Outcome:
     extras: dict[str, Any] = field(default_factory=dict)
     tallies: dict[str, Tally] | None = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    gradients: dict[str, Gradient] = field(default_factory=dict)
+    misshapen: dict[str, str] = field(default_factory=dict)
 
     def of(self, evaluation: Evaluation) -> Evaluation:
         """That run, with this end."""
-        kept = {name: getattr(self, name) for name in ("status", "values", "reason", "tallies", "arrays")}
+        kept = {name: getattr(self, name) for name in ("status", "values", "reason", "tallies", "arrays", "gradients")}
         return replace(evaluation, **kept, started=self.started or evaluation.started, ended=self.ended or time.time())
 
 
@@ -114,19 +122,32 @@ def run_attempt(simulator: Simulator, design: dict[str, Any], folder: Path | Non
 
 def _mark(folder: Path, outcome: Outcome) -> None:
     record = {key: getattr(outcome, key) for key in (*_MARKED, "tallies")}
-    arrays = {name: (a.shape, b64encode(a.astype("<f8").tobytes()).decode()) for name, a in outcome.arrays.items()}
+    arrays = {name: _packed(array) for name, array in outcome.arrays.items()}
+    gradients = {name: (own.variables, _packed(own.slopes)) for name, own in outcome.gradients.items()}
     with suppress(OSError, ValueError):
-        write_record(folder / CALL.mark, record | {"arrays": arrays})
+        write_record(folder / CALL.mark, record | {"arrays": arrays, "gradients": gradients})
+
+
+def _packed(array: np.ndarray) -> tuple[tuple[int, ...], str]:
+    return array.shape, b64encode(array.astype("<f8").tobytes()).decode()
+
+
+def _unpacked(shape: list[int], data: str) -> np.ndarray:
+    return np.frombuffer(b64decode(data), "<f8").reshape(shape)
 
 
 def marked_outcome(folder: Path) -> Outcome | None:
     """How the attempt in this folder ended, if it did. A mark has a reason only for a failure."""
     record = read_record(folder / CALL.mark)
-    if record is None or set(record) - {"tallies", "arrays"} != set(_MARKED):
+    if record is None or set(record) - {"tallies", "arrays", "gradients"} != set(_MARKED):
         return None
-    tallies, packed = tallies_from(record.pop("tallies", None)), record.pop("arrays", {})
-    arrays = {name: np.frombuffer(b64decode(data), "<f8").reshape(shape) for name, (shape, data) in packed.items()}
-    return Outcome(Status.FAILED if record["reason"] else Status.DONE, **record, tallies=tallies, arrays=arrays)
+    record["tallies"] = tallies_from(record.get("tallies"))
+    record["arrays"] = {name: _unpacked(*packed) for name, packed in record.get("arrays", {}).items()}
+    record["gradients"] = {
+        name: Gradient(tuple(variables), _unpacked(*packed))
+        for name, (variables, packed) in record.get("gradients", {}).items()
+    }
+    return Outcome(Status.FAILED if record["reason"] else Status.DONE, **record)
 
 
 def judge(description: Description, returned: Mapping[str, Any], started: float | None = None) -> Outcome:
@@ -155,9 +176,8 @@ def judge(description: Description, returned: Mapping[str, Any], started: float 
         raise Unusable(f"a run returned {size:,} values, most of them in {largest}; the limit is {MOST_VALUES:,}")
     # One cause often leaves many outputs unread.
     reason = ", ".join(faults[: 1 if read.faults else 3])
-    return Outcome(
-        Status.FAILED if faults else Status.DONE, values, reason, started, time.time(), extras, tallies, arrays
-    )
+    status, ended = Status.FAILED if faults else Status.DONE, time.time()
+    return Outcome(status, values, reason, started, ended, extras, tallies, arrays, read.gradients, read.misshapen)
 
 
 def _numbers(returned: Mapping[str, Any], name: str, needed: bool) -> tuple[np.ndarray | None, str]:

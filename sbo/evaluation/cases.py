@@ -51,6 +51,8 @@ def merged(outcomes: Mapping[str, Outcome]) -> Outcome:
         max((own.ended for own in outcomes.values() if own.ended), default=None),
         tallies=gathered("tallies"),
         arrays=gathered("arrays"),
+        gradients=gathered("gradients"),
+        misshapen=gathered("misshapen"),
     )
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,17 +28,24 @@ from sbo.evaluation.store.sql import StoreError
 class Ledger:
     """`study` is replaced at each change, never altered. `folder` holds the attempts' folders, if they are kept.
 
-    `old_runs` says what the stored runs are worth after a change to the solver.
+    `old_runs` says what the stored runs are worth after a change to the solver. `coarse` holds the simulator of each
+    coarse model, unless the true one runs them all.
     """
 
     def __init__(
-        self, description: Description, path: PathLike | None, simulator: Simulator, old_runs: str | None = None
+        self,
+        description: Description,
+        path: PathLike | None,
+        simulator: Simulator,
+        old_runs: str | None = None,
+        coarse: Mapping[str, Simulator] | None = None,
     ) -> None:
         if old_runs not in (None, *OldRuns):
             raise ValueError(f'old_runs must be "keep" or "guide", not {old_runs!r}')
         self._old_runs = OldRuns(old_runs) if old_runs else None
         self.path = None if path is None else Path(path).expanduser().resolve()
         self.simulator, self.folder = simulator, simulator.folder and simulator.folder.resolve()
+        self.simulators = {"": simulator, **(coarse or dict.fromkeys(description.fidelities, simulator))}
         self.study = Study(Runs.of(description), running=True, folder=self.folder)
         self._scratch = self.path.with_name(f"{self.path.name}.attempts") if self.path and not self.folder else None
         self._store: Store | None = None
@@ -103,10 +110,10 @@ class Ledger:
         root = self.folder or self._scratch
         return root and root / evaluation.name
 
-    def add(self, X: np.ndarray) -> list[Evaluation]:
-        """Record designs that are about to run."""
-        designs = self.study.description.space.decode(X)
-        return self._append([Evaluation(0, "", design, started=time.time()) for design in designs])
+    def add(self, X: np.ndarray, fidelities: Sequence[str] = ()) -> list[Evaluation]:
+        """Record designs that are about to run; by default as true runs."""
+        pairs = zip(self.study.description.space.decode(X), fidelities or [""] * len(X), strict=True)
+        return self._append([Evaluation(0, "", design, started=time.time(), fidelity=own) for design, own in pairs])
 
     def repeat(self, runs: Sequence[Evaluation]) -> list[Evaluation]:
         """Record that these designs run again, in place of the runs that they had."""

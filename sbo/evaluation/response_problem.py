@@ -58,7 +58,7 @@ class ResponseProblem(SimulatorProblem):
         size = n_var or max(np.size(xl), np.size(xu))
         variables = {"vars": vars} if vars is not None else {"n_var": size, "vtype": vtype, **bounds}
         plain = described(Problem(n_obj=n_obj, n_ieq_constr=n_ieq_constr, n_eq_constr=n_eq_constr, **variables))
-        self.simulation, self.by_name = simulate, vars is not None
+        self.simulation, self.goals, self.by_name = simulate, goals, vars is not None
         name = str(getattr(simulate, "__name__", "")).strip("<>")
         derive = _Goals(goals, plain, self.by_name)
         super().__init__(replace(plain, name=name, responses=(), open=True, derive=derive), None, **variables)
@@ -69,6 +69,9 @@ class ResponseProblem(SimulatorProblem):
         if not isinstance(returned, Mapping) or not returned or not all(isinstance(name, str) for name in returned):
             raise Unusable(f'simulate returned {returned!r:.60}; return responses by name, as in {{"stress": values}}')
         return returned
+
+    def is_like(self, other: SimulatorProblem) -> bool:
+        return isinstance(other, ResponseProblem) and other.goals is self.goals and super().is_like(other)
 
     def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
         """The goals are no part of it, so they can change without a new run."""

@@ -35,8 +35,13 @@ log = logging.getLogger("sbo")
 Finished = tuple[Evaluation, dict[str, Any]]
 
 
-def run_here(simulator: Simulator, ledger: Ledger, batch: list[Evaluation]) -> Iterator[Finished]:
+def run_here(ledger: Ledger, batch: list[Evaluation]) -> Iterator[Finished]:
     """Run a batch in this process, side by side where the problem has its own means to."""
+    if len(fidelities := dict.fromkeys(evaluation.fidelity for evaluation in batch)) > 1:
+        for fidelity in fidelities:
+            yield from run_here(ledger, [evaluation for evaluation in batch if evaluation.fidelity == fidelity])
+        return
+    simulator = ledger.simulators[next(iter(fidelities), "")]
     jobs = [(evaluation.design, _prepared(ledger, evaluation)) for evaluation in batch]
     outcomes: Any = (run_design(simulator, *job) for job in jobs)
     if isinstance(simulator, PymooSimulator) and len(batch) > 1:
@@ -55,8 +60,11 @@ class Scheduler:
     nor the next job waits for a driver that is busy proposing. `running` holds those submitted and not yet collected.
     """
 
-    def __init__(self, simulator: Simulator, ledger: Ledger, workers: int, executor: Any = None) -> None:
-        self.simulator = simulator.detached() if isinstance(simulator, PymooSimulator) else simulator
+    def __init__(self, ledger: Ledger, workers: int, executor: Any = None) -> None:
+        self.simulators = {
+            fidelity: own.detached() if isinstance(own, PymooSimulator) else own
+            for fidelity, own in ledger.simulators.items()
+        }
         self.ledger, self.workers = ledger, workers
         self.running: dict[int, Evaluation] = {}
         self._futures: dict[int, list[Future[Outcome]]] = {}
@@ -118,7 +126,7 @@ class Scheduler:
             if not isinstance(result, BaseException):
                 del self.running[evaluation.id]
                 finished.append(result)
-        description = self.simulator.description
+        description = self.ledger.runs.description
         folders = [
             own for run in self.running.values() for own in case_folders(description, self.ledger.folder_of(run))
         ]
@@ -148,7 +156,7 @@ class Scheduler:
 
     def _run_cases(self, evaluation: Evaluation) -> Outcome | None:
         """Each takes a worker of its own. Once one has failed, those that have not begun are spared."""
-        cases, outcomes = self.simulator.description.case_names, dict[str, Outcome]()
+        cases, outcomes = self.simulators[evaluation.fidelity].description.case_names, dict[str, Outcome]()
 
         def run(case: str) -> bool:
             with self._turns:
@@ -168,14 +176,14 @@ class Scheduler:
 
     def _run(self, evaluation: Evaluation, case: str) -> Outcome | None:
         """Return None if the evaluation was called off."""
-        description, executor = self.simulator.description, None
-        design, folder = case_job(description, evaluation.design, self.ledger.folder_of(evaluation), case)
+        simulator, executor = self.simulators[evaluation.fidelity], None
+        design, folder = case_job(simulator.description, evaluation.design, self.ledger.folder_of(evaluation), case)
         try:
             with self._starting:
                 if self._closed.is_set() or self.running.get(evaluation.id) is not evaluation:
                     return None
                 executor = self._executor
-                future = executor.submit(run_attempt, self.simulator, design, folder)
+                future = executor.submit(run_attempt, simulator, design, folder)
                 self._futures.setdefault(evaluation.id, []).append(future)
             return future.result()
         except CancelledError:
@@ -211,7 +219,7 @@ class Scheduler:
         from sbo.evaluation.pool import LocalPool
 
         try:
-            cloudpickle.dumps(self.simulator)
+            cloudpickle.dumps(self.simulators)
         except Exception as error:
             raise ValueError(
                 f"the problem cannot be sent to worker processes ({error}); open files and connections inside "
@@ -240,4 +248,4 @@ def _run_job(simulator: Simulator, job: Any) -> Outcome:
 def _may_share_a_call(ledger: Ledger, batch: list[Evaluation]) -> bool:
     """Not once a shared call has raised and lost its results, nor where an earlier worker may still be at work."""
     begun = any(folder and folder.exists() for folder in map(ledger.folder_of, batch))
-    return not begun and not (ledger.runs.status == Status.LOST).any()
+    return not begun and not (ledger.runs.log["status"] == Status.LOST).any()

@@ -4,11 +4,13 @@ import copy
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pymoo.core.evaluator import Evaluator
+from pymoo.core.individual import Individual
 from pymoo.core.population import Population
 from pymoo.core.problem import LoopedElementwiseEvaluation, Problem
 
@@ -19,6 +21,7 @@ from sbo.evaluation.attempt import Outcome, Readings, Simulator, attempt_name, e
 from sbo.evaluation.cases import run_design
 from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.fingerprint.code import Reach
+from sbo.evaluation.gradients import check_shapes, of_individual, pymoo_keys, shapes_checked
 from sbo.evaluation.variables import encode, name_of, native, pymoo_variable, space_of, takes_dicts
 
 _PERMUTATION = "its designs are permutations, which no variable of SBO can express"
@@ -55,6 +58,11 @@ class SimulatorProblem(Problem):
     def recount(self, folder: Path) -> Readings:
         return Readings()
 
+    def is_like(self, other: "SimulatorProblem") -> bool:
+        """Whether its goals can be computed from the other's responses."""
+        parts = attrgetter("outputs", "responses", "arrays", "open", "cases", "derivation", "space.names")
+        return parts(self.description) == parts(other.description)
+
     def _evaluate(self, X: Any, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         description, space, evaluations = self.description, self.description.space, []
         given = encode(space, X)
@@ -78,13 +86,24 @@ class SimulatorProblem(Problem):
 
 
 class PymooSimulator:
-    """Any pymoo problem, as a simulator whose responses are f1, f2, ..., g1, ..., h1, ..."""
+    """Any pymoo problem, as a simulator whose responses are f1, f2, ..., g1, ..., h1, ...
+
+    That of a coarse model gives the outputs of the study that it is `standing_for`, by their goals.
+    """
 
     folder: Path | None = None
 
-    def __init__(self, problem: Problem, evaluator: Evaluator | None = None, **keywords: Any) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        evaluator: Evaluator | None = None,
+        standing_for: Description | None = None,
+        **keywords: Any,
+    ) -> None:
         self.problem, self.evaluator, self.keywords = problem, evaluator or Evaluator(), keywords
         self.description = described(problem)
+        if standing_for:
+            self.description = replace(self.description, outputs=standing_for.outputs, responses=())
 
     def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
         evaluator = {"evaluator": self.evaluator if type(self.evaluator) is not Evaluator else None}
@@ -125,14 +144,24 @@ class PymooSimulator:
         twin = copy.copy(self)
         twin.evaluator = Evaluator(evaluate_values_of=self.evaluator.evaluate_values_of)
         twin.problem = _portable(self.problem)
+        check_shapes(twin.problem)
         return twin
 
-    def _outputs(self, designs: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _outputs(self, designs: Sequence[dict[str, Any]]) -> list[Readings]:
         space = self.description.space
         batch = Population.new(X=native(space, space.encode(designs), takes_dicts(self.problem)))
-        self.evaluator.eval(self.problem, batch, count_evals=False, **self.keywords)
-        names = self.description.output_names
-        return [{**one.data, **dict(zip(names, np.hstack([one.F, one.G, one.H]), strict=True))} for one in batch]
+        # Some problems compute gradients only when they are asked for.
+        wanted = list(dict.fromkeys([*self.evaluator.evaluate_values_of, *pymoo_keys(self.problem)]))
+        with shapes_checked(self.problem):
+            self.evaluator.eval(self.problem, batch, evaluate_values_of=wanted, count_evals=False, **self.keywords)
+        return list(map(self._readings, batch))
+
+    def _readings(self, one: Individual) -> Readings:
+        description, read = self.description, Readings()
+        outputs = description.outputs_behind(np.hstack([one.F, one.G, one.H])[None])[0]
+        read.update(one.data | dict(zip(description.output_names, outputs, strict=True)))
+        read.gradients, read.misshapen = of_individual(description, one)
+        return read
 
 
 def stated_fingerprint(problem: Problem) -> dict[str, str]:

@@ -87,7 +87,7 @@ def test_designs_are_proposed_ahead_only_for_short_jobs_and_recalled_at_the_end(
     simulator, release = simulator_of(traced(lambda x: x[0] and release.wait(120))), threading.Event()
     ledger = Ledger(simulator.description, None, simulator)
     with ThreadPoolExecutor(9) as executor:
-        scheduler = Scheduler(simulator, ledger, 8, executor)
+        scheduler = Scheduler(ledger, 8, executor)
         scheduler.submit(*ledger.add(np.zeros((1, 2))))
         ((first, _),) = scheduler.collect()
         assert [scheduler.spares(share * first.seconds) for share in (0.001, 0.05, 5)] == [0, 1, 2]

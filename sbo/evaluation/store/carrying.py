@@ -18,7 +18,9 @@ def successor(stored: Contents, new: Description) -> Description:
     old, last = stored.description, max((run.id for run in stored.evaluations), default=0)
     volatile = {key: text for key, text in old.fingerprint.items() if text == VOLATILE}
     added = old.added | {name: last for name in new.space.names if name not in old.space.names}
-    return replace(new, fingerprint=new.fingerprint | volatile, version=old.version, guided=old.guided, added=added)
+    retired = {name: cost for name, cost in (old.retired | old.fidelities).items() if name not in new.fidelities}
+    new = replace(new, fingerprint=new.fingerprint | volatile, added=added, retired=retired)
+    return replace(new, version=old.version, guided=old.guided)
 
 
 def newly_given(old: Description, new: Description) -> dict[str, object]:

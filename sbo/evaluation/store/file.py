@@ -124,8 +124,8 @@ class Store(Held):
             stored = self.load(db)
             older, guide = stored is not None and stored.dialect == 1, False
             if stored and (changed := change(stored, self._description, fingerprint_1)) and not has_results(stored):
-                db.execute("DELETE FROM evaluations")
-                db.execute("DELETE FROM arrays")
+                for table in sql.RUN_TABLES:
+                    db.execute(f"DELETE FROM {table}")
                 stored = None
             elif stored and not changed.is_settled_by(old_runs):
                 raise changed.refusal(self.path)
@@ -174,7 +174,7 @@ class Store(Held):
 
     def delete(self, evaluation: Evaluation) -> None:
         with self.transaction() as db:
-            for table in ("evaluations", "arrays"):
+            for table in sql.RUN_TABLES:
                 db.execute(f"DELETE FROM {table} WHERE id = ?", (evaluation.id,))
 
     def write_state(self, study: Study) -> None:

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import lru_cache
-from itertools import accumulate, compress
+from itertools import accumulate, chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sbo.core.description import Description, Measurement, Output
+from sbo.core.gradients import Gradient
 from sbo.core.runs import Evaluation, Status
 from sbo.core.space import Space
 from sbo.core.study import Study
@@ -22,7 +23,7 @@ from sbo.core.variable import Variable
 from sbo.evaluation.fingerprint.entries import Entry, text_of
 from sbo.evaluation.secrets import ENVIRONMENT, SHORTEST_SECRET, masked
 
-VERSION = 3
+VERSION = 4
 APPLICATION_ID = int.from_bytes(b"sbo1")
 STATE = ("seed", "budget", "workers", "best_ids", "doubted_ids", "stop", "message", "remark", "resume", "model_error")
 
@@ -46,6 +47,14 @@ _TO_VERSION_3 = (
     "CREATE TABLE sources (key TEXT PRIMARY KEY, text TEXT NOT NULL)",
     "PRAGMA user_version = 3",
 )
+_TO_VERSION_4 = (
+    "ALTER TABLE evaluations ADD COLUMN fidelity TEXT NOT NULL DEFAULT ''",
+    """CREATE TABLE gradients (id INTEGER, name TEXT, variables TEXT NOT NULL, shape TEXT NOT NULL, data BLOB NOT NULL,
+       PRIMARY KEY (id, name))""",
+    "PRAGMA user_version = 4",
+)
+# The tables that have rows for each run.
+RUN_TABLES = ("evaluations", "arrays", "gradients")
 # The texts behind a fingerprint are kept up to so many characters: each, and in all.
 LONGEST_SOURCE, ALL_SOURCES = 2**19, 2**23
 _FLOATS = "<f8"
@@ -84,7 +93,7 @@ def version_of(db: sqlite3.Connection, path: Path) -> int:
 def migrate(db: sqlite3.Connection, path: Path) -> None:
     """Bring an empty or older database to the present version."""
     version = version_of(db, path)
-    for statement in (*_VERSION_1 * (version < 1), *_TO_VERSION_2 * (version < 2), *_TO_VERSION_3 * (version < 3)):
+    for statement in chain(*(_VERSION_1, _TO_VERSION_2, _TO_VERSION_3, _TO_VERSION_4)[version:]):
         db.execute(statement)
     if version == 1 and (entries := _entries(db)):
         with reading(path):
@@ -111,18 +120,23 @@ def load(db: sqlite3.Connection, arrays: bool = True) -> Contents | None:
         return None
     description, evaluations = _described(entries["description"]), {}
     rows = db.execute("SELECT * FROM evaluations ORDER BY id").fetchall()
-    for number, name, design, state, values, reason, started, ended, earlier, version, counted, forgotten in rows:
+    for number, name, design, state, values, reason, started, ended, earlier, version, counted, *later in rows:
         # A name becomes a folder that is written to and removed, so it must not lead elsewhere.
         if not re.fullmatch(r"\d+-[0-9a-f]+", name):
             raise ValueError("an evaluation has an invalid name")
         status, rest = Status[state.upper()], (reason, started, ended, bool(earlier), version, _tallies(counted))
         evaluations[number] = Evaluation(
-            number, name, json.loads(design), status, json.loads(values), *rest, {}, bool(forgotten)
+            number, name, json.loads(design), status, json.loads(values), *rest, {}, bool(later[0]), {}, later[1]
         )
     for number, name, shape, data in db.execute(
         "SELECT * FROM arrays WHERE ? OR shape = '[]' ORDER BY rowid", (arrays,)
     ):
         evaluations[number].arrays[name] = np.frombuffer(data, _FLOATS).reshape(json.loads(shape))
+    for number, name, variables, shape, data in db.execute(
+        "SELECT * FROM gradients WHERE ? OR shape NOT LIKE '%,%' ORDER BY rowid", (arrays,)
+    ):
+        slopes = np.frombuffer(data, _FLOATS).reshape(json.loads(shape))
+        evaluations[number].gradients[name] = Gradient(_names(variables), slopes)
     texts = dict(db.execute("SELECT key, text FROM sources"))
     description.fingerprint.update({k: Entry.of(v, texts[k]) for k, v in description.fingerprint.items() if k in texts})
     state = {key: entries[key] for key in STATE if key in entries}
@@ -134,17 +148,23 @@ def load(db: sqlite3.Connection, arrays: bool = True) -> Contents | None:
 def put_evaluation(db: sqlite3.Connection, one: Evaluation) -> None:
     design = _json({name: _label(value) for name, value in one.design.items()})
     row = (one.id, one.name, design, one.status.name.lower(), _json(one.values), one.reason, one.started, one.ended)
-    rest = (one.earlier, one.version, _json(one.tallies), one.forgotten)
-    db.execute("INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *rest))
+    rest = (one.earlier, one.version, _json(one.tallies), one.forgotten, one.fidelity)
+    db.execute("INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *rest))
 
 
 def put_arrays(db: sqlite3.Connection, one: Evaluation) -> None:
     arrays = ((one.id, name, _json(a.shape), a.astype(_FLOATS).tobytes()) for name, a in one.arrays.items())
     db.executemany("INSERT OR REPLACE INTO arrays VALUES (?, ?, ?, ?)", arrays)
+    gradients = (
+        (one.id, name, _json(variables), _json(slopes.shape), slopes.astype(_FLOATS).tobytes())
+        for name, (variables, slopes) in one.gradients.items()
+    )
+    db.executemany("INSERT OR REPLACE INTO gradients VALUES (?, ?, ?, ?, ?)", gradients)
 
 
 def delete_arrays(db: sqlite3.Connection, one: Evaluation) -> None:
-    db.execute("DELETE FROM arrays WHERE id = ?", (one.id,))
+    for table in ("arrays", "gradients"):
+        db.execute(f"DELETE FROM {table} WHERE id = ?", (one.id,))
 
 
 def put_origin(db: sqlite3.Connection, fingerprint: dict[str, str], folder: str | None) -> None:
@@ -198,6 +218,11 @@ def _variable(given: dict[str, Any]) -> Variable:
 @lru_cache(maxsize=1024)
 def _tallies(text: str) -> dict[str, Tally] | None:
     return tallies_from(json.loads(text))
+
+
+@lru_cache(maxsize=16)
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(json.loads(text))
 
 
 def _entries(db: sqlite3.Connection) -> dict[str, Any]:

@@ -1,0 +1,90 @@
+"""Gradients as simulations give them. One that is missing or unusable never costs a run its values."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from pymoo.core.problem import Problem
+
+from sbo.core.description import Description
+from sbo.core.gradients import Gradient
+
+PYMOO_KEYS = ("dF", "dG", "dH")
+
+
+def pymoo_keys(problem: Problem) -> dict[str, int]:
+    """The gradients that a problem may have, with the number of goals in each."""
+    counts = zip(PYMOO_KEYS, (problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr), strict=True)
+    return {key: count for key, count in counts if count}
+
+
+def shaped(name: str, given: Any, shape: tuple[int, ...], axes: str) -> np.ndarray | None:
+    """Slopes in this shape, with NaN for any that is not finite; None if there are none. Axes of one may be lacking."""
+    try:
+        slopes: np.ndarray = np.ma.filled(np.ma.asarray(np.nan if given is None else given, float), np.nan)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be numbers in the shape {shape}, {axes}, not {given!r:.60}") from None
+    if not np.isfinite(slopes).any():
+        return None
+    if np.squeeze(slopes).shape != tuple(size for size in shape if size != 1):
+        raise ValueError(f"{name} must have the shape {shape}, {axes}, not {slopes.shape}")
+    return np.where(np.isfinite(slopes), slopes, np.nan).reshape(shape)
+
+
+def of_individual(description: Description, one: Any) -> tuple[dict[str, Gradient], dict[str, str]]:
+    """The gradients of the outputs behind an individual's dF, dG and dH; and the fault of any that is misshapen."""
+    names, found, faults = tuple(description.space.names), {}, {}
+    # pymoo's wrappers that move constraints into the objective pass on the gradients of the problem inside.
+    for key, goals in zip(PYMOO_KEYS, description.goals, strict=True) if "__F__" not in one.data else ():
+        if (shapes := one.data.get(f"{key} shapes")) is not None:
+            wanted, given = (tuple(map(int, part)) for part in np.split(shapes, [3]))
+            faults[key] = f"{key} must be numbers in the shape {wanted}, by design, goal and variable, not {given}"
+        try:
+            slopes = shaped(key, one.get(key), (len(goals), len(names)), "by goal and variable") if goals else None
+        except ValueError as error:
+            slopes, faults[key] = None, str(error)
+        for goal, row in zip(goals, slopes, strict=True) if slopes is not None else ():
+            if np.isfinite(row).any():
+                found[description.output_names[goal.output]] = Gradient(names, row * goal.scale)
+    return found, faults
+
+
+@contextmanager
+def shapes_checked(problem: Problem) -> Iterator[None]:
+    """pymoo reshapes gradients blindly, which scrambles a transposed one, or raises, which loses the values too.
+
+    It has no hook before that step, so the step is wrapped for as long as the problem is being evaluated.
+    """
+    if "_format_dict" in vars(problem):
+        yield
+        return
+    check_shapes(problem)
+    try:
+        yield
+    finally:
+        del vars(problem)["_format_dict"]
+
+
+def check_shapes(problem: Problem) -> None:
+    """For good, in a copy that threads may share."""
+    vars(problem)["_format_dict"] = partial(_formatted, problem)
+
+
+def _formatted(problem: Problem, out: Mapping[str, Any], n: int, wanted: list[str]) -> dict[str, Any]:
+    checked = {key: value for key, value in out.items() if key not in PYMOO_KEYS}
+    for key, count in pymoo_keys(problem).items():
+        given: Any = out.get(key)
+        try:
+            # For pymoo a list holds columns, and a design's gradients may stand end to end.
+            given = np.column_stack(given) if isinstance(given, list) and given else given
+            flat = np.shape(given) == (n, count * problem.n_var)
+            shape = (n, count * problem.n_var) if flat else (n, count, problem.n_var)
+            slopes = shaped(key, given, shape, "by design, goal and variable")
+            # Infinity is pymoo's own mark for what is unset, and `replace_nan_values_by` leaves it alone.
+            checked[key] = None if slopes is None else np.where(np.isnan(slopes), np.inf, slopes)
+        except ValueError:
+            # Only numbers, with a row for each design, are sure to get through to the individuals.
+            checked[f"{key} shapes"] = np.tile([n, count, problem.n_var, *np.shape(np.array(given, object))], (n, 1))
+    return dict(type(problem)._format_dict(problem, checked, n, wanted))
