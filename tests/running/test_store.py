@@ -61,7 +61,7 @@ def test_the_format_is_plain_and_reading_it_is_light(run, tmp_path):
     run(Beam(BEAM), 2)
     with closing(sqlite3.connect(tmp_path / "s.db")) as db:
         assert [db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "journal_mode")] == [
-            3,
+            4,
             "delete",
         ]
         assert set(json.loads(db.execute("SELECT outputs FROM evaluations").fetchone()[0])) == {"life", "stress"}
@@ -134,7 +134,7 @@ def test_a_store_of_failures_alone_makes_way_for_the_mended_problem(run):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("PRAGMA user_version = 4", "newer than this sbo reads"),
+        ("PRAGMA user_version = 5", "newer than this sbo reads"),
         ("PRAGMA application_id = 0", "not a store of sbo's"),
         ("UPDATE evaluations SET design = '{}'", "is damaged"),
         ("UPDATE evaluations SET name = '../elsewhere'", "is damaged"),
