@@ -39,6 +39,7 @@ class SBOResult(Result):
     @cached_property
     def models(self) -> dict[str, Any]:
         """A regressor for each output and response, by name, in the user's units. Fitted when first asked for."""
+        from sbo.algorithm.declared import declare
         from sbo.surrogate.of_runs import fit_responses, fit_runs, model_inputs
 
         runs, description = self.study.runs.canonical, self.study.description
@@ -47,9 +48,12 @@ class SBOResult(Result):
         inputs = model_inputs(description.space.variables, runs.X, self._text) if takes_dicts(self.problem) else runs.X
         known = np.isfinite(runs.outputs[runs.succeeded]).any(axis=0)
         names = compress(description.output_names, known)
-        return fit_responses(runs, inputs, self._surrogate) | {
+        models = fit_responses(runs, inputs, self._surrogate) | {
             name: fit_runs(runs, name, inputs, self._surrogate) for name in names
         }
+        for model in models.values():
+            declare(model, description.space, runs.X)
+        return models
 
     @cached_property
     def calibration(self) -> "Calibration | None":

@@ -143,7 +143,7 @@ def fit(
 
     from sbo.exchange.model_file import save
 
-    model = fit_model(runs, effort, robust=not keep_all, verbose=True)
+    model = fit_model(table, runs, effort, robust=not keep_all, verbose=True)
     save(model, output)
     facts = summarize_fit(model, runs, table.left_out, output)
     typer.echo(json.dumps(facts, indent=2) if as_json else fit_lines(facts))

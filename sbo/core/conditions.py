@@ -5,10 +5,10 @@ A test of a variable that is itself inactive is false, so conditions nest.
 
 import ast
 import graphlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -25,6 +25,7 @@ ORDERINGS: dict[type, np.ufunc] = {
 MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 MIRRORED |= {ast.Eq: ast.Eq, ast.NotEq: ast.NotEq}
 FORMS = 'write it like kind == "ribbed", kind in ("a", "b"), ribs >= 2 or not braced, and join tests with and or or'
+Truth = TypeVar("Truth")
 
 
 class _Truths(ast.NodeTransformer):
@@ -50,7 +51,7 @@ class Conditions:
                 with blame(f"the `when` of {variable.name!r}"):
                     self._trees[column] = tree = _parsed(variable.when)
                     read[column] = list(map(self._parent, names_in(tree)))
-                    self._holds(tree, np.zeros((0, len(variables))), np.zeros((0, len(variables)), bool))
+                    self._holds(column, np.zeros((0, len(variables))), np.zeros((0, len(variables)), bool))
         self.parents = {parent for own in read.values() for parent in own}
         try:
             self.order = list(graphlib.TopologicalSorter(read).static_order())
@@ -65,8 +66,34 @@ class Conditions:
         """For each cell of X, whether that variable counts in that design."""
         active = np.ones(X.shape, bool)
         for column in filter(self._trees.__contains__, self.order):
-            active[:, column] = self._holds(self._trees[column], X, active)
+            active[:, column] = self._holds(column, X, active)
         return active
+
+    def fold(
+        self, column: int, test: Callable[[int, type, Any], Truth], join: Callable[[bool, list[Truth]], Truth]
+    ) -> Truth:
+        """A variable's condition, built of test(column, sign, value) and join(whether all must hold, parts)."""
+
+        def pair(node: ast.expr, left: ast.expr, sign: ast.cmpop, right: ast.expr) -> Truth:
+            if isinstance(left, ast.Name):
+                return test(self._columns[left.id], type(sign), _literal(right))
+            if isinstance(right, ast.Name) and type(sign) in MIRRORED:
+                return test(self._columns[right.id], MIRRORED[type(sign)], _literal(left))
+            raise _unreadable(node)
+
+        def walk(node: ast.expr) -> Truth:
+            match node:
+                case ast.BoolOp(word, parts):
+                    return join(isinstance(word, ast.And), list(map(walk, parts)))
+                case ast.Name(name) | ast.UnaryOp(ast.Not(), ast.Name(name)):
+                    if self._variables[self._columns[name]].kind == "binary":
+                        return test(self._columns[name], ast.Eq, isinstance(node, ast.Name))
+                case ast.Compare(first, signs, others):
+                    sides = zip(pairwise([first, *others]), signs, strict=True)
+                    return join(True, [pair(node, left, sign, right) for (left, right), sign in sides])
+            raise _unreadable(node)
+
+        return walk(self._trees[column])
 
     def _parent(self, name: str) -> int:
         if name not in self._columns:
@@ -76,29 +103,11 @@ class Conditions:
             raise ValueError(f"{name!r} is continuous; test a choice, a binary, an integer or a variable with a step")
         return self._columns[name]
 
-    def _holds(self, node: ast.expr, X: np.ndarray, active: np.ndarray) -> np.ndarray:
-        def test(name: str, sign: type, value: Any) -> np.ndarray:
-            column = self._columns[name]
-            return active[:, column] & _compared(self._variables[column], X[:, column], sign, value)
+    def _holds(self, column: int, X: np.ndarray, active: np.ndarray) -> np.ndarray:
+        def test(parent: int, sign: type, value: Any) -> np.ndarray:
+            return active[:, parent] & compared(self._variables[parent], X[:, parent], sign, value)
 
-        def pair(left: ast.expr, sign: ast.cmpop, right: ast.expr) -> np.ndarray:
-            if isinstance(left, ast.Name):
-                return test(left.id, type(sign), _literal(right))
-            if isinstance(right, ast.Name) and type(sign) in MIRRORED:
-                return test(right.id, MIRRORED[type(sign)], _literal(left))
-            raise _unreadable(node)
-
-        match node:
-            case ast.BoolOp(word, parts):
-                join = np.all if isinstance(word, ast.And) else np.any
-                return np.asarray(join([self._holds(part, X, active) for part in parts], axis=0))
-            case ast.Name(name) | ast.UnaryOp(ast.Not(), ast.Name(name)):
-                if self._variables[self._columns[name]].kind == "binary":
-                    return test(name, ast.Eq, isinstance(node, ast.Name))
-            case ast.Compare(first, signs, others):
-                sides = zip(pairwise([first, *others]), signs, strict=True)
-                return np.asarray(np.all([pair(left, sign, right) for (left, right), sign in sides], axis=0))
-        raise _unreadable(node)
+        return self.fold(column, test, lambda every, parts: np.asarray((np.all if every else np.any)(parts, axis=0)))
 
 
 def _parsed(text: Any) -> ast.expr:
@@ -108,7 +117,7 @@ def _parsed(text: Any) -> ast.expr:
     raise ValueError(f"{text!r:.80} is not a condition; {FORMS}")
 
 
-def _compared(variable: Variable, codes: np.ndarray, sign: type, value: Any) -> np.ndarray:
+def compared(variable: Variable, codes: np.ndarray, sign: type, value: Any) -> np.ndarray:
     values = value if sign in (ast.In, ast.NotIn) and isinstance(value, list) else [value]
     if any(isinstance(one, list) for one in values) or sign in (ast.Is, ast.IsNot):
         raise ValueError(f"cannot test {variable.name!r} in that way; {FORMS}")

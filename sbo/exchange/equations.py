@@ -1,6 +1,7 @@
-"""The prediction of a fitted model in the algebra of `sbo.exchange.target`: written once for C and for ONNX.
+"""The prediction of a fitted model in the algebra of `sbo.exchange.target`: written once for every format.
 
 It restates the atoms' `values`, and the warps. The tests list those from their source and compare each.
+Derivatives follow from it by the chain rule. At a tie, `max` and `min` take the slope of their second operand.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from operator import add, mul
 import numpy as np
 
 from sbo.exchange.target import Target, Value, Vector
+from sbo.surrogate.activity import rest_inactive
 from sbo.surrogate.model.atoms import (
     LARGEST_EXPONENT,
     LEAST_LOGGED,
@@ -32,9 +34,9 @@ from sbo.surrogate.outline import Outline, Sum
 
 
 def write_predictions(target: Target, outline: Outline) -> None:
-    columns = []
-    for index, column in enumerate(outline.inputs):
-        x = target.input(index)
+    given, columns = list(map(target.input, range(len(outline.inputs)))), []
+    rested, _ = rest_inactive(outline.conditions, given, partial(target.apply, "=="), target.number(1))
+    for x, column in zip(rested, outline.inputs, strict=True):
         columns += [x.apply("==", code) for code in range(len(column.categories))] or [x]
     for index, output in enumerate(outline.outputs):
         if isinstance(output, Sum):
@@ -183,7 +185,9 @@ def _square(value: Value) -> Value:
 
 
 def _softplus(t: Value) -> Value:
-    return t.apply("max", 0) + (1 + (-1 * t.apply("abs")).apply("exp")).apply("log")
+    # −|t| is written with the same max, so that the two kinks cancel in the slope at zero too.
+    positive = t.apply("max", 0)
+    return positive + (1 + (t - 2 * positive).apply("exp")).apply("log")
 
 
 def _power(degree: int, t: Value) -> Value:

@@ -54,7 +54,7 @@ def fit_table(
     warn(loaded.report)
     from sbo.surrogate.outline import suspect_sentences
 
-    model = fit_model(runs, effort, robust, verbose=False)
+    model = fit_model(loaded, runs, effort, robust, verbose=False)
     warn([f"{sentence}; it was left out" for sentence in suspect_sentences(model)])
     return model
 
@@ -98,7 +98,8 @@ def study_runs(
     )
 
 
-def fit_model(runs: Runs, effort: float, robust: bool, verbose: bool) -> "DictionaryRegressor":
+def fit_model(table: Table, runs: Runs, effort: float, robust: bool, verbose: bool) -> "DictionaryRegressor":
+    from sbo.algorithm.declared import declare
     from sbo.surrogate.of_runs import fit_runs
     from sbo.surrogate.regressor import DictionaryRegressor
 
@@ -106,4 +107,6 @@ def fit_model(runs: Runs, effort: float, robust: bool, verbose: bool) -> "Dictio
         runs, runs.description.output_names, template=DictionaryRegressor(effort, verbose=verbose, robust=robust)
     )
     model.units_ = runs.description.all_units
+    if table.declared:
+        declare(model, *table.declared)
     return model

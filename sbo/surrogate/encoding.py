@@ -1,7 +1,7 @@
 """The columns of a user's table as numbers, with one indicator column for each category of a text column."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sbo.core.space import MOST_CATEGORIES
+from sbo.surrogate.activity import Condition, rest_inactive
 
 MOST_INPUTS, UNKNOWN = 1000, -1
 
@@ -78,13 +79,19 @@ def numbered(X: Any, names: tuple[str, ...], categories: tuple[Categories, ...])
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """For each input: its name, its categories or None, the range of its codes, and whether it has only the ends."""
+    """For each input: its name, its categories or None, the range of its codes, and whether it has only the ends.
+
+    A study adds, by column: the `kinds` of its integers and binaries, its `starts`, and when an input is active.
+    """
 
     names: tuple[str, ...]
     categories: tuple[Categories, ...]
     low: np.ndarray
     high: np.ndarray
     two_valued: np.ndarray | bool = False
+    kinds: dict[int, str] = field(default_factory=dict)
+    starts: dict[int, float] = field(default_factory=dict)
+    conditions: tuple[Condition, ...] = ()
 
     @cached_property
     def width(self) -> np.ndarray:
@@ -99,6 +106,13 @@ class Encoding:
     def codes(self, X: Any) -> np.ndarray:
         """The table as floats, with the index of each category."""
         return np.asarray(numbered(X, self.names, self.categories), dtype=float)
+
+    def rested(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The codes with each inactive input at its resting value, and 1 or 0 for whether each cell is active."""
+        if not self.conditions:
+            return codes, np.ones(codes.shape)
+        rested, active = rest_inactive(self.conditions, list(codes.T), np.equal, np.ones(len(codes)))
+        return np.column_stack(rested), np.column_stack(active)
 
     def expand(self, codes: np.ndarray) -> np.ndarray:
         """The inputs of an expansion: each categorical column is replaced, in place, by its indicators."""

@@ -4,11 +4,12 @@ codes  rows of numbers, one column for each of the user's inputs, in which a cat
 """
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sbo.surrogate.activity import Condition
 from sbo.surrogate.encoding import at_ends, default_names
 from sbo.surrogate.fit.recipe import rms
 from sbo.surrogate.model.curve import Curve, single_columns
@@ -21,6 +22,7 @@ class Input:
     """An input and the range that the model was fitted on. The expansions see a 0/1 column for each category.
 
     A `two_valued` input, such as a switch, was seen only at the ends of its range.
+    A study tells the `kind` of a number, which is real, integer or binary, and may give a `start`.
     """
 
     name: str
@@ -28,6 +30,8 @@ class Input:
     high: float
     categories: tuple[str, ...] = ()
     two_valued: bool = False
+    kind: str = "real"
+    start: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,25 +59,30 @@ class Outline:
     inputs: tuple[Input, ...]
     outputs: tuple[Sum | Point, ...]
     curves: tuple[Curve, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    units: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: Any) -> "Outline":
         check_fitted(model)
+        units = getattr(model, "units_", {})
         if hasattr(model, "encoding_"):
             encoding = model.encoding_
             two_valued = at_ends(model.validation_.codes, encoding.low, encoding.high).tolist()
             categories = [options or () for options in encoding.categories]
-            inputs = list(
-                map(Input, encoding.names, encoding.low.tolist(), encoding.high.tolist(), categories, two_valued)
-            )
+            seen = map(Input, encoding.names, encoding.low.tolist(), encoding.high.tolist(), categories, two_valued)
+            inputs = [
+                replace(one, kind=encoding.kinds.get(column, "real"), start=encoding.starts.get(column))
+                for column, one in enumerate(seen)
+            ]
             names = model.output_names_
             outputs: list[Sum | Point] = list(map(Point, names))
             for column, stack in zip(single_columns(model.curves_, len(names)), model.outputs_, strict=True):
                 outputs[column] = Sum.of(names[column], stack)
-            return cls(tuple(inputs), tuple(outputs), model.curves_)
+            return cls(tuple(inputs), tuple(outputs), model.curves_, encoding.conditions, units)
         inputs = list(map(Input, input_names(model), *model.bounds_.tolist()))
         pairs = zip(output_names(model, len(model.expansions_)), model.expansions_, strict=True)
-        return cls(tuple(inputs), tuple(Sum(name, (1.0,), (expansion,)) for name, expansion in pairs))
+        return cls(tuple(inputs), tuple(Sum(name, (1.0,), (expansion,)) for name, expansion in pairs), units=units)
 
 
 def restricted(model: Any, outputs: np.ndarray) -> Any:

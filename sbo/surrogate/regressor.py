@@ -218,9 +218,12 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def gradient(self, X: Any) -> np.ndarray:
         """Derivatives of the predictions in the user's units, (n, d) or (n, m, d); zero for categorical inputs."""
-        return self._for_outputs(
-            X, lambda part, codes: self.encoding_.contract(part.gradient(self.encoding_.expand(codes)))
-        )
+
+        def slopes(part: Stack | Curve, codes: np.ndarray) -> np.ndarray:
+            found, active = part.gradient(self.encoding_.expand(codes)), self.encoding_.rested(codes)[1]
+            return self.encoding_.contract(found) * (active if found.ndim == 2 else active[:, None])
+
+        return self._for_outputs(X, slopes)
 
     def outside(self, X: Any) -> np.ndarray:
         """Whether each row has an input beyond the range of the training rows, by more than 2% of that range.
@@ -271,7 +274,8 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         result, first, (low, high) = None, 0, self.encoding_.reach
         for chunk in self._checked(X):
             for block in range(0, len(chunk), _BLOCK_ROWS):
-                part = function(np.minimum(np.maximum(chunk[block : block + _BLOCK_ROWS], low), high))
+                codes = np.minimum(np.maximum(chunk[block : block + _BLOCK_ROWS], low), high)
+                part = function(self.encoding_.rested(codes)[0])
                 if result is None:
                     result = np.empty((len(X) if _is_long(X) else len(chunk), *part.shape[1:]), part.dtype)
                 result[first : first + len(part)] = part

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sbo.core.space import Space
 from sbo.tables.columns import Spellings, loose, texts, unit_in_name
 
 
@@ -27,6 +28,7 @@ class Table:
     """The index of `frame` says where each row stands in its source, counted in `place`s: lines, rows or designs.
 
     `lost` repeats the notes on rows that were left out though they hold numbers.
+    `declared` is the space of the study that names the columns, and the rows as its designs if it has conditions.
     """
 
     frame: pd.DataFrame
@@ -37,6 +39,7 @@ class Table:
     left_out: int = 0
     lost: list[str] = field(default_factory=list)
     earlier_report: tuple[str, ...] = ()
+    declared: tuple[Space, np.ndarray] | None = field(default=None, repr=False, compare=False)
     _spellings: Spellings | None = field(default=None, repr=False, compare=False)
 
     @property

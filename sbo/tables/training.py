@@ -53,7 +53,7 @@ def training_runs(
         outputs, inputs = outputs or study.output_names, inputs or [v.name for v in variables]
         choices = [v.name for v in variables if not v.is_numeric and matching_columns(table.frame.columns, v.name)]
         categorical = categorical or choices
-        _rest_inactive(table, study)
+        table.declared = study.space, _rest_inactive(table, study)
         failed_values = study.failed_values if failed_values is None else failed_values
     if not outputs:
         raise ValueError(f"name the columns to predict (--outputs); {table.source} has {few(table.frame.columns)}")
@@ -89,15 +89,16 @@ def training_runs(
     return runs
 
 
-def _rest_inactive(table: Table, study: Description) -> None:
-    """Give each inactive variable its one value, so that the model learns nothing from what stood there."""
+def _rest_inactive(table: Table, study: Description) -> np.ndarray:
+    """Give each inactive variable its one value, so that the model learns nothing from what stood there. Return X."""
     if not (space := study.space).conditions:
-        return
+        return np.empty((0, len(space.variables)))
     X, labels = read_designs(table, space, study.units)
     table.frame = table.frame.copy()
     for variable, label, active, value in zip(space.variables, labels, space.active(X).T, space.resting, strict=True):
         if label is not None and not active.all():
             table.frame[label] = table.frame[label].astype(object).where(active, variable.decode(value)).infer_objects()
+    return X
 
 
 def wanted_columns(outputs: Names, inputs: Names, study: Description | None) -> list[str]:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import sbo
+from sbo.study.setup import load_setup
 
 
 def beam_table(rows, seed):
@@ -48,3 +49,33 @@ def curves():
         columns[f"wave({t:.2f})"] = np.sin(t * (4 + X.angle) + 20 * X.width)
         columns |= {"twist": Y.twist}
     return sbo.DictionaryRegressor(effort=0.25).fit(X, pd.DataFrame(columns)), T
+
+
+PANEL = """[variables]
+kind = { options = ["flat", "ribbed", "cored"], start = "ribbed" }
+gauge = { options = [0.8, 1.5, 2], unit = "mm" }
+span = { min = 1, max = 3, start = 1.25, unit = "m" }
+core = { options = ["foam", "balsa"], when = 'kind not in ("flat", "ribbed")' }
+ribs = { type = "integer", min = 1, max = 6, when = 'kind != "flat" and 1 < gauge' }
+braced = { type = "binary", start = true, when = 'ribs != 2 or core == "balsa"' }
+pitch = { min = 0.1, max = 0.5, step = 0.1, when = "not braced or 2 <= ribs < 5" }
+depth = { min = 10, max = 40, unit = "mm", when = "pitch > 0.3 or gauge in (0.8,)" }
+[objectives]
+mass = { goal = "minimize", unit = "kg" }
+[constraints]
+stress = { max = 200, unit = "N/mm²" }
+"""
+
+
+@pytest.fixture(scope="session")
+def panel(tmp_path_factory):
+    """A model of a study with every type of variable and of condition; its space; and designs that are not at rest."""
+    study = tmp_path_factory.mktemp("panel") / "study.toml"
+    study.write_text(PANEL, encoding="utf-8")
+    space, random = load_setup(study).space, np.random.default_rng(0)
+    X = space.from_unit(random.random((260, len(space.free))), snap=False)
+    X = space.nearest(X)
+    rows = space.to_frame(space.canonical(X[:60])).infer_objects()
+    mass = rows.span * rows.gauge * (1 + rows.ribs * rows.depth / 100) + rows.braced + (rows.core == "foam")
+    rows = rows.assign(mass=mass, stress=100 * rows.span**2 / rows.gauge + rows.pitch * (rows.kind == "cored"))
+    return sbo.fit_table(rows, study=study, effort=0.25), space, X[60:]

@@ -162,6 +162,14 @@ def test_curves_among_single_outputs_match_python(curves, path):
     assert np.isnan(run(path, np.full((1, codes.shape[1]), np.nan))).all()
 
 
+def test_inactive_inputs_have_no_effect(panel, path):
+    model, space, X = panel
+    sbo.export(model, path)
+    expected = model.predict(space.to_frame(space.canonical(X)))
+    exported = run(path, model.encoding_.codes(space.to_frame(X)))
+    assert (np.abs(exported - expected).max(axis=0) <= 1e-9 * np.ptp(expected, axis=0)).all()
+
+
 def test_a_constant_is_exact_and_invalid_rows_give_nan(path):
     constant = Expansion(INPUT_WARP, (), OutputWarp(centre=1e9 + 0.1, spread=0.0))
     write(Outline(INPUTS, (Sum("y", (1.0,), (constant,)),)), path)

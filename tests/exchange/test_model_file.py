@@ -111,7 +111,7 @@ def test_the_tags_and_their_fields_are_those_of_the_format():
         "curve": "name columns modes warp leading bands remainder calibration deviation",
         "modes": "centre shapes log",
         "shared expansion": "inputs weights posterior scatter",
-        "encoding": "names categories low high two_valued",
+        "encoding": "names categories low high two_valued kinds starts conditions",
         "validation": "codes actual predicted",
         "suspect": "output row codes actual expected nearness place",
         "seen": "hashes tuned",
