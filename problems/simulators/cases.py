@@ -34,7 +34,7 @@ class Simulation(NamedTuple):
     """`make` builds the problem with unrounded outputs. `needs` names its modules and programs."""
 
     group: str
-    make: Callable[[], Formula | MixedFormula]
+    make: Callable[..., Formula | MixedFormula]
     needs: str
     can_fail: bool = False
     rough: bool = False  # meshes or time steps change with the design
@@ -60,9 +60,9 @@ SIMULATIONS = {
 }
 
 
-def printed(name: str) -> Formula | MixedFormula:
-    """The problem with its outputs rounded to six significant digits."""
-    problem = SIMULATIONS[name].make()
+def printed(name: str, **settings: Any) -> Formula | MixedFormula:
+    """The problem under these settings of its solver, with its outputs rounded to six significant digits."""
+    problem = SIMULATIONS[name].make(**settings)
     exact = problem.function
 
     def respond(*args: Any, **kwargs: Any) -> list[float]:

@@ -80,9 +80,13 @@ def impedance(values: np.ndarray) -> np.ndarray:
     return np.array(re.findall(r"^\d+\s+\S+\s+(\S+),\s+(\S+)", text, re.MULTILINE), dtype=float) @ [1, 1j]
 
 
-def speaker_fit() -> Formula:
+def speaker_fit(frequencies: slice = slice(None)) -> Formula:
     """The least root mean square error of a loudspeaker's log impedance, by log10 of ten parts."""
     table = np.array(list(SPEAKER.values()))
     exact = impedance(table[:, 2])
     measured = exact * np.exp(np.random.default_rng(0).normal(0, 0.02, (len(exact), 2)) @ [1, 1j])
-    return Formula(lambda x: np.sqrt(np.mean(abs(np.log(impedance(10**x) / measured)) ** 2)), np.log10(table[:, :2]))
+
+    def respond(x: np.ndarray) -> float:
+        return np.sqrt(np.mean(abs(np.log(impedance(10**x) / measured))[frequencies] ** 2))
+
+    return Formula(respond, np.log10(table[:, :2]))

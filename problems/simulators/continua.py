@@ -8,11 +8,10 @@ from scipy.interpolate import CubicSpline
 from problems.formula import Formula
 
 HALF_WIDTH, HALF_HEIGHT, POISSON = 150.0, 80.0, 0.3  # mm
-ANGLES = np.linspace(0, np.pi / 2, 31)
 
 
-def meshed(outline: np.ndarray, largest_area: float) -> Any:
-    """Quadratic elements in a polygon, whose corners become the first nodes."""
+def meshed(outline: np.ndarray, largest_area: float, quadratic: bool = True) -> Any:
+    """Quadratic or linear elements in a polygon, whose corners become the first nodes."""
     import skfem
     import triangle
 
@@ -20,16 +19,16 @@ def meshed(outline: np.ndarray, largest_area: float) -> Any:
     polygon = {"vertices": outline, "segments": np.c_[corners, np.roll(corners, -1)]}
     mesh = triangle.triangulate(polygon, f"pq28a{largest_area:.10f}")
     mesh = skfem.MeshTri(mesh["vertices"].T.copy(), mesh["triangles"].T.copy())
-    return skfem.Basis(mesh, skfem.ElementTriP2(), intorder=2)
+    return skfem.Basis(mesh, skfem.ElementTriP2() if quadratic else skfem.ElementTriP1(), intorder=2)
 
 
-def rim_stress(rim: np.ndarray, pull: tuple[float, float]) -> np.ndarray:
+def rim_stress(rim: np.ndarray, pull: tuple[float, float], quadratic: bool = True) -> np.ndarray:
     """The stress along each side of a hole in a quarter plate, whose edges are pulled in x and y."""
     import skfem
     from scipy.sparse import bmat
 
     corners = [(0, HALF_HEIGHT), (HALF_WIDTH, HALF_HEIGHT), (HALF_WIDTH, 0)]
-    basis = meshed(np.vstack([rim, corners]), 250)
+    basis = meshed(np.vstack([rim, corners]), 250, quadratic)
     xx, xy, yy = (
         skfem.BilinearForm(lambda u, v, _, i=i, j=j: v.grad[i] * u.grad[j]).assemble(basis)
         for i, j in ((0, 0), (0, 1), (1, 1))
@@ -48,19 +47,20 @@ def rim_stress(rim: np.ndarray, pull: tuple[float, float]) -> np.ndarray:
     return (np.diff(moves[: len(rim)], axis=0) * sides).sum(axis=1) / (sides**2).sum(axis=1)
 
 
-def plate_cutout() -> Formula:
+def plate_cutout(sides: int = 30, quadratic: bool = True) -> Formula:
     """The least peak stress in MPa around a cutout of at least 6000 mm², by six radii of a spline.
 
     A design fails if its cutout closes or cuts the edge of the plate.
     """
+    angles = np.linspace(0, np.pi / 2, sides + 1)
 
     def respond(radii: np.ndarray) -> list[float]:
-        radius = CubicSpline(np.linspace(0, np.pi / 2, len(radii)), radii, bc_type="clamped")(ANGLES)
-        rim = radius[:, None] * np.c_[np.cos(ANGLES), np.sin(ANGLES)]
+        radius = CubicSpline(np.linspace(0, np.pi / 2, len(radii)), radii, bc_type="clamped")(angles)
+        rim = radius[:, None] * np.c_[np.cos(angles), np.sin(angles)]
         if radius.min() < 1 or (rim > [HALF_WIDTH - 1, HALF_HEIGHT - 1]).any():
             return [np.nan] * 2
-        area = 2 * np.sin(ANGLES[1]) * radius[1:] @ radius[:-1]
-        return [abs(rim_stress(rim, (100, 40))).max(), 1 - area / 6000]
+        area = 2 * np.sin(angles[1]) * radius[1:] @ radius[:-1]
+        return [abs(rim_stress(rim, (100, 40), quadratic)).max(), 1 - area / 6000]
 
     return Formula(respond, [(15, 100)] * 6, n_ieq_constr=1)
 

@@ -50,7 +50,7 @@ def concentrations(values: np.ndarray, dose: float) -> np.ndarray:
     return np.array(model.simulate(times=HOURS))[1:] / [model["central"], model["spread"]]
 
 
-def drug_fit() -> Formula:
+def drug_fit(samples: slice = slice(None)) -> Formula:
     """The least mean squared log residual of two dosing studies, by log10 of eight parameters."""
     table = np.log10(list(PARAMETERS.values()))
 
@@ -58,4 +58,4 @@ def drug_fit() -> Formula:
         return np.log(np.array([concentrations(10**x, dose) for dose in DOSES]) + ASSAY_LIMIT)
 
     measured = np.random.default_rng(0).normal(readings(table[:, 2]), ASSAY_ERROR)
-    return Formula(lambda x: np.mean((readings(x) - measured) ** 2), table[:, :2])
+    return Formula(lambda x: np.mean((readings(x) - measured)[:, samples] ** 2), table[:, :2])

@@ -22,7 +22,7 @@ def flux_density(radii: np.ndarray, places: np.ndarray, currents: np.ndarray) ->
     return B.reshape(-1, len(PROBES), 3).sum(axis=0)
 
 
-def shielded_coil() -> Formula:
+def shielded_coil(probes: slice = slice(None)) -> Formula:
     """Three coil pairs that make 10 mT: log10 of the ripple in percent, power in kW, log10 of the stray field in µT.
 
     The variables are each pair's radius and distance from the midplane, and the currents of the last two relative
@@ -33,7 +33,7 @@ def shielded_coil() -> Formula:
         radii, places, currents = x[:PAIRS], x[PAIRS : 2 * PAIRS], np.r_[1, x[2 * PAIRS :]]
         B = np.linalg.norm(flux_density(radii, places, currents), axis=1)
         amperes = FIELD / B[0]
-        sample, outside = np.split(amperes * B[1:], 2)
+        sample, outside = (amperes * B[1:]).reshape(2, -1)[:, probes]
         ripple = 100 * np.sqrt(np.mean((sample / FIELD - 1) ** 2))
         power = 4 * np.pi * OHMS_PER_METRE * radii @ (amperes * currents) ** 2 / 1000
         return [np.log10(ripple), power, np.log10(1e6 * outside.max()), ripple / 5 - 1, power / 10 - 1]

@@ -29,18 +29,20 @@ TORQUES, TRAVEL, SPEED = [20, 10, 3], [2.5, 2.0, 1.5], 12
 
 
 @cache
-def arm() -> tuple[Any, Any]:
+def arm(stride: int = 1) -> tuple[Any, Any]:
     import mujoco
 
     model = mujoco.MjModel.from_xml_string(ARM)
+    if stride > 1:
+        model.opt.timestep, model.opt.integrator = stride * model.opt.timestep, mujoco.mjtIntegrator.mjINT_EULER
     return model, mujoco.MjData(model)
 
 
-def swing(torques: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def swing(torques: np.ndarray, stride: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """The joints' angles and speeds after each step from hanging at rest, and the hand's last place and velocity."""
     import mujoco
 
-    model, data = arm()
+    model, data = arm(stride)
     mujoco.mj_resetData(model, data)
     states = np.empty((len(torques), 2, 3))
     for state, torque in zip(states, torques, strict=True):
@@ -51,12 +53,17 @@ def swing(torques: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return states, data.sensordata.copy()
 
 
-def arm_throw() -> Formula:
-    """The longest throw after a swing of 0.6 s, by seven torques for each joint, within their travel and speed."""
+def arm_throw(stride: int = 1) -> Formula:
+    """The longest throw after a swing of 0.6 s, by seven torques for each joint, within their travel and speed.
+
+    With a `stride`, one step of Euler's method takes the place of so many of Runge and Kutta's.
+    """
     hats = np.array([np.interp(np.linspace(0, KNOTS - 1, STEPS), range(KNOTS), knot) for knot in np.eye(KNOTS)]).T
 
     def respond(x: np.ndarray) -> np.ndarray:
-        states, (place, _, height, forward, _, upward) = swing(hats @ x.reshape(KNOTS, 3))
+        states, (place, _, height, forward, _, upward) = swing(
+            hats[stride // 2 :: stride] @ x.reshape(KNOTS, 3), stride
+        )
         flight = (upward + np.sqrt(upward**2 + 2 * GRAVITY * height)) / GRAVITY
         angles, speeds = abs(states).max(axis=0)
         return np.r_[-(place + forward * flight), angles - TRAVEL, speeds / SPEED - 1]

@@ -33,11 +33,12 @@ def project() -> Any:
     return model
 
 
-def pressures(inches: np.ndarray) -> np.ndarray:
+def pressures(inches: np.ndarray, iterations: int = 200) -> np.ndarray:
     """The pressure at each junction, in metres of water."""
     from epanet import toolkit as en
 
     model = project()
+    en.setoption(model, en.TRIALS, iterations)
     for link, diameter in enumerate(inches, 1):
         en.setpipedata(model, link, LENGTH, 25.4 * diameter, ROUGHNESS, 0)
     en.openH(model)
@@ -49,12 +50,12 @@ def pressures(inches: np.ndarray) -> np.ndarray:
     return np.array(found)
 
 
-def pipe_network() -> MixedFormula:
+def pipe_network(iterations: int = 200) -> MixedFormula:
     """The least cost of eight pipes in stock sizes that leave enough pressure at each junction."""
 
     def respond(**x: int) -> np.ndarray:
         sizes = [int(x[f"pipe{name}"]) for name in PIPES]
-        return np.r_[LENGTH * PRICES[sizes].sum(), MIN_PRESSURE - pressures(INCHES[sizes])]
+        return np.r_[LENGTH * PRICES[sizes].sum(), MIN_PRESSURE - pressures(INCHES[sizes], iterations)]
 
     variables = {f"pipe{name}": Integer(bounds=(0, len(INCHES) - 1)) for name in PIPES}
     return MixedFormula(respond, variables, n_ieq_constr=len(JUNCTIONS))

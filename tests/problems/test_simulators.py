@@ -17,6 +17,7 @@ from problems.formula import outputs
 from problems.fronts import Front
 from problems.simulators import circuits, combustion, continua, drug, frame, grid, magnets, microwave, water
 from problems.simulators.cases import SIMULATIONS, stored_optima
+from problems.simulators.coarse import COARSE, coarse
 from problems.trial import Trial
 
 
@@ -101,7 +102,8 @@ def test_a_quarter_wave_line_matches_a_resistor():
 
 def test_a_small_round_hole_triples_the_stress():
     require("plate_cutout")
-    rim = 4 * np.c_[np.cos(continua.ANGLES), np.sin(continua.ANGLES)]
+    angles = np.linspace(0, np.pi / 2, 31)
+    rim = 4 * np.c_[np.cos(angles), np.sin(angles)]
     assert continua.rim_stress(rim, (1, 0))[[0, -1]] == pytest.approx([-1, 3], rel=0.03)
 
 
@@ -130,3 +132,14 @@ def test_the_speakers_impedance_is_that_of_its_ladder():
     motion = 1 / rloss + 1 / (s * lspring) + s * cmass + 1 / (s * lbox + 1 / (s * cvent) + rleak)
     exact = rcoil + s * lcoil + 1 / (1 / (s * leddy) + 1 / reddy) + 1 / motion
     assert circuits.impedance(values) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("name", COARSE)
+def test_a_coarse_twin_has_the_outputs_of_its_problem_with_other_values(name):
+    require(name)
+    problem, x = CASES[name].make(), stored_optima()[name]["designs"][0]
+    design = np.array([dict(zip(problem.vars, x, strict=True)) if hasattr(problem, "vars") else x])
+    true, rough = outputs(problem, design), outputs(coarse(name), design)
+    assert true.shape == rough.shape
+    assert np.isfinite(rough).all()
+    assert (true != rough).any()
