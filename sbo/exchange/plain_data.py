@@ -24,7 +24,7 @@ from sbo.surrogate.model.atoms import (
     SlopedAtoms,
 )
 from sbo.surrogate.model.curve import Curve
-from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Term
+from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, SummedPosterior, Term
 from sbo.surrogate.model.modes import Modes, SharedExpansion
 from sbo.surrogate.model.stack import Stack, Suspect, Validation
 from sbo.surrogate.model.warps import InputWarp, OutputWarp
@@ -39,6 +39,7 @@ TAGS: dict[str, type] = {
     "output warp": OutputWarp,
     "kernel posterior": KernelPosterior,
     "linear posterior": LinearPosterior,
+    "summed posterior": SummedPosterior,
     "ridge atoms": RidgeAtoms,
     "layered atoms": LayeredAtoms,
     "polynomial atoms": PolynomialAtoms,

@@ -99,6 +99,7 @@ def test_the_tags_and_their_fields_are_those_of_the_format():
         "output warp": "kind shift width centre spread low high",
         "kernel posterior": "kernel whitener scale noise",
         "linear posterior": "atoms whitener noise",
+        "summed posterior": "parts noise",
         "ridge atoms": "directions offsets shape",
         "layered atoms": "layers",
         "polynomial atoms": "factors",

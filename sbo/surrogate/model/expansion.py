@@ -1,6 +1,6 @@
 """A fitted model of one output, as plain data: y = warp⁻¹(Σ atoms(z) @ weights), with z the warped inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -57,6 +57,10 @@ class KernelPosterior:
             known[self.kernel] = np.maximum(prior - (explained * explained).sum(axis=1), 0)
         return self.scale * known[self.kernel] + self.noise
 
+    def scaled(self, factor: float) -> "KernelPosterior":
+        """That of a multiple of the mean, without the noise."""
+        return replace(self, scale=factor**2 * self.scale, noise=0.0)
+
 
 @dataclass(frozen=True, eq=False)
 class LinearPosterior:
@@ -71,13 +75,34 @@ class LinearPosterior:
         whitened = np.hstack(values) @ self.whitener
         return (whitened * whitened).sum(axis=1) + self.noise
 
+    def scaled(self, factor: float) -> "LinearPosterior":
+        return replace(self, whitener=factor * self.whitener, noise=0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class SummedPosterior:
+    """The variances of independent `parts`, plus noise."""
+
+    parts: tuple["Posterior", ...]
+    noise: float
+
+    def variance(self, Z: np.ndarray, known: Known | None = None) -> np.ndarray:
+        known = {} if known is None else known
+        return sum((part.variance(Z, known) for part in self.parts), np.full(len(Z), self.noise))
+
+    def scaled(self, factor: float) -> "SummedPosterior":
+        return SummedPosterior(tuple(part.scaled(factor) for part in self.parts), 0.0)
+
+
+Posterior = KernelPosterior | LinearPosterior | SummedPosterior
+
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
     inputs: InputWarp
     terms: tuple[Term, ...]
     warp: OutputWarp
-    posterior: KernelPosterior | LinearPosterior | None = None
+    posterior: Posterior | None = None
 
     def warped(self, Z: np.ndarray) -> np.ndarray:
         return sum((term.summed.atoms.values(Z) @ term.summed.weights for term in self.terms), np.zeros(len(Z)))
