@@ -43,16 +43,21 @@ def report(
 
 def export(
     model: Annotated[Path, typer.Argument(help="A model file from `sbo fit`, or a study to fit one to.")],
-    output: Annotated[Path, typer.Argument(help="The file to write: NAME.c or NAME.onnx.")],
+    output: Annotated[Path, typer.Argument(help="The file to write: NAME.c, NAME.onnx or NAME.fmu.")],
+    platform: Annotated[
+        list[str] | None,
+        typer.Option(help="An FMU's binary: win64, linux64 or darwin64; repeat for more. Default: this machine's."),
+    ] = None,
     force: Force = False,
 ) -> None:
-    """Write a fitted model as C99 source or as ONNX."""
+    """Write a fitted model as C99 source, as ONNX, or as an FMU for system simulators."""
     check_output(output, [model, store_of(model)])
 
+    from sbo.exchange.formats import ENDINGS
     from sbo.study import exporting
     from sbo.study.replacing import check_own_output
 
-    if not force and output.suffix.lower() in (".c", ".onnx"):
+    if not force and output.suffix.lower() in ENDINGS:
         check_own_output(output, b"sbo", "model that sbo exported")
-    exporting.export(model, output)
+    exporting.export(model, output, platforms=platform or ())
     typer.echo(f"Wrote {output}")

@@ -34,15 +34,19 @@ from sbo.surrogate.outline import Outline, Sum
 
 
 def write_predictions(target: Target, outline: Outline) -> None:
-    given, columns = list(map(target.input, range(len(outline.inputs)))), []
-    rested, _ = rest_inactive(outline.conditions, given, partial(target.apply, "=="), target.number(1))
-    for x, column in zip(rested, outline.inputs, strict=True):
+    columns = []
+    for x, column in zip(rested_inputs(target, outline), outline.inputs, strict=True):
         columns += [x.apply("==", code) for code in range(len(column.categories))] or [x]
     for index, output in enumerate(outline.outputs):
         if isinstance(output, Sum):
             target.output(_sum(target, columns, output), np.array([index]))
     for curve in outline.curves:
         target.output(_curve(target, columns, curve), curve.columns)
+
+
+def rested_inputs(target: Target, outline: Outline) -> list[Value]:
+    given = list(map(target.input, range(len(outline.inputs))))
+    return rest_inactive(outline.conditions, given, partial(target.apply, "=="), target.number(1))[0]
 
 
 def _sum(target: Target, columns: list[Value], output: Sum) -> Value:

@@ -1,34 +1,31 @@
-"""`export`: a fitted model as a file for other programs."""
+"""The formats in which a fitted model goes to other programs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
-from sbo.core.files import whole_file
 from sbo.exchange.c_source import c_source
+from sbo.exchange.fmu.archive import fmu_archive
+from sbo.exchange.fmu.compiler import compilers
 from sbo.surrogate.outline import Outline
 
-
-def export(model: Any, path: str | PathLike[str]) -> None:
-    """Write the predictions of a fitted regressor as C99 (a path ending in .c) or ONNX (.onnx).
-
-    Both take the inputs as doubles, in the order and units of `fit`, with a category as its index in the file's list.
-    """
-    outline, path = Outline.of(model), Path(path)
-    write = writer_of(path)
-    with whole_file(path) as draft:
-        draft.write_bytes(write(outline, path.stem))
+ENDINGS = (".c", ".onnx", ".fmu")
 
 
-def writer_of(path: str | PathLike[str]) -> Callable[[Outline, str], bytes]:
+def writer_of(path: str | PathLike[str], platforms: Sequence[str] = ()) -> Callable[[Outline, str], bytes]:
+    """What turns a model and its name into the file's bytes. It raises now what would stop it after a long fit."""
     ending = Path(path).suffix.lower()
+    if ending not in ENDINGS:
+        raise ValueError(f"cannot export to {path}: its name must end in .c, .onnx or .fmu")
+    if ending == ".fmu":
+        return partial(fmu_archive, commands=compilers(platforms))
+    if platforms:
+        raise ValueError(f"cannot export to {path} for a platform: only an FMU has binaries")
     if ending == ".c":
         return c_source
-    if ending != ".onnx":
-        raise ValueError(f"cannot export to {path}: its name must end in .c or .onnx")
     try:
         from sbo.exchange.onnx_graph import onnx_graph
     except ModuleNotFoundError as error:
-        raise ImportError(f"exporting ONNX needs the onnx package: pip install onnx ({error})") from error
+        raise ImportError(f"exporting ONNX needs the onnx package ({error}): pip install onnx") from error
     return onnx_graph

@@ -12,6 +12,8 @@ from sbo.core.space import MOST_CATEGORIES
 from sbo.surrogate.activity import Condition, rest_inactive
 
 MOST_INPUTS, UNKNOWN = 1000, -1
+# An input is outside the data once it is beyond their range by this share of it.
+OUTSIDE_MARGIN = 0.02
 
 Categories = tuple[str, ...] | None
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from sbo.core.threads import allowed_cores, one_thread
 from sbo.surrogate.encoding import (
     MOST_INPUTS,
+    OUTSIDE_MARGIN,
     UNKNOWN,
     Encoding,
     at_ends,
@@ -239,7 +240,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             beyond[(codes == UNKNOWN) & [bool(known) for known in self.encoding_.categories]] = 1
         # The doubt that follows is the square of this.
         between = 2 * np.sqrt(BETWEEN_TWO) * -beyond * self.encoding_.two_valued
-        return np.maximum(np.maximum(beyond, between).max(axis=1) - 0.02, 0)
+        return np.maximum(np.maximum(beyond, between).max(axis=1) - OUTSIDE_MARGIN, 0)
 
     def _with_std(self, part: Stack | Curve, codes: np.ndarray) -> np.ndarray:
         mean, std = part.predict_with_std(self.encoding_.expand(codes))
