@@ -78,7 +78,8 @@ def timing(rows: int, inputs: int, outputs: int, folder: Path) -> str:
     part, first = Running(path), slice(1)
     step = cpu_seconds(lambda: [part.step(x, first) for x in T]) / len(T)
     slope = cpu_seconds(lambda: [part.slope(0, first) for _ in T]) / len(T)
-    return f"{rows:6}{inputs:8}{outputs:8}{export:10.1f}{path.stat().st_size / 1e6:8.2f}{1e6 * step:10.0f}{1e6 * slope:10.0f}"
+    megabytes = path.stat().st_size / 1e6
+    return f"{rows:6}{inputs:8}{outputs:8}{export:10.1f}{megabytes:8.2f}{1e6 * step:10.0f}{1e6 * slope:10.0f}"
 
 
 def main() -> None:
@@ -88,7 +89,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.measure == "accuracy":
-            return accuracy(options.rows, Path(folder))
+            accuracy(options.rows, Path(folder))
+            return
         print("  rows  inputs outputs  export s      MB   step µs  slope µs")
         for size in SIZES:
             print(timing(*size, Path(folder)), flush=True)
