@@ -74,6 +74,7 @@ class CTarget(Target):
         name = self._variable()
         for array, codes in zip(self._names(name), zip(*map(self._parts, entries), strict=True), strict=True):
             self.body += [f"const double {array}[] = {{", *indented([f"{code}," for code in codes]), "};"]
+            self.body.append(f"(void){array};")  # A constant model reads no input.
         return Vector(name, len(entries))
 
     def collect(self, atoms: Value, count: int) -> Vector:

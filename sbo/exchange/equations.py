@@ -34,9 +34,10 @@ from sbo.surrogate.outline import Outline, Sum
 
 
 def write_predictions(target: Target, outline: Outline) -> None:
-    columns = []
+    entries = []
     for x, column in zip(rested_inputs(target, outline), outline.inputs, strict=True):
-        columns += [x.apply("==", code) for code in range(len(column.categories))] or [x]
+        entries += [x.apply("==", code) for code in range(len(column.categories))] or [x]
+    columns = target.vector(entries)
     for index, output in enumerate(outline.outputs):
         if isinstance(output, Sum):
             target.output(_sum(target, columns, output), np.array([index]))
@@ -49,12 +50,12 @@ def rested_inputs(target: Target, outline: Outline) -> list[Value]:
     return rest_inactive(outline.conditions, given, partial(target.apply, "=="), target.number(1))[0]
 
 
-def _sum(target: Target, columns: list[Value], output: Sum) -> Value:
+def _sum(target: Target, columns: Vector, output: Sum) -> Value:
     pairs = zip(output.weights, output.expansions, strict=True)
     return sum((weight * _expansion(target, columns, part) for weight, part in pairs), target.number(0))
 
 
-def _curve(target: Target, columns: list[Value], curve: Curve) -> Value:
+def _curve(target: Target, columns: Vector, curve: Curve) -> Value:
     """The modes' coefficients, and then one linear layer, whose atoms are the curve's values."""
     coefficients = [target.vector([_sum(target, columns, Sum.of("", stack)) for stack in curve.leading])]
     coefficients += [_band(target, columns, band) for band in curve.bands]
@@ -63,26 +64,26 @@ def _curve(target: Target, columns: list[Value], curve: Curve) -> Value:
     return _unwarped(reduce(add, parts) + curve.modes.centre, curve.warp)
 
 
-def _band(target: Target, columns: list[Value], band: SharedExpansion) -> Vector:
-    z = target.vector(_warped_inputs(columns, band.inputs))
+def _band(target: Target, columns: Vector, band: SharedExpansion) -> Vector:
+    z = _warped_inputs(target, columns, band.inputs)
     atoms = target.collect(reduce(add, (_atoms(target, z, part) for part in band.posterior.kernel)), len(band.weights))
     return target.collect(target.dot(atoms, band.weights.T), band.weights.shape[1])
 
 
-def _expansion(target: Target, columns: list[Value], expansion: Expansion) -> Value:
+def _expansion(target: Target, columns: Vector, expansion: Expansion) -> Value:
     total = target.number(0)
     if terms := [term.summed for term in expansion.terms if len(term.weights)]:
-        z = target.vector(_warped_inputs(columns, expansion.inputs))
+        z = _warped_inputs(target, columns, expansion.inputs)
         for term in terms:
             total += target.weighted_sum(_atoms(target, z, term.atoms), term.weights)
     return _unwarped(total, expansion.warp)
 
 
-def _warped_inputs(columns: list[Value], warp: InputWarp) -> list[Value]:
-    return [
-        ((x.apply("max", floor).apply("log") if floor > 0 else x) - centre) / radius
-        for x, floor, centre, radius in zip(columns, warp.floor, warp.centre, warp.radius, strict=True)
-    ]
+def _warped_inputs(target: Target, columns: Vector, warp: InputWarp) -> Vector:
+    x, logged = target.pick(columns, np.arange(columns.size)), warp.floor > 0
+    if logged.any():
+        x = x.apply("max", np.where(logged, warp.floor, 1)).apply("log") * logged + x * ~logged
+    return target.collect((x - warp.centre) / warp.radius, columns.size)
 
 
 def _unwarped(t: Value, warp: OutputWarp) -> Value:

@@ -1,6 +1,8 @@
 """The C source of an FMU: the model's own part, which includes the fixed part, sbo_fmi2.h."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -8,11 +10,12 @@ from sbo.exchange.c_slopes import SlopeTarget
 from sbo.exchange.c_target import CTarget, Tables, indented, quoted
 from sbo.exchange.equations import rested_inputs, write_predictions
 from sbo.exchange.fmu.variables import ports
-from sbo.exchange.target import Target
 from sbo.surrogate.encoding import OUTSIDE_MARGIN
-from sbo.surrogate.outline import Outline
+from sbo.surrogate.outline import Outline, Point, Sum
 
 _KINDS = {"Real": "REAL", "Integer": "WHOLE", "Boolean": "TRUTH", "Enumeration": "ITEM"}
+_VALUES = {"x": "const double *", "y": "double *"}
+_SLOPES = {"x": "const double *", "dx": "const double *", "y": "double *", "dy": "double *"}
 _OPENING = """\
 /*
  * A surrogate model exported by sbo, as an FMU of FMI 2.0. C99; compile this file alone, and link with -lm.
@@ -48,20 +51,13 @@ def model_source(outline: Outline, identifier: str) -> str:
         f"{{{quoted(name)}, {_KINDS[port.type]}, {float(port.low)!r}, {float(port.high)!r}, {float(port.start)!r}}},"
         for name, port in zip(names, inputs, strict=True)
     ]
-
-    def function(signature: str, target: CTarget, write: Callable[[Target, Outline], None], *unused: str) -> list[str]:
-        write(target, outline)
-        return [f"static void {signature}", "{", *indented([*(f"(void){x};" for x in unused), *target.body]), "}", ""]
-
+    resting = CTarget(tables)
+    for column, value in enumerate(rested_inputs(resting, outline)):
+        resting.output(value, np.array([column]))
     functions = [
-        *function("rest(const double *x, double *y)", CTarget(tables), _write_rested),
-        *function("predict(const double *x, double *y)", CTarget(tables), write_predictions, "x"),
-        *function(
-            "differentiate(const double *x, const double *dx, double *y, double *dy)",
-            SlopeTarget(tables),
-            write_predictions,
-            *("x", "dx"),
-        ),
+        *_function("rest", _VALUES, resting.body),
+        *_in_parts("predict", _VALUES, outline, lambda: CTarget(tables)),
+        *_in_parts("differentiate", _SLOPES, outline, lambda: SlopeTarget(tables)),
     ]
     lines = [
         _OPENING.format(identifier=identifier),
@@ -85,6 +81,31 @@ def with_guid(source: str, guid: str) -> bytes:
     return f'{source}\n#define GUID "{guid}"\n#include "sbo_fmi2.h"\n'.encode("ascii")
 
 
-def _write_rested(target: Target, outline: Outline) -> None:
-    for column, value in enumerate(rested_inputs(target, outline)):
-        target.output(value, np.array([column]))
+def _in_parts(name: str, parameters: dict[str, str], outline: Outline, new_target: Callable[[], CTarget]) -> list[str]:
+    """A compiler's time and memory grow faster than the length of a function, so each output and curve has its own."""
+    points: tuple[Sum | Point, ...] = tuple(Point(output.name) for output in outline.outputs)
+    parts = [replace(outline, outputs=(), curves=(curve,)) for curve in outline.curves]
+    singles = (
+        replace(outline, outputs=(*points[:index], output), curves=())
+        for index, output in enumerate(outline.outputs)
+        if isinstance(output, Sum)
+    )
+    lines, names = [], list[str]()
+    for part in chain(parts, singles):
+        write_predictions(target := new_target(), part)
+        names.append(f"{name}{len(names)}")
+        lines += _function(names[-1], parameters, target.body)
+    # Direct calls would be inlined, and make one long function again.
+    table = [
+        f"static void (*const parts[])({', '.join(parameters.values())}) = {{",
+        *indented([f"{one}," for one in names]),
+        "};",
+    ]
+    calls = f"for (int k = 0; k < {len(names)}; k++) parts[k]({', '.join(parameters)});"
+    return lines + _function(name, parameters, [*table, calls])
+
+
+def _function(name: str, parameters: dict[str, str], body: list[str]) -> list[str]:
+    declared = ", ".join(kind + parameter for parameter, kind in parameters.items())
+    unused = " ".join(f"(void){parameter};" for parameter in parameters)
+    return [f"static void {name}({declared})", "{", *indented([unused, *body]), "}", ""]
