@@ -1,13 +1,191 @@
-"""Choosing the fidelity of each design too."""
+"""Choose the fidelity of each design too.
+
+Each true run opens a round. Its design is run on the coarse model as well, and those pairs show how the two differ,
+and how much the coarse model tells. In step with that, the round goes on in three parts:
+
+1. The ordinary search continues on the corrected coarse runs, with cheaper models as its own coarse ones.
+2. The ordinary search chooses a design for the true solver, on models that the coarse runs inform.
+3. That design goes to the coarse model instead, while that removes more doubt for its cost.
+
+While no coarse model tells enough, the true runs are those of the ordinary search.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from sbo.core.runs import Runs
-from sbo.search.proposal import propose
-from sbo.search.task import Task
+from sbo.core.threads import one_thread
+from sbo.search import settings
+from sbo.search.coarse import Comparison, Level
+from sbo.search.designs import unseen
+from sbo.search.informed import InformedModels, InformedSituation
+from sbo.search.landscape import Landscape
+from sbo.search.proposal import next_designs
+from sbo.search.regions import home_region
+from sbo.search.situation import Situation
+from sbo.search.task import Task, check_size
+
+TRACE = []
+
+
+class Order(NamedTuple):
+    """A row of X, and its fidelity."""
+
+    x: np.ndarray
+    fidelity: str
 
 
 def propose_with_fidelities(task: Task, runs: Runs, count: int, remaining: float) -> tuple[np.ndarray, list[str]]:
     """Rows of X and the fidelity of each, which is "" for a true run. `remaining` is the budget left, in true runs."""
-    X = propose(task, runs, count)
-    return X, [""] * len(X)
+    description, batch = runs.description, list[Order]()
+    check_size(description.space)
+    costs = sorted(description.fidelities.items(), key=lambda item: -item[1])
+    levels = [Level(name, cost, _present(runs.at(name), task)) for name, cost in costs]
+    true = runs.at("")
+    with one_thread():
+        search = _Search(task, true[true.informative], "", levels, count)
+        while len(batch) < count and remaining >= 1 and (order := search.next(batch, remaining - 1)):
+            batch.append(order)
+            remaining = round(remaining - description.cost_of(order.fidelity), 9)
+    return np.vstack([runs.X[:0], *(order.x for order in batch)]), [order.fidelity for order in batch]
+
+
+def _present(runs: Runs, task: Task) -> Runs:
+    """Those at the present values of the fixed variables."""
+    runs = runs[runs.informative]
+    return runs[Landscape(runs, task).relevant]
+
+
+class _Search:
+    """The search among `runs`, which are the true ones to it, with the cheaper `levels`, dearest first."""
+
+    def __init__(self, task: Task, runs: Runs, name: str, levels: list[Level], count: int, cost: float = 1.0) -> None:
+        self.task, self.name, self.cost, self.count = task, name, cost, count
+        self.plain = Situation(task, runs, count)
+        self.runs = _present(runs, task)
+        self.landscape = Landscape(self.runs, task)
+        self.comparisons = [Comparison(self.landscape, level) for level in levels if level.cost < cost]
+
+    def next(self, batch: list[Order], spare: float) -> Order | None:
+        """`spare` is the most that a coarse run may cost."""
+        if order := self._pairing(batch, spare):
+            return order
+        if self.helper is None:
+            return self._own(self.plain, batch)
+        level = self.helper.level
+        spent, cost = self._spent(batch), self._charge(level)
+        if level.cost <= spare and spent + cost <= self.allowance and (order := self.inner.next(batch, spare)):
+            TRACE.append(("search", self.helper.use, self.allowance))
+            return order
+        if order := self._promotion(batch):
+            TRACE.append(("promote", self.helper.use, self.allowance))
+            return order
+        order = self._own(self.informed, batch)
+        affordable = level.cost <= spare and spent + cost <= self.allowance + max(settings.SCREENING, cost)
+        TRACE.append(("step", self.helper.use, self.allowance))
+        return Order(order.x, level.name) if order and affordable and self._screens(order.x, batch) else order
+
+    @cached_property
+    def helper(self) -> Comparison | None:
+        """The dearest coarse model that removes more of the doubt than its share of the cost."""
+        return next(filter(self._pays, self.comparisons), None)
+
+    def _pays(self, comparison: Comparison) -> bool:
+        return bool(-np.expm1(-2 * comparison.use) > comparison.level.cost / self.cost + settings.LEAST_USE)
+
+    @cached_property
+    def inner(self) -> "_Search":
+        assert self.helper
+        level, cheaper = self.helper.level, [other.level for other in self.comparisons]
+        return _Search(self.task, self.helper.corrected, level.name, cheaper, self.count, level.cost)
+
+    @cached_property
+    def informed(self) -> InformedSituation:
+        assert self.helper
+        return InformedSituation(self.task, self.runs, self.helper.coarse)
+
+    def _chosen(self, batch: list[Order], name: str) -> np.ndarray:
+        return np.vstack([self.runs.X[:0], *(order.x for order in batch if order.fidelity == name)])
+
+    def _own(self, situation: Situation, batch: list[Order]) -> Order | None:
+        X = next_designs(situation, situation.turn(self._chosen(batch, self.name)))
+        return Order(X[0], self.name) if len(X) else None
+
+    def _untried(self, X: np.ndarray, level: Level, batch: list[Order]) -> np.ndarray:
+        return unseen(X, np.vstack([level.runs.canonical.X, self._chosen(batch, level.name)]))
+
+    def _charge(self, level: Level) -> float:
+        """A run's cost in those of this search. Even a free one takes a proposal's time."""
+        return max(level.cost, settings.LEAST_CHARGE) / self.cost
+
+    def _spent(self, batch: list[Order]) -> float:
+        """What this round has cost so far."""
+        opened = max((place + 1 for place, order in enumerate(batch) if order.fidelity == self.name), default=0)
+        names, last = [order.fidelity for order in batch[opened:]], np.inf if opened else self.runs.ids.max()
+        levels = [comparison.level for comparison in self.comparisons]
+        return sum(self._charge(one) * ((one.runs.ids > last).sum() + names.count(one.name)) for one in levels)
+
+    def _pairing(self, batch: list[Order], spare: float) -> Order | None:
+        """A coarse run at a true design: at each one at first and while the model helps, and otherwise now and then."""
+        landscape = self.landscape
+        rows = np.flatnonzero((landscape.usable | self.runs.pending) & ~landscape.repeats)
+        X = np.vstack([landscape.runs.X[rows], self._chosen(batch, self.name)])
+        for comparison in self.comparisons:
+            level = comparison.level
+            share, untried = level.cost / self.cost, self._untried(X[::-1], level, batch)
+            if level.cost > spare or not len(untried):
+                continue
+            opening = np.clip(settings.OPENING_COST // share, settings.LEAST_PAIRS, settings.MOST_OPENING_PAIRS)
+            period = 1 if comparison is self.helper else int(np.ceil(share / settings.CHECKING_SHARE))
+            overdue = len(X) >= period and len(self._untried(X[-period:], level, batch)) == period
+            if overdue or len(X) - len(untried) < opening:
+                return Order(untried[0], level.name)
+        return None
+
+    @cached_property
+    def allowance(self) -> float:
+        """What a round may spend on the coarse search: more for a better model, and less once that has stalled."""
+        assert self.helper
+        allowance = min(settings.ALLOWANCE * self.helper.use, settings.MOST_ALLOWANCE)
+        return allowance * (1 if self._advances() else settings.STALLED_ALLOWANCE)
+
+    def _advances(self) -> bool:
+        """Whether the latest coarse runs gained more than the corrections are likely to undo."""
+        assert self.helper
+        landscape = self.inner.plain.landscape
+        if landscape.usable.sum() < settings.FIRST_RUNS + 2 * landscape.d:
+            return True
+        ranking = self.inner.plain.ranking
+        recent = ranking.rows[-(landscape.d + 1 + 2 * ranking.width) :]
+        if len(ranking.front):
+            return bool(np.isin(recent, ranking.front).any())
+        earlier = ranking.order[~np.isin(ranking.order, recent)]
+        if ranking.best not in recent or not len(earlier) or not ranking.feasible[earlier[0]]:
+            return bool(ranking.best in recent)
+        return bool(ranking.Y[earlier[0], 0] - ranking.Y[ranking.best, 0] > settings.ADVANCE * ranking.unit(ranking.best))
+
+    def _promotion(self, batch: list[Order]) -> Order | None:
+        """The best corrected run, if it is new, and an informed step would not reach it or would need a dear pair."""
+        assert self.helper
+        landscape = self.inner.plain.landscape
+        if landscape.usable.sum() < settings.LEAST_RESULTS:
+            return None
+        ranking, runs = self.inner.plain.ranking, landscape.runs
+        leaders = ranking.front if len(ranking.front) else np.array([ranking.best])
+        leaders = leaders[landscape.admissible[leaders] & (runs.ids[leaders] > self.runs.ids.max())]
+        if len(leaders) and self.helper.level.cost / self.cost < settings.DEAR_PAIR:
+            leaders = leaders[~home_region(self.informed.ranking).holds(landscape.U[leaders])]
+        X = unseen(runs.X[leaders], np.vstack([self.landscape.runs.X, self._chosen(batch, self.name)]))
+        return Order(X[-1], self.name) if len(X) else None
+
+    def _screens(self, x: np.ndarray, batch: list[Order]) -> bool:
+        assert self.helper
+        level, situation = self.helper.level, self.informed
+        if not isinstance(situation.latest, InformedModels) or not len(self._untried(x[None], level, batch)):
+            return False
+        u, ranking = situation.space.to_unit(x[None])[0], situation.ranking
+        share = situation.latest.coarse_share(u, ranking.level(ranking.best))
+        TRACE[-1] += (share,)
+        return share > level.cost / self.cost + settings.LEAST_SHARE

@@ -17,7 +17,7 @@ from sbo.surrogate.fit.borrowed import Lenders
 from sbo.surrogate.fit.classifier import classify
 from sbo.surrogate.fit.update import awaiting
 from sbo.surrogate.model import Model
-from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Known
+from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Known, SummedPosterior
 from sbo.surrogate.model.external import External
 from sbo.surrogate.model.warps import OutputWarp
 from sbo.surrogate.selection import selector
@@ -31,6 +31,8 @@ class Models:
     noise  the largest share of a goal's variance that its fit puts down to noise
     wrong  by goal, the rows that its fit leaves out
     """
+
+    policy = Quick
 
     def __init__(self, landscape: Landscape, region: Region, laws: Mapping[int, Model], columns: Iterable[int]) -> None:
         self.landscape, self.region, self.space = landscape, region, landscape.space
@@ -112,6 +114,10 @@ class Models:
                 if now.kernel not in updates:
                     updates[now.kernel] = awaiting(now, model.inputs.forward(X))
                 later._uncertain[column] = replace(model, posterior=replace(updates[now.kernel], scale=now.scale))
+            elif isinstance(now, SummedPosterior):
+                Z = model.inputs.forward(X)
+                parts = tuple(awaiting(part, Z) if isinstance(part, KernelPosterior) else part for part in now.parts)
+                later._uncertain[column] = replace(model, posterior=replace(now, parts=parts))
         return later
 
     def hazard(self, U: np.ndarray) -> np.ndarray:
@@ -162,7 +168,7 @@ class Models:
             # A pass/fail flag, or max(0, g): no model of it would ever clear its margin.
             y = np.where(y > 0, y, -np.median(y[y > 0]))
         observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]))
-        policy = Quick(inequality and task.surrogate is None, self.n_goals >= settings.MANY_OUTPUTS, lenders=lenders)
+        policy = self.policy(inequality and task.surrogate is None, self.n_goals >= settings.MANY_OUTPUTS, lenders=lenders)
         model = selector.fit(observations, policy, seek_law=False)
         self._left_out[column] = left_out_of(model, X, y)
         if not lenders and (wrong := wrong_among(observations, model)).any():

@@ -49,12 +49,12 @@ def propose(task: Task, runs: Runs, count: int) -> np.ndarray:
     check_size(runs.description.space)
     situation, batch = Situation(task, runs[runs.informative], count), runs.X[:0]
     with one_thread():
-        while len(batch) < count and len(new := _next(situation, situation.turn(batch))):
+        while len(batch) < count and len(new := next_designs(situation, situation.turn(batch))):
             batch = np.vstack([batch, new])
     return batch[:count]
 
 
-def _next(situation: Situation, turn: Turn) -> np.ndarray:
+def next_designs(situation: Situation, turn: Turn) -> np.ndarray:
     try:
         return next(filter(len, (STRATEGIES[step](situation, turn) for step in steps(situation, turn))), turn.nothing)
     except np.linalg.LinAlgError as error:

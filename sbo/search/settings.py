@@ -230,3 +230,14 @@ DOUBT_JITTER, MUTATION, MUTATED_SHARE = 0.05, 0.3, 0.2
 ESTIMATE_SURPLUS, ERROR_MARGIN = 12, 1.25
 # This share of the results must confirm an estimate that meets its limit. A run's checks lie as far apart.
 CONFIRMING_SHARE = 0.85
+
+# ---- Coarse models. Costs are in true runs. Set on the tuned twins of `problems/simulators/coarse.py`.
+
+LEAST_PAIRS, MOST_OPENING_PAIRS, OPENING_COST, CHECKING_SHARE = 3, 8, 0.65, 0.04
+USE_PAIRS, MOST_PAIRS = 8, 80
+LEAST_USE = 0.2
+ALLOWANCE, MOST_ALLOWANCE, STALLED_ALLOWANCE, ADVANCE = 2.5, 2.5, 0.4, 0.02
+SCREENING, LEAST_SHARE = 0.5, 0.15
+LEAST_CHARGE, DEAR_PAIR = 0.05, 0.25
+CONTEST_GAIN, CONTEST_ROWS = 0.15, 12
+COARSE_ROWS, COARSE_CELLS = 2, 30

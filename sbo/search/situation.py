@@ -47,8 +47,11 @@ class Situation:
     def models(self, region: Region) -> Models:
         key = (region.radius, region.rows.tobytes())
         if key not in self._models:
-            self._models[key] = Models(self.landscape, region, self.laws, range(self.runs.Y.shape[1]))
+            self._models[key] = self._fitted(region)
         return self._models[key]
+
+    def _fitted(self, region: Region) -> Models:
+        return Models(self.landscape, region, self.laws, range(self.runs.Y.shape[1]))
 
     def turn(self, batch: np.ndarray) -> "Turn":
         runs, number = self.runs, len(self.runs) + len(batch)

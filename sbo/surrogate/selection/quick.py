@@ -144,6 +144,9 @@ def _centred(observations: Observations, view: View, **options: Any) -> Centred:
     return replace(usual, **options)
 
 
+usual_centred = _centred
+
+
 def _likeliest(trials: list[Trial]) -> Fit:
     return max((trial.fit for trial in trials), key=attrgetter("evidence"))
 

@@ -1,0 +1,123 @@
+"""The runs of one coarse model beside the true ones: how much they tell, and what they come to once corrected.
+
+A pair is a design that has been run at both fidelities.
+"""
+
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sbo.core.description import Description, Output
+from sbo.core.runs import Runs
+from sbo.search import settings
+from sbo.search.geometry import features
+from sbo.search.landscape import Landscape
+from sbo.surrogate.fit.correction import Correction, Pairing, correct
+from sbo.surrogate.fit.recipe import View
+from sbo.surrogate.model.warps import OutputWarp, power_warps
+from sbo.surrogate.selection.quick import usual_centred
+from sbo.surrogate.selection.selector import Observations, Scalings
+
+
+class Level(NamedTuple):
+    """A coarse model, with its runs as if they were true ones."""
+
+    name: str
+    cost: float
+    runs: Runs
+
+
+class Comparison:
+    """`partners` holds for each true run the row of a coarse one at its design, a usable one if any; or −1."""
+
+    def __init__(self, true: Landscape, level: Level) -> None:
+        self.true, self.level, self.coarse = true, level, Landscape(level.runs, replace(true.task, surrogate=None))
+        order = np.argsort(self.coarse.usable, kind="stable")
+        rows = dict(zip(map(bytes, self.coarse.runs.X[order] + 0.0), order.tolist(), strict=True))
+        self.partners = np.array([rows.get(bytes(x), -1) for x in true.runs.X + 0.0], int)
+        self.pairs = np.flatnonzero(true.usable & np.append(self.coarse.usable, False)[self.partners])
+
+    @cached_property
+    def use(self) -> float:
+        """The logarithm of the factor by which a coarse run cuts the doubt about a true one, among the latest pairs.
+
+        The objectives count for as much as the constraints. Goals that are constant, or far from their limit, do not.
+        """
+        pairs, description = self.pairs[-(settings.USE_PAIRS + self.true.d) :], self.true.runs.description
+        if len(pairs) < settings.LEAST_PAIRS:
+            return 0.0
+        Y, columns = self.true.Y[pairs], np.arange(self.true.Y.shape[1])
+        inequality = (columns >= description.n_obj) & (columns < description.n_obj + description.n_ieq)
+        open_ = (np.ptp(Y, axis=0) > 0) & ~(inequality & (Y.max(axis=0) + np.ptp(Y, axis=0) < 0))
+        shares = []
+        for group in np.split(columns, [description.n_obj]):
+            gains = np.array([self._link(column, pairs).gain for column in group[open_[group]]]) / len(pairs)
+            shares += [np.exp(-2 * gains).mean()] if len(gains) else []
+        return float(-np.log(np.mean(shares or [1]) + 1e-12) / 2)
+
+    @cached_property
+    def estimates(self) -> tuple[np.ndarray, np.ndarray]:
+        """The true goals at each coarse run, and their deviations; NaN where it has none."""
+        coarse, true = self.coarse, self.true
+        Y, S = np.full((2, *coarse.Y.shape), np.nan)
+        pairs, X = self.pairs[-settings.MOST_PAIRS :], features(coarse.space, coarse.U[coarse.usable])
+        for column, values in enumerate(coarse.Y[coarse.usable].T):
+            correction, warp, _ = self._link(column, pairs)
+            estimates = correction.expansion.unwarped(*correction.moments(X, warp.forward(values)))
+            Y[coarse.usable, column], S[coarse.usable, column] = estimates
+        Y[self.partners[self.pairs]] = np.where(true.noisy, Y[self.partners[self.pairs]], true.Y[self.pairs])
+        return Y, S
+
+    @cached_property
+    def corrected(self) -> Runs:
+        """The coarse runs as the true solver would have answered. Where it has failed, so have they."""
+        coarse, true = self.coarse.runs, self.true.runs
+        Y, broken = self.estimates[0].copy(), np.flatnonzero(self.true.broken)
+        Y[self.partners[broken][self.partners[broken] >= 0]] = np.nan
+        alone = broken[self.partners[broken] < 0]
+        order = np.argsort(ids := np.append(coarse.ids, true.ids[alone]), kind="stable")
+        X, Y = np.vstack([coarse.X, true.X[alone]]), np.vstack([Y, np.full((len(alone), Y.shape[1]), np.nan)])
+        pending = np.append(coarse.pending, np.zeros(len(alone), bool))
+        runs = Runs.from_outputs(_of_goals(true.description), X[order], Y[order], pending[order])
+        runs.log["id"] = ids[order]
+        return runs
+
+    def _link(self, column: int, pairs: np.ndarray) -> "_Link":
+        true, coarse, constraint = self.true, self.coarse, column >= self.true.runs.description.n_obj
+        X, y, values = features(true.space, true.U[pairs]), true.Y[pairs, column], coarse.Y[:, column]
+        warps = OutputWarp(), *power_warps(np.append(y, values[coarse.usable]), constraint)
+        table = np.column_stack([y, values[self.partners[pairs]], X])
+        box = features(true.space, np.outer([0, 1], np.ones(true.d)))
+        return _linked(table.tobytes(), len(table), box.tobytes(), warps, constraint, bool(true.noisy[column]))
+
+
+class _Link(NamedTuple):
+    """One goal's correction, the warp of the coarse values, and the log evidence that they add."""
+
+    correction: Correction
+    warp: OutputWarp
+    gain: float
+
+
+# The arrays come as bytes, so that the proposals between two true runs share one fit.
+@lru_cache(maxsize=1024)
+def _linked(table: bytes, n: int, box: bytes, warps: tuple[OutputWarp, ...], constraint: bool, noisy: bool) -> _Link:
+    columns = np.frombuffer(table).reshape(n, -1)
+    y, values, X = columns[:, 0], columns[:, 1], columns[:, 2:]
+    scalings = Scalings.of(np.vstack([X, np.frombuffer(box).reshape(2, -1)]))
+    centred = usual_centred(Observations(X, y, scalings, constraint, noisy), View(scalings.plain, warps))
+    own = [warp.standardized(values) for warp in warps]
+    pairings = [Pairing(warp, coarse.forward(values), values) for warp, coarse in zip(warps, own, strict=True)]
+    correction = correct(centred, X, y, pairings)
+    return _Link(correction, own[correction.pairing], correction.evidence - centred.fit(X, y).evidence)
+
+
+def _of_goals(description: Description) -> Description:
+    """One whose outputs are the goals of this one. A failure of the true solver is not for a coarse one to retry."""
+    objectives, inequalities, equalities = description.split(np.arange(sum(map(len, description.goals))))
+    outputs = [Output(f"f{column}", "minimize") for column in objectives]
+    outputs += [Output(f"g{column}", upper=0) for column in inequalities]
+    outputs += [Output(f"h{column}", lower=0, upper=0) for column in equalities]
+    return Description(description.space, tuple(outputs), retries=0, failed_values=())
