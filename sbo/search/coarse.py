@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sbo.core.description import Description, Output
 from sbo.core.runs import Runs
@@ -58,23 +59,24 @@ class Comparison:
         return float(-np.log(np.mean(shares or [1]) + 1e-12) / 2)
 
     @cached_property
-    def estimates(self) -> tuple[np.ndarray, np.ndarray]:
-        """The true goals at each coarse run, and their deviations; NaN where it has none."""
+    def estimates(self) -> np.ndarray:
+        """The true goals at each coarse run; NaN where it has no result."""
         coarse, true = self.coarse, self.true
-        Y, S = np.full((2, *coarse.Y.shape), np.nan)
+        Y = np.full(coarse.Y.shape, np.nan)
         pairs, X = self.pairs[-settings.MOST_PAIRS :], features(coarse.space, coarse.U[coarse.usable])
         for column, values in enumerate(coarse.Y[coarse.usable].T):
             correction, warp, _ = self._link(column, pairs)
-            estimates = correction.expansion.unwarped(*correction.moments(X, warp.forward(values)))
-            Y[coarse.usable, column], S[coarse.usable, column] = estimates
-        Y[self.partners[self.pairs]] = np.where(true.noisy, Y[self.partners[self.pairs]], true.Y[self.pairs])
-        return Y, S
+            Y[coarse.usable, column] = correction.predict(X, warp.forward(values))
+        # Twins must stay alike, or they would pass for noise.
+        rows, same = np.nonzero(cdist(coarse.P, true.P[self.pairs], "chebyshev") <= settings.TWIN_DISTANCE)
+        Y[rows] = np.where(true.noisy | ~coarse.usable[rows, None], Y[rows], true.Y[self.pairs[same]])
+        return Y
 
     @cached_property
     def corrected(self) -> Runs:
         """The coarse runs as the true solver would have answered. Where it has failed, so have they."""
         coarse, true = self.coarse.runs, self.true.runs
-        Y, broken = self.estimates[0].copy(), np.flatnonzero(self.true.broken)
+        Y, broken = self.estimates.copy(), np.flatnonzero(self.true.broken)
         Y[self.partners[broken][self.partners[broken] >= 0]] = np.nan
         alone = broken[self.partners[broken] < 0]
         order = np.argsort(ids := np.append(coarse.ids, true.ids[alone]), kind="stable")

@@ -24,10 +24,9 @@ from sbo.search.informed import InformedModels, InformedSituation
 from sbo.search.landscape import Landscape
 from sbo.search.proposal import next_designs
 from sbo.search.regions import home_region
+from sbo.search.scouting import Scout
 from sbo.search.situation import Situation
 from sbo.search.task import Task, check_size
-
-TRACE = []
 
 
 class Order(NamedTuple):
@@ -76,15 +75,14 @@ class _Search:
             return self._own(self.plain, batch)
         level = self.helper.level
         spent, cost = self._spent(batch), self._charge(level)
-        if level.cost <= spare and spent + cost <= self.allowance and (order := self.inner.next(batch, spare)):
-            TRACE.append(("search", self.helper.use, self.allowance))
+        searching = level.cost <= spare and spent + cost <= self.allowance
+        if searching and (order := self._coarse_step(batch, spare, spent + cost)):
             return order
         if order := self._promotion(batch):
-            TRACE.append(("promote", self.helper.use, self.allowance))
             return order
         order = self._own(self.informed, batch)
-        affordable = level.cost <= spare and spent + cost <= self.allowance + max(settings.SCREENING, cost)
-        TRACE.append(("step", self.helper.use, self.allowance))
+        searched = self.allowance * (settings.IDLE_ALLOWANCE if searching else 1)
+        affordable = level.cost <= spare and spent + cost <= searched + max(settings.SCREENING, cost)
         return Order(order.x, level.name) if order and affordable and self._screens(order.x, batch) else order
 
     @cached_property
@@ -144,27 +142,28 @@ class _Search:
                 return Order(untried[0], level.name)
         return None
 
-    @cached_property
+    @property
     def allowance(self) -> float:
-        """What a round may spend on the coarse search: more for a better model, and less once that has stalled."""
+        """What a round may spend on the coarse search."""
         assert self.helper
-        allowance = min(settings.ALLOWANCE * self.helper.use, settings.MOST_ALLOWANCE)
-        return allowance * (1 if self._advances() else settings.STALLED_ALLOWANCE)
+        return min(settings.ALLOWANCE * self.helper.use, settings.MOST_ALLOWANCE)
 
-    def _advances(self) -> bool:
-        """Whether the latest coarse runs gained more than the corrections are likely to undo."""
-        assert self.helper
-        landscape = self.inner.plain.landscape
-        if landscape.usable.sum() < settings.FIRST_RUNS + 2 * landscape.d:
-            return True
-        ranking = self.inner.plain.ranking
-        recent = ranking.rows[-(landscape.d + 1 + 2 * ranking.width) :]
-        if len(ranking.front):
-            return bool(np.isin(recent, ranking.front).any())
-        earlier = ranking.order[~np.isin(ranking.order, recent)]
-        if ranking.best not in recent or not len(earlier) or not ranking.feasible[earlier[0]]:
-            return bool(ranking.best in recent)
-        return bool(ranking.Y[earlier[0], 0] - ranking.Y[ranking.best, 0] > settings.ADVANCE * ranking.unit(ranking.best))
+    @cached_property
+    def scout(self) -> Scout:
+        return Scout(self.inner.plain)
+
+    def _coarse_step(self, batch: list[Order], spare: float, spent: float) -> Order | None:
+        """All of the allowance goes to a basin that yields, and only a share to looking for one."""
+        inner, scout = self.inner, self.scout
+        if scout.advancing:
+            return inner.next(batch, spare)
+        turn, idling = inner.plain.turn(self._chosen(batch, inner.name)), settings.IDLE_ALLOWANCE * self.allowance
+        X = turn.nothing if inner.helper else scout.descent(turn)
+        if not len(X) and spent <= idling:
+            X = turn.nothing if inner.helper or turn.number % settings.SCOUT_PERIOD == 0 else scout.survey(turn)
+            if not len(X):
+                return inner.next(batch, spare)
+        return Order(X[0], inner.name) if len(X) else None
 
     def _promotion(self, batch: list[Order]) -> Order | None:
         """The best corrected run, if it is new, and an informed step would not reach it or would need a dear pair."""
@@ -187,5 +186,4 @@ class _Search:
             return False
         u, ranking = situation.space.to_unit(x[None])[0], situation.ranking
         share = situation.latest.coarse_share(u, ranking.level(ranking.best))
-        TRACE[-1] += (share,)
         return share > level.cost / self.cost + settings.LEAST_SHARE

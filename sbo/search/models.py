@@ -168,7 +168,9 @@ class Models:
             # A pass/fail flag, or max(0, g): no model of it would ever clear its margin.
             y = np.where(y > 0, y, -np.median(y[y > 0]))
         observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]))
-        policy = self.policy(inequality and task.surrogate is None, self.n_goals >= settings.MANY_OUTPUTS, lenders=lenders)
+        policy = self.policy(
+            inequality and task.surrogate is None, self.n_goals >= settings.MANY_OUTPUTS, lenders=lenders
+        )
         model = selector.fit(observations, policy, seek_law=False)
         self._left_out[column] = left_out_of(model, X, y)
         if not lenders and (wrong := wrong_among(observations, model)).any():

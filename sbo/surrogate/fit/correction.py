@@ -58,12 +58,10 @@ class Correction(Fit):
         assert isinstance(self.expansion.posterior, KernelPosterior)
         return self.expansion.posterior
 
-    def moments(self, X: np.ndarray, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the variance of t, at designs where the coarse output is known."""
-        mean, variance = self.expansion.moments(X)
-        Z = self.expansion.inputs.forward(X)
-        unmatched = u - sum(atoms.values(Z) for atoms in self.own.kernel) @ self.lever
-        return mean + self.scale * u, variance + np.square(self.doubt * unmatched)
+    def predict(self, X: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """The true output, at designs where the coarse one is known."""
+        model = self.expansion
+        return model.warp.inverse(model.warped(model.inputs.forward(X)) + self.scale * u)[0]
 
     def over(self, coarse: Expansion, X: np.ndarray) -> Expansion:
         """The model of the true output, if u is that of `coarse`. X are the true rows, which leave no doubt.

@@ -1,0 +1,91 @@
+"""What cheap runs can afford once their own basin yields little: to look for other basins, and descend in those.
+
+They need not polish, since the next correction will move their optimum.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sbo.search import settings
+from sbo.search.geometry import separated
+from sbo.search.plan import first_design, towards_minimum
+from sbo.search.regions import wide_region
+from sbo.search.situation import Situation, Turn
+from sbo.search.strategies.descent import descend
+
+
+class Scout:
+    """Of the corrected runs of a coarse model."""
+
+    def __init__(self, situation: Situation) -> None:
+        self.situation, self.landscape = situation, situation.landscape
+
+    @cached_property
+    def advancing(self) -> bool:
+        """Whether the ordinary search is young, or has lately gained enough to go on."""
+        if self.landscape.usable.sum() < settings.FIRST_RUNS + 2 * self.landscape.d:
+            return True
+        ranking = self.situation.ranking
+        if len(ranking.front):
+            return bool(np.isin(ranking.rows[-self._patience :], ranking.front).any())
+        return self._yields(ranking.best)
+
+    @property
+    def _patience(self) -> int:
+        return int(settings.PATIENCE * self.landscape.d) + 2 + 2 * self.situation.width
+
+    def _yields(self, row: int) -> bool:
+        """Whether the latest runs in its basin gained much, and a good share of its way to the best run."""
+        ranking, landscape = self.situation.ranking, self.landscape
+        near = ranking.rows[landscape.distances(row, ranking.rows) < settings.BASIN_WIDTH * np.sqrt(landscape.d)]
+        earlier = ranking.order[np.isin(ranking.order, near[: -self._patience])]
+        if not len(earlier):
+            return True
+        was, now, best = ranking.violation[[earlier[0], row, ranking.best]]
+        if was > 0 and not landscape.runs.description.n_eq:
+            return bool(now < settings.LESS_VIOLATION * was)
+        was, now, best = ranking.Y[[earlier[0], row, ranking.best], 0]
+        return bool(was - now > max(settings.ADVANCE * ranking.unit(row), settings.CATCHING_UP * (now - best)))
+
+    @cached_property
+    def rival(self) -> int | None:
+        """The best run that still yields, with a ridge between it and each of the better ones nearest to it."""
+        ranking, landscape = self.situation.ranking, self.landscape
+        if len(ranking.front):
+            return None
+        rows = separated(landscape.P, ranking.order, settings.RIVAL_SEPARATION, settings.RIVAL_ROWS)
+        distances = cdist(landscape.P[rows], landscape.P[rows])
+        distances[np.triu_indices(len(rows))] = np.inf
+        for row, apart in zip(rows[1:].tolist(), distances[1:], strict=True):
+            alone = landscape.admissible[row] and apart.min() > settings.BASIN_WIDTH * np.sqrt(landscape.d)
+            if (
+                alone
+                and self._yields(row)
+                and all(self._parted(row, other) for other in {rows[apart.argmin()], rows[0]})
+            ):
+                return row
+        return None
+
+    def _parted(self, row: int, other: int) -> bool:
+        """Whether the way between two runs is predicted to lead through designs that are worse than both."""
+        landscape, models = self.landscape, self.situation.models(wide_region(self.situation.ranking, 1.0))
+        U = np.linspace(landscape.U[row], landscape.U[other], settings.RIDGE_POINTS)
+        Y = models.mean(U, np.arange(models.n_goals))
+        merits = np.column_stack(
+            [Y[:, 0] / landscape.goals.scales[0], landscape.goals.violation(landscape.goals.constraints(Y))]
+        )
+        return bool((merits.max(axis=0) > merits[[0, -1]].max(axis=0) + settings.RIDGE_HEIGHT).any())
+
+    def descent(self, turn: Turn) -> np.ndarray:
+        return turn.nothing if self.rival is None else descend(self.situation, turn, self.rival, persist=True)
+
+    def survey(self, turn: Turn) -> np.ndarray:
+        """The design of the greatest expected gain that is far enough from every run to begin a basin of its own."""
+        situation = self.situation
+        if len(situation.ranking.front):
+            return turn.nothing
+        plan = towards_minimum(situation, turn, wide_region(situation.ranking, 1.0), settings.HOPEFUL)
+        return first_design(situation, turn, [replace(plan, spacing=settings.SCOUT_SPACING)])
