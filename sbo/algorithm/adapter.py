@@ -141,13 +141,13 @@ class SBO(Copying, Algorithm):
     def _setup(self, problem: Problem, **kwargs: Any) -> None:
         check_parts(self.termination, problem.n_obj)
         self._loop, self._has_run = options.loop_of(self), False
-        self._individuals = Individuals(problem, self._loop.initial.description)
+        self._individuals = Individuals(problem, self._loop.initial.description, self._loop.ledger.simulators)
         self._initialize()
         self._loop.open(budget_of(self.termination))
         self._set_optimum()
         # The iterations that a store already holds count, so that the same call ends where it would have.
         self.n_iter = int(self.study.paid.sum()) // self.batch_size
-        if self.n_iter:
+        if self.n_iter and len(self.pop):
             update_termination(self, self._loop.is_modelling)
         self.n_iter += 1
         self._end_iteration([])
@@ -190,6 +190,7 @@ class SBO(Copying, Algorithm):
             raise ValueError("tell needs the evaluated individuals: tell(infills=population)")
         self._open()
         self._end_iteration(self._loop.enter(take_told(self._loop.ledger, self._loop.initial.description, infills)))
+        self._loop.check_gradients()
         return self.result() if self.termination.has_terminated() else self.opt
 
     def result(self) -> SBOResult:

@@ -75,7 +75,7 @@ class Audit:
 
     def _repeats(self, runs: Runs) -> np.ndarray:
         X = runs.description.space.canonical(runs.X)
-        return np.equal(X, X[runs.ids == self.suspect]).all(axis=1) & ~np.isin(runs.ids, self.old)
+        return np.equal(X, X[runs.ids == self.suspect]).all(axis=1) & ~np.isin(runs.ids, self.old) & ~runs.coarse
 
     def _decided(self, ledger: Ledger) -> "Audit":
         runs = ledger.runs

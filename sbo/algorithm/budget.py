@@ -12,7 +12,7 @@ from pymoo.termination.max_time import TimeBasedTermination
 
 from sbo.algorithm.termination import SmallGain
 from sbo.core.description import Description
-from sbo.core.study import total_cost
+from sbo.core.fidelities import total_cost
 
 
 def budget_of(termination: Termination) -> float:

@@ -73,6 +73,8 @@ def conclusion(study: Study, stop: Stop, budget: float, recent_failures: np.ndar
         "listed": "The designs that were asked for have been run.",
         "interrupted": f"Interrupted after {study.spent} evaluations.",
     }.get(stop, f"The termination criterion was met after {study.spent} evaluations.")
+    if study.spending:
+        message += f" It paid for {study.spending}."
     if failed:
         message += f" {len(failed)} failed, the first with: {failed[0].reason.rstrip('.')}."
     if not runs.feasible[study.is_best].all():

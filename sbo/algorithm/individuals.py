@@ -1,6 +1,6 @@
 """Runs as pymoo's individuals."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from sbo.core.description import Description
 from sbo.core.runs import Evaluation, Runs
 from sbo.core.space import Space
 from sbo.core.study import Study
+from sbo.evaluation.attempt import Simulator
+from sbo.evaluation.gradients import pymoo_gradients
 from sbo.evaluation.scheduler import Finished
 from sbo.evaluation.variables import native, takes_dicts
 
@@ -19,15 +21,21 @@ from sbo.evaluation.variables import native, takes_dicts
 class Individuals:
     """Makes the individual of each finished run once, and again only if the verdict on that run changes."""
 
-    def __init__(self, problem: Problem, description: Description) -> None:
+    def __init__(self, problem: Problem, description: Description, simulators: Mapping[str, Simulator]) -> None:
         self._problem, self._declared, self._outputs = problem, description, description.outputs
+        self._problems = {name: getattr(own, "problem", own) for name, own in simulators.items()} | {"": problem}
         self._made: dict[tuple[str, bool], Individual] = {}
         self._data: dict[str, dict[str, Any]] = {}
 
     def asked(self, space: Space, batch: list[Evaluation], n_iter: int) -> Population:
-        X = native(space, space.encode(evaluation.design for evaluation in batch), takes_dicts(self._problem))
-        pairs = zip(X, batch, strict=True)
-        return _population(Individual(X=x, attempt=one.name, n_gen=n_iter, n_iter=n_iter) for x, one in pairs)
+        """With coarse models, each names its `fidelity` and brings the `problem` that is to evaluate it."""
+        asked = []
+        for run in batch:
+            problem = self._problems[run.fidelity]
+            x = native(space, space.encode([run.design]), takes_dicts(problem))[0]
+            told = {"fidelity": run.fidelity, "problem": problem} if len(self._problems) > 1 else {}
+            asked.append(Individual(X=x, attempt=run.name, n_gen=n_iter, n_iter=n_iter, **told))
+        return _population(asked)
 
     def finished(self, runs: Runs, finished: list[Finished], n_iter: int) -> Population:
         """Those of one iteration, which keep the problem's extra outputs."""
@@ -59,6 +67,8 @@ class Individuals:
         )
         if not runs.succeeded[row] or description.outputs != self._declared.outputs:
             one.CV = runs.violation[[row]]
+        if runs.log["gradients"][row] and (gradients := runs[[row]].gradients) is not None:
+            one.set_by_dict(**pymoo_gradients(description, self._declared.slopes_of(gradients)[0]))
         one.evaluated.update("FGH")
         one.data = {**self._data.get(name, {}), "attempt": name, "failure": runs.reason(row)}
         if runs.log["arrays"][row]:

@@ -10,10 +10,12 @@ import numpy as np
 from pymoo.core.population import Population
 from pymoo.core.result import Result
 
+from sbo.algorithm.told import fidelity_of
 from sbo.core.description import Description
 from sbo.core.runs import Evaluation, Runs
 from sbo.core.study import Study
 from sbo.core.wording import blame
+from sbo.evaluation.gradients import of_individual
 from sbo.evaluation.variables import encode, outputs_behind
 
 
@@ -52,6 +54,12 @@ def _runs(initial: Any, description: Description) -> Runs:
         own = [
             one.get("run") if isinstance(one.get("run"), Evaluation) and description.derive else None for one in initial
         ]
+        for row in np.flatnonzero(~waiting):
+            runs.log["gradients"][row], faults = of_individual(description, initial[row])
+            for fault in faults.values():
+                raise ValueError(fault.text)
+            runs.log["fidelity"][row] = fidelity_of(initial[row], description) or ""
+        own = [None if coarse else run for run, coarse in zip(own, runs.log["fidelity"], strict=True)]
         return Runs.of(description, (run or runs.recorded(row) for row, run in enumerate(own))) if any(own) else runs
     if "pandas" in sys.modules and isinstance(initial, sys.modules["pandas"].DataFrame):
         return _from_frame(initial, description)
@@ -91,6 +99,9 @@ def _redescribed(runs: Runs, description: Description) -> Runs:
         raise ValueError(f"the earlier run has the outputs {names}, but this one has {description.output_names}")
     if extra := set(space.names) - set(description.space.names):
         raise ValueError(f"the earlier run varied {sorted(extra)}, which this problem does not have")
+    # The runs of a coarse model that this study lacks are of no use to it.
+    if (foreign := ~np.isin(runs.log["fidelity"], ["", *description.fidelities])).any():
+        runs = runs[~foreign]
     X = encode(description.space, space.decode(runs.X))
     return runs.redescribed(description, X)
 

@@ -18,8 +18,9 @@ from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark, wr
 from sbo.algorithm.guidance import guided_proposal, is_guided
 from sbo.calibration.measurements import measurements_of
 from sbo.core.cheap import admitted
+from sbo.core.fidelities import total_cost
 from sbo.core.runs import Evaluation, Runs, Status
-from sbo.core.study import Stop, Study, total_cost
+from sbo.core.study import Stop, Study
 from sbo.core.threads import one_thread
 from sbo.evaluation.attempt import Simulator
 from sbo.evaluation.cases import case_folders, ended
@@ -70,7 +71,7 @@ class Loop:
     def is_modelling(self) -> bool:
         """Whether a design that the models chose has come back."""
         runs = self.ledger.runs
-        size = max(self.task.initial_size(self.space), len(self.initial))
+        size = max(self.task.initial_size(self.space), int((~self.initial.coarse).sum()))
         return bool((runs.informative & ~runs.pending).sum() > size)
 
     @property
@@ -97,11 +98,12 @@ class Loop:
         if self.keeps_seed and ledger.study.seed is not None:
             self.task = replace(self.task, seed=ledger.study.seed)
         for evaluation in ledger.pending:
-            folder = ledger.folder_of(evaluation)
-            if folder and (outcome := ended(ledger.runs.description, folder)):
+            folder, description = ledger.folder_of(evaluation), ledger.description_of(evaluation)
+            retired = evaluation.fidelity not in ledger.simulators
+            if folder and (outcome := ended(description, folder)):
                 ledger.enter(ledger.finish(evaluation, outcome))
-            elif not self._admits(self.space.encode([evaluation.design]))[0]:
-                for own in case_folders(ledger.runs.description, folder):
+            elif retired or not self._admits(self.space.encode([evaluation.design]))[0]:
+                for own in case_folders(description, folder):
                     stop_attempt(own)
                 ledger.withdraw(evaluation)
         ledger.recount()
@@ -183,6 +185,18 @@ class Loop:
         return guided_proposal(self.task, runs, int(min(count, left))), []
 
     def step(self, batch_size: int, executor: Any) -> list[Finished]:
+        finished = self._step(batch_size, executor)
+        self.check_gradients()
+        return finished
+
+    def check_gradients(self) -> None:
+        """Refuse those of the wrong shape, once all that is paid for has been stored."""
+        if refusal := self.ledger.gradients.refusal(self.ledger.runs):
+            list(self.drain())
+            self.update_best()
+            raise refusal
+
+    def _step(self, batch_size: int, executor: Any) -> list[Finished]:
         """Run a batch here; or keep the workers busy until one has room for the next batch."""
         if self.workers is None:
             return self.enter(run_here(self.ledger, self.hand_out(batch_size)))
@@ -212,7 +226,7 @@ class Loop:
         entered = []
         for evaluation, extras in finished:
             self.ledger.enter(evaluation)
-            self.ledger.note_run()
+            self.ledger.note_run(evaluation.fidelity)
             self._backlog = [other for other in self._backlog if other.id != evaluation.id]
             self._seen.append(evaluation.id)
             entered.append((evaluation, extras))

@@ -61,9 +61,11 @@ def loop_of(options: Any) -> Loop:
     coarse, costs = {}, dict[str, float]()
     for name, (other, cost) in named_fidelities(options.fidelities).items():
         with blame(f"fidelities: {name}"):
+            if name in simulator.description.fidelities:
+                raise ValueError("the problem has a coarse model of that name itself; give a dict with another name")
             coarse[name], costs[name] = coarse_simulator(other, problem, simulator), cost
     description = replace(simulator.description, space=with_former_values(space, options.was))
-    description = replace(description, fidelities=costs) if costs else description
+    description = replace(description, fidelities=description.fidelities | costs) if costs else description
     if description.n_obj < 1:
         raise ValueError("the problem has no objective; give it n_obj of at least 1")
     repair = repairing(options.repair, problem, description.space)

@@ -9,6 +9,8 @@ from pymoo.util.display.output import Output
 class ProgressTable(Output):
     def initialize(self, algorithm: Any) -> None:
         self.columns = [self.n_gen, self.n_eval, Column("n_failed", 8, _failures)]
+        if algorithm.study.description.fidelities:
+            self.columns.insert(2, Column("n_coarse", 8, lambda a: int((a.study.paid & a.study.runs.coarse).sum())))
         if algorithm.problem.has_constraints():
             self.columns.append(Column("cv_min", func=lambda a: _number(a.opt.get("CV").min())))
         if algorithm.problem.n_obj > 1:

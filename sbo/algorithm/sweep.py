@@ -32,7 +32,8 @@ class Sweep(Loop):
         """What the store already has is not run again, so the same list resumes."""
         runs, listed = self.ledger.runs, set(map(tuple, X.tolist()))
         stored = self.space.canonical(runs.X)
-        self._recorded = runs.evaluations(runs.pending & np.array([tuple(x) in listed for x in stored.tolist()], bool))
+        is_listed = np.array([tuple(x) in listed for x in stored.tolist()], bool)
+        self._recorded = runs.evaluations(runs.pending & runs.informative & is_listed)
         self._unrecorded = X[not_in(X, stored[runs.informative])]
 
     def take_repeats(self, ids: Sequence[int]) -> None:
@@ -40,7 +41,9 @@ class Sweep(Loop):
         runs, again = self.ledger.runs, []
         for row in runs.rows_of(ids):
             later = runs.later_twins(row)
-            if runs.pending[row] or (runs.aside[row] and later.any()):
+            if (fidelity := runs.log["fidelity"][row]) not in self.ledger.simulators:
+                raise ValueError(f"run {runs.ids[row]} is of the fidelity {fidelity}, which the study no longer has")
+            if runs.pending[row] or (runs.states[row] in ("stale", "guiding", "forgotten") and later.any()):
                 self._recorded += runs.evaluations(runs.pending & (later | (runs.ids == runs.ids[row])))
             else:
                 again.append(runs.recorded(row))
@@ -85,6 +88,9 @@ class Sweep(Loop):
 
     def _to_retry(self, finished: Iterable[Evaluation]) -> np.ndarray:
         """Only as often as the study says outright."""
-        runs, failed = self.ledger.runs, [run.design for run in finished if run.status == Status.FAILED]
+        runs, failed = (
+            self.ledger.runs,
+            [run.design for run in finished if run.status == Status.FAILED and not run.fidelity],
+        )
         X, tries = self.space.encode(failed), Counter(map(tuple, runs.X[runs.failed].tolist()))
         return X[np.array([tries[tuple(x)] <= (runs.description.retries or 0) for x in X.tolist()], bool)]

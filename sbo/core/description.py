@@ -8,7 +8,7 @@ For a plain pymoo problem all three are the same numbers.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any, Literal, NamedTuple
@@ -23,6 +23,9 @@ EQUALITY_TOLERANCE = 1e-4
 
 # End the names of two arrays that may go with a response: the values that it is reduced from, and a curve's axis.
 VALUES, AXIS = " (values)", " (axis)"
+
+# Responses are given to `derive` in batches of about this many values.
+BATCH_VALUES = 2**22
 
 Responses = Mapping[str, np.ndarray]
 
@@ -116,6 +119,8 @@ class Description:
     stated         what else a study file says, by key, so that a reader can tell whether that has changed
     fidelities     the cost of each coarse model by name, as a share of a true run's
     retired        the same for those that the study no longer has, whose runs were paid for all the same
+    settings       what a simulation is given at each fidelity, beside the design; under "" for a true run
+    differentiated  the responses whose gradients count, if the study says which
     """
 
     space: Space
@@ -141,6 +146,8 @@ class Description:
     stated: dict[str, Any] = field(default_factory=dict)
     fidelities: dict[str, float] = field(default_factory=dict)
     retired: dict[str, float] = field(default_factory=dict)
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    differentiated: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if not (self.responses or self.arrays or self.open or self.derive):
@@ -154,6 +161,12 @@ class Description:
     def has_responses(self) -> bool:
         """Whether runs hold more than their outputs, for the search to model."""
         return bool(self.derive or self.reductions)
+
+    def at(self, fidelity: str) -> "Description":
+        """That of a coarse model, as if it were the true one. A coarser mesh need not have as many values."""
+        if not (fidelity and (self.counts or self.settings)):
+            return self
+        return replace(self, counts={}, settings={"": self.settings.get(fidelity, {})})
 
     def cost_of(self, fidelity: str) -> float:
         return (self.retired | self.fidelities)[fidelity] if fidelity else 1.0

@@ -1,15 +1,21 @@
 """The gradients that come with a run: those of its responses, and by the chain rule those of its outputs."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from sbo.core.description import AXIS, Description, Responses, RunFault
+from sbo.core.description import AXIS, BATCH_VALUES, Description, Responses, RunFault
 from sbo.core.space import Space
 
-# A difference of the cheap goals steps by this share of a variable's range, or of the response that moves most.
+# A difference of the cheap goals steps by this share of a variable's range.
 STEP = 1e-6
+# Values without a slope are changed by about this share, to see which outputs rest on them.
+SHAKE = 1e-3
+
+Derive = Callable[[np.ndarray, Responses], Responses]
 
 
 class Gradient(NamedTuple):
@@ -38,59 +44,58 @@ def output_gradients(
     description: Description, x: np.ndarray, given: Mapping[str, Gradient], responses: Responses | None
 ) -> np.ndarray:
     """(outputs, variables) for one run. Its `responses` have a leading axis of one, and are None if it lacks some."""
-    space, names = description.space, description.output_names
-    slopes = {name: gradient.over(space.names) for name, gradient in given.items()}
+    space, counted = description.space, description.differentiated
+    names = given.keys() if counted is None else given.keys() & description.in_cases(counted).keys()
+    slopes = {name: given[name].over(space.names) for name in names}
     found = {name: own for name, own in slopes.items() if own.ndim == 1}
-    if description.derive and responses is not None:
-        found = _chained(description.derive, space, x, responses, slopes) | {
-            name: found[name] for name in found if name not in description.in_cases(description.arrays)
-        }
+    if slopes and description.derive and responses is not None:
+        chained = _chained(description.derive, space, space.canonical(x[None])[0], responses, slopes)
+        # Without declared responses, one of them may share its name with an output that it is not.
+        found = chained | {name: found[name] for name in found.keys() & description.in_cases(description.responses)}
     unknown = np.full(len(x), np.nan)
-    return np.where(differentiable(space), np.array([found.get(name, unknown) for name in names]), np.nan)
+    return np.where(differentiable(space), [found.get(name, unknown) for name in description.output_names], np.nan)
 
 
 def _chained(
-    derive: Callable[[np.ndarray, Responses], Responses],
-    space: Space,
-    x: np.ndarray,
-    responses: Responses,
-    slopes: Mapping[str, np.ndarray],
+    derive: Derive, space: Space, x: np.ndarray, responses: Responses, slopes: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """Central differences of `derive` along each variable, with the responses moved as their gradients say.
+    """Central differences of `derive` along each variable, with the responses moved as their gradients say."""
+    sizes = np.where(space.upper > space.lower, space.upper - space.lower, np.where(x == 0, 1, np.abs(x)))
+    steps = np.diag(STEP * np.where([variable.log for variable in space.variables], np.abs(x), sizes))
+    columns, found = np.flatnonzero(differentiable(space)), defaultdict[str, np.ndarray](lambda: x * np.nan)
+    size = max(BATCH_VALUES // (2 * sum(values.size for values in responses.values()) + 1), 1)
+    for batch in (columns[start : start + size] for start in range(0, len(columns), size)):
+        moves = {
+            name: (np.moveaxis(own[..., batch] * steps[batch, batch], -1, 0)).reshape(-1, *responses[name].shape[1:])
+            for name, own in slopes.items()
+            if name in responses and own.size == len(x) * responses[name].size
+        }
+        # A step may leave the bounds, and the user's function may refuse that.
+        with suppress(RunFault, ValueError), np.errstate(all="ignore"):
+            for name, difference in _differences(derive, x, steps[batch], responses, moves).items():
+                found[name][batch] = difference / (2 * steps[batch, batch])
+    return {name: np.where(np.isfinite(own), own, np.nan) for name, own in found.items()}
 
-    Where a response has no slope, an output that rests on it has none. That shows in a second difference, in which
-    those values move too. NaN would not do, since a comparison or a user's `nanmax` hides it.
+
+def _differences(
+    derive: Derive, x: np.ndarray, steps: np.ndarray, responses: Responses, moves: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Of each output, between a step forth and a step back; NaN if it rests on a value whose move is unknown.
+
+    That shows when such values are shaken. NaN in their place would not do, since a comparison hides it.
     """
-    d, smooth = len(x), differentiable(space)
-    moving = {name: values for name, values in responses.items() if not name.endswith(AXIS)}
-    rates = {
-        name: np.moveaxis(slopes[name], -1, 0).reshape(d, *values.shape[1:])
-        if name in slopes and slopes[name].size == d * values.size
-        else np.full((d, *values.shape[1:]), np.nan)
-        for name, values in moving.items()
-    }
-    steps = STEP * np.where(space.upper > space.lower, space.upper - space.lower, np.where(x == 0, 1, np.abs(x)))
-    steps = np.where([variable.log for variable in space.variables], STEP * np.abs(x), steps) * smooth
-    random = np.random.default_rng(0)
-    X = x + np.vstack([np.diag(steps), -np.diag(steps)])
-    known, shaken = dict(responses), dict(responses)
+    n, random, moved, shaken = len(steps), np.random.default_rng(0), {}, {}
     for name, values in responses.items():
-        if name not in moving:
-            known[name] = shaken[name] = np.repeat(values, 2 * d, axis=0)
-            continue
-        move = (np.nan_to_num(rates[name]).T * steps).T
-        known[name] = values + np.concatenate([move, -move])
-        shake = np.isnan(rates[name]) * random.uniform(1, 2, values.shape) * 1e-3 * np.where(values == 0, 1, values)
-        shaken[name] = known[name] + np.concatenate([shake, -shake])
-    try:
-        plain = derive(X, known)
-        other = derive(X, shaken) if any(np.isnan(rate).any() for rate in rates.values()) else plain
-    except RunFault:
-        return {}
-    found = {}
-    with np.errstate(all="ignore"):
-        for name, values in plain.items():
-            unmoved = np.equal(values, other[name]).reshape(2, d).all(axis=0)
-            slope = (values[:d] - values[d:]) / (2 * steps)
-            found[name] = np.where(unmoved & np.isfinite(slope), slope, np.nan)
-    return found
+        move = moves.get(name, np.full((n, *values.shape[1:]), 0.0 if name.endswith(AXIS) else np.nan))
+        move = np.concatenate([move, -move])
+        moved[name] = values + np.nan_to_num(move)
+        if (unknown := np.isnan(move)).any():
+            shake = SHAKE * random.uniform(1, 2, values.shape) * np.where(values == 0, 1, values)
+            shaken[name] = moved[name] + unknown * np.concatenate([shake.repeat(n, 0), -shake.repeat(n, 0)])
+    X = x + np.vstack([steps, -steps])
+    outputs = dict(derive(X, moved))
+    others = derive(X, moved | shaken) if shaken else outputs
+    return {
+        name: np.where(np.equal(values, others[name]).reshape(2, n).all(axis=0), values[:n] - values[n:], np.nan)
+        for name, values in outputs.items()
+    }

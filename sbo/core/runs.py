@@ -3,92 +3,28 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
-from sbo.core.description import AXIS, Description, RunFault
+from sbo.core.description import AXIS, BATCH_VALUES, Description, RunFault
+from sbo.core.evaluation import Evaluation, Status
 from sbo.core.failures import marked
-from sbo.core.gradients import Gradient, output_gradients
-from sbo.core.tallies import Tally, shortfalls
+from sbo.core.gradients import output_gradients
+from sbo.core.tallies import shortfalls
 from sbo.core.wording import runs_named
 
-
-class Status(IntEnum):
-    PENDING = 0
-    DONE = 1
-    FAILED = 2
-    # It shared one call with a design that raised, so nothing is known of it.
-    LOST = 3
-    # Its values are kept, but no longer hold.
-    STALE = 4
-    # An earlier solver made it. It shows the search where to look, and is never the result.
-    GUIDING = 5
-    # Never recorded: how a finished run of a coarse model stands among true ones.
-    COARSE = 6
-
+__all__ = ["Evaluation", "Runs", "Status"]
 
 ASIDE = {"forgotten": "it was forgotten on request", "guiding": "an earlier solver made it"}
-
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """One run: a solver call, or a row of earlier data.
-
-    name     unique, and the name of the attempt's folder
-    values   the outputs that it has, and the responses that are declared as numbers, by name
-    arrays   its other responses
-    version  that of the solver which made it (`Description.version`); 0 if unknown
-    tallies  what each reduced response was made from; None in a run from before they were kept
-    forgotten  set aside by the user, whatever its status, which it keeps for the day that it is restored
-    gradients  those of its responses, as far as it has them
-    fidelity   the coarse model that made it; empty for a true run
-    """
-
-    id: int
-    name: str
-    design: dict[str, Any]
-    status: Status = Status.PENDING
-    values: dict[str, Any] = field(default_factory=dict)
-    reason: str = ""
-    started: float | None = None
-    ended: float | None = None
-    earlier: bool = False
-    version: int = 0
-    tallies: dict[str, Tally] | None = field(default_factory=dict)
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    forgotten: bool = False
-    gradients: dict[str, Gradient] = field(default_factory=dict)
-    fidelity: str = ""
-
-    @property
-    def state(self) -> str:
-        """One of pending, done, failed, stale, guiding and forgotten."""
-        if self.forgotten:
-            return "forgotten"
-        return "failed" if self.status == Status.LOST else self.status.name.lower()
-
-    def set_aside(self, reason: str) -> "Evaluation":
-        """The same run, with values that are kept but no longer hold."""
-        return replace(self, status=Status.STALE, reason=reason)
-
-    @property
-    def seconds(self) -> float | None:
-        return None if self.started is None or self.ended is None else self.ended - self.started
-
-
 _LOGGED: dict[str, type] = {"id": int, "name": object, "status": np.int8, "reason": object}
 _LOGGED |= {"started": float, "ended": float, "earlier": bool, "version": int, "tallies": object, "arrays": object}
 _LOGGED |= {"forgotten": bool, "gradients": object, "fidelity": object}
 # Each run's `derived` is a dict that all views of it share, so that its goals are computed once.
 _LOG = np.dtype([*_LOGGED.items(), ("derived", object)])
-# Runs are derived in batches of about this many values.
-BATCH_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +83,8 @@ class Runs:
             rows = self.log["fidelity"] == fidelity
             log, numbers = self.log[rows], {name: values[rows] for name, values in self.numbers.items()}
             log["fidelity"] = ""
-            # A coarser mesh has fewer values.
-            description = replace(self.description, counts={}) if self.description.counts else self.description
-            self._fidelities[fidelity] = Runs(description, self.X[rows], numbers, log) if fidelity else self[rows]
+            own = Runs(self.description.at(fidelity), self.X[rows], numbers, log)
+            self._fidelities[fidelity] = own if fidelity else own._judged(self, rows)
         return self._fidelities[fidelity]
 
     @cached_property
@@ -209,9 +144,10 @@ class Runs:
         return [rows[number] for number in ids]
 
     def later_twins(self, row: int) -> np.ndarray:
-        """Flag the later runs of the same design that are not set aside."""
-        X = self.description.space.canonical(self.X)
-        return self.informative & (self.ids > self.ids[row]) & (X[row] == X).all(axis=1)
+        """Flag the later runs of the same design and fidelity that are not set aside."""
+        X, fidelity = self.description.space.canonical(self.X), self.log["fidelity"][row]
+        alike = np.isin(self.ids, self.at(fidelity).ids[self.at(fidelity).informative])
+        return alike & (self.ids > self.ids[row]) & (X[row] == X).all(axis=1)
 
     @property
     def ids(self) -> np.ndarray:
@@ -398,10 +334,10 @@ class Runs:
         description, rows = self.description, np.flatnonzero(self.log["gradients"].astype(bool))
         if not len(rows := rows[self.succeeded[rows]]):
             return None
-        shape = (len(description.outputs), len(description.space.names))
-        gradients, source = np.full((len(self), *shape), np.nan), (description.derive, description.output_names)
+        gradients = np.full((len(self), len(description.outputs), len(description.space.names)), np.nan)
+        key = (description.derive, description.output_names, description.space.names, description.differentiated)
         for row in rows.tolist():
-            if (cell := self.log["derived"][row]).get("gradients by") != (key := (*source, description.space.names)):
+            if (cell := self.log["derived"][row]).get("gradients by") != key:
                 responses = self.responses([row]) if description.derive and self.has_responses[row] else None
                 found = output_gradients(description, self.X[row], self.log["gradients"][row], responses)
                 cell.update({"gradients by": key, "gradients": found})
@@ -434,6 +370,9 @@ class Runs:
 
     def reason(self, row: int) -> str:
         """Why a run has no result; empty if it has one, or is pending."""
+        if self.status[row] == Status.COARSE:
+            own = self.at(self.log["fidelity"][row])
+            return own.reason(int(np.argmax(own.ids == self.ids[row])))
         if self.states[row] in ASIDE:
             return ASIDE[self.states[row]]
         if self.status[row] != Status.DONE or self.succeeded[row]:
@@ -469,7 +408,7 @@ class Runs:
             evaluation = self.recorded(row)
             for name in (name for name, lacks in self._shortfalls.items() if lacks[row]):
                 evaluation.values.pop(name, None)
-            if evaluation.status == Status.DONE and self.failed[row]:
+            if evaluation.status == Status.DONE and not evaluation.forgotten and self.reason(row):
                 evaluation = replace(evaluation, status=Status.FAILED, reason=self.reason(row))
             shown.append(replace(evaluation, reason=ASIDE.get(evaluation.state, evaluation.reason)))
         return shown

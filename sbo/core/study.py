@@ -1,7 +1,7 @@
 """A study's runs, and how it stands: the same whether it comes from a run or from its store."""
 
 import math
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from sbo.core.baseline import comparison, present_row
 from sbo.core.cases import limiting_cases
 from sbo.core.description import Description, Output
+from sbo.core.fidelities import total_cost
 from sbo.core.remaining import RemainingGain, remaining_gain
 from sbo.core.runs import Evaluation, Runs, Status
 
@@ -19,11 +20,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Stop = Literal["", "budget", "termination", "exhausted", "failing", "interrupted", "listed"]
-
-
-def total_cost(costs: Iterable[float]) -> float:
-    """Ten tenths make exactly one."""
-    return round(math.fsum(costs), 10)
 
 
 class OutputError(TypedDict):
@@ -108,6 +104,25 @@ class Study:
         return math.ceil(self.cost)
 
     @cached_property
+    def fidelity_names(self) -> np.ndarray:
+        """That of each run, as users see it."""
+        true = self.description.settings.get("", {}).get("fidelity", "true")
+        return np.where(self.runs.coarse, self.runs.log["fidelity"], true)
+
+    @cached_property
+    def runs_by_fidelity(self) -> dict[str, int]:
+        """How many runs were paid for at each, the true one first; empty if there are no others."""
+        coarse = Counter(self.runs.log["fidelity"][self.paid & self.runs.coarse])
+        counts = dict.fromkeys(self.description.fidelities, 0) | coarse
+        return {"": int((self.paid & ~self.runs.coarse).sum())} | counts if counts else {}
+
+    @property
+    def spending(self) -> str:
+        """Such as "12 true runs and 40 coarse"; empty without coarse models."""
+        parts = [f"{n:,} {name or 'true run' + 's' * (n != 1)}" for name, n in self.runs_by_fidelity.items()]
+        return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+    @cached_property
     def remaining_gain(self) -> RemainingGain | None:
         return None if self.stop == "exhausted" or self.model_error else remaining_gain(self.runs, self.is_best)
 
@@ -155,6 +170,7 @@ class Study:
             *(pair for pair in outputs if pair[0] not in self.description.derived_variables),
             *self.further_numbers().items(),
             *((f"{name} is limited by", cases) for name, cases in limiting_cases(runs).items()),
+            *[("fidelity", self.fidelity_names)] * bool(self.description.fidelities or runs.coarse.any()),
             ("status", runs.states),
             ("feasible", runs.feasible),
             ("best", self.is_best),

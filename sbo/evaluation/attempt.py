@@ -19,6 +19,7 @@ from sbo.core.gradients import Gradient
 from sbo.core.runs import Evaluation, Status
 from sbo.core.tallies import Nature, Tally, tallies_from
 from sbo.evaluation.folder import CALL, PROGRAM, locked, read_record, stop_requested, write_record
+from sbo.evaluation.gradients import GRADIENTS, Fault, of_responses
 
 LONGEST_REASON = 2000
 MOST_VALUES = 1_000_000
@@ -43,7 +44,7 @@ class Readings(dict[str, Any]):
         self.units: dict[str, tuple[str, str]] = {}
         self.beside: dict[str, np.ndarray] = {}
         self.gradients: dict[str, Gradient] = {}
-        self.misshapen: dict[str, str] = {}
+        self.gradient_faults: dict[str, Fault] = {}
 
 
 @runtime_checkable
@@ -68,10 +69,7 @@ class Simulator(Protocol):
 
 @dataclass(frozen=True)
 class Outcome:
-    """How an attempt ended. `extras` are undeclared responses, which are not stored.
-
-    `misshapen` says what is wrong with each gradient that was left out for its shape.
-    """
+    """How an attempt ended. `extras` are undeclared responses, which are not stored."""
 
     status: Status
     values: dict[str, Any] = field(default_factory=dict)
@@ -82,7 +80,7 @@ class Outcome:
     tallies: dict[str, Tally] | None = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     gradients: dict[str, Gradient] = field(default_factory=dict)
-    misshapen: dict[str, str] = field(default_factory=dict)
+    gradient_faults: dict[str, Fault] = field(default_factory=dict)
 
     def of(self, evaluation: Evaluation) -> Evaluation:
         """That run, with this end."""
@@ -155,7 +153,10 @@ def judge(description: Description, returned: Mapping[str, Any], started: float 
     read = returned if isinstance(returned, Readings) else Readings()
     values, arrays, tallies, faults, extras = dict[str, float](), dict(read.beside), dict(read.tallies), [], {}
     declared = dict.fromkeys((*description.responses, *description.arrays))
+    given = returned.get(GRADIENTS) if GRADIENTS not in declared and read is not returned else None
     for name in {**declared, **returned}:
+        if name == GRADIENTS and name not in declared and isinstance(returned[name], Mapping | None):
+            continue
         # Where nothing is declared, the goals may rest on anything.
         needed = not declared or (name in declared and name not in description.optional)
         array, fault = _numbers(returned, name, needed) if name in declared or description.open else (None, "")
@@ -176,8 +177,11 @@ def judge(description: Description, returned: Mapping[str, Any], started: float 
         raise Unusable(f"a run returned {size:,} values, most of them in {largest}; the limit is {MOST_VALUES:,}")
     # One cause often leaves many outputs unread.
     reason = ", ".join(faults[: 1 if read.faults else 3])
-    status, ended = Status.FAILED if faults else Status.DONE, time.time()
-    return Outcome(status, values, reason, started, ended, extras, tallies, arrays, read.gradients, read.misshapen)
+    gradients = read.gradients, read.gradient_faults
+    if isinstance(given, Mapping) and not faults:
+        gradients = of_responses(description.space, given, {k: np.shape(v) for k, v in (values | arrays).items()})
+    status = Status.FAILED if faults else Status.DONE
+    return Outcome(status, values, reason, started, time.time(), extras, tallies, arrays, *gradients)
 
 
 def _numbers(returned: Mapping[str, Any], name: str, needed: bool) -> tuple[np.ndarray | None, str]:

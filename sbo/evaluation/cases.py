@@ -15,7 +15,7 @@ def case_folders(description: Description, folder: Path | None) -> list[Path]:
 
 def case_job(description: Description, design: dict[str, Any], folder: Path | None, case: str) -> tuple[Any, ...]:
     """What `run_attempt` takes after the simulator."""
-    return settings_of(description.cases, case) | design, folder and folder / case
+    return description.settings.get("", {}) | settings_of(description.cases, case) | design, folder and folder / case
 
 
 def run_design(simulator: Simulator, design: dict[str, Any], folder: Path | None) -> Outcome:
@@ -52,7 +52,7 @@ def merged(outcomes: Mapping[str, Outcome]) -> Outcome:
         tallies=gathered("tallies"),
         arrays=gathered("arrays"),
         gradients=gathered("gradients"),
-        misshapen=gathered("misshapen"),
+        gradient_faults=gathered("gradient_faults"),
     )
 
 

@@ -24,16 +24,17 @@ def compared(stored: Runs, given: Runs, exclusive: bool) -> tuple[list[Evaluatio
     known, wanted = (stored.description.space.canonical(runs.X) + 0.0 for runs in (stored, given))
     rows_at, matched = defaultdict(list), np.zeros(len(stored), bool)
     for row in np.argsort(~stored.earlier, kind="stable").tolist() if len(given) else ():
-        rows_at[known[row].tobytes()].append(row)
+        rows_at[known[row].tobytes(), stored.log["fidelity"][row]].append(row)
     changed, new = [], []
     for x, run in zip(wanted, map(given.recorded, range(len(given))), strict=True):
-        if not (twins := [(row, stored.recorded(row)) for row in rows_at[x.tobytes()] if not matched[row]]):
+        rows = rows_at[x.tobytes(), run.fidelity]
+        if not (twins := [(row, stored.recorded(row)) for row in rows if not matched[row]]):
             new.append(replace(run, earlier=True, ended=None, version=0))
             continue
         row, old = next((twin for twin in twins if _same_results(twin[1], run)), twins[0])
         matched[row] = True
         if old.earlier and (old.reason == WITHDRAWN or not _same_results(old, run)):
-            corrected = replace(old, status=run.status, values=run.values, reason=run.reason)
+            corrected = replace(old, status=run.status, values=run.values, reason=run.reason, gradients=run.gradients)
             changed.append(as_guide(corrected) if old.status == Status.GUIDING else corrected)
     held = stored.log["status"] != Status.STALE
     gone = np.flatnonzero(stored.earlier & held & ~matched & exclusive).tolist()

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any
 
 from pymoo.core.problem import Problem
 
+from sbo.core.fidelities import checked_cost
 from sbo.core.space import Space
 from sbo.core.wording import blame
 from sbo.evaluation.attempt import Simulator
@@ -35,10 +35,11 @@ def named_fidelities(given: Any) -> dict[str, tuple[Problem, float]]:
     return named
 
 
-def checked_cost(cost: Any) -> float:
-    if isinstance(cost, bool) or not isinstance(cost, Real) or not 0 < float(cost) < 1:
-        raise ValueError(f"the cost is a share of a true run's, so it must be positive and below 1, not {cost!r}")
-    return float(cost)
+def own_fidelities(simulator: Simulator) -> dict[str, Simulator]:
+    """Those that a problem brings itself, as that of a study file does."""
+    if not isinstance(simulator, SimulatorProblem):
+        return {}
+    return {name: simulator.at(name) for name in simulator.description.fidelities}
 
 
 def coarse_simulator(coarse: Problem, problem: Problem, true: Simulator) -> Simulator:

@@ -18,8 +18,10 @@ from sbo.core.study import Study
 from sbo.evaluation.attempt import Outcome, Simulator, attempt_name, attempt_number
 from sbo.evaluation.cases import case_folders, ended
 from sbo.evaluation.earlier import compared, numbered
-from sbo.evaluation.fingerprint.entries import settled
+from sbo.evaluation.fidelities import own_fidelities
+from sbo.evaluation.fingerprint.entries import fidelity_of, of_coarse, settled
 from sbo.evaluation.folder import request_stop
+from sbo.evaluation.gradient_watch import GradientWatch
 from sbo.evaluation.store.carrying import as_guide
 from sbo.evaluation.store.file import Store, own_files
 from sbo.evaluation.store.sql import StoreError
@@ -28,8 +30,8 @@ from sbo.evaluation.store.sql import StoreError
 class Ledger:
     """`study` is replaced at each change, never altered. `folder` holds the attempts' folders, if they are kept.
 
-    `old_runs` says what the stored runs are worth after a change to the solver. `coarse` holds the simulator of each
-    coarse model, unless the true one runs them all.
+    `old_runs` says what the stored runs are worth after a change to the solver. `coarse` holds the simulators of
+    coarse models that the true one does not bring itself.
     """
 
     def __init__(
@@ -45,11 +47,12 @@ class Ledger:
         self._old_runs = OldRuns(old_runs) if old_runs else None
         self.path = None if path is None else Path(path).expanduser().resolve()
         self.simulator, self.folder = simulator, simulator.folder and simulator.folder.resolve()
-        self.simulators = {"": simulator, **(coarse or dict.fromkeys(description.fidelities, simulator))}
+        self.simulators = {"": simulator, **own_fidelities(simulator), **(coarse or {})}
+        self.gradients = GradientWatch()
         self.study = Study(Runs.of(description), running=True, folder=self.folder)
         self._scratch = self.path.with_name(f"{self.path.name}.attempts") if self.path and not self.folder else None
         self._store: Store | None = None
-        self._has_run, self._last_folder = False, 0
+        self._have_run, self._last_folder = set[str](), 0
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_store": None}
@@ -69,7 +72,7 @@ class Ledger:
             self._store = Store(
                 self.path, replace(self.study.description, fingerprint=self._fingerprint()), self.folder
             )
-            self._has_run = False
+            self._have_run = set()
             try:
                 self.study = self._store.resume(self.simulator.fingerprint_1, self._old_runs, self._demoted)
                 self._old_runs = None
@@ -86,9 +89,9 @@ class Ledger:
         self.study = replace(self.study, running=False)
         if self._store is None:
             return
-        if self._has_run:
+        for fidelity in self._have_run:
             with suppress(StoreError):
-                self._settle(files=False)
+                self._settle(fidelity, files=False)
         description = self.study.description
         if measurements and (found := measurements(self.runs)) != description.measurements:
             with suppress(StoreError):
@@ -110,6 +113,10 @@ class Ledger:
         root = self.folder or self._scratch
         return root and root / evaluation.name
 
+    def description_of(self, evaluation: Evaluation) -> Description:
+        """The one that it runs under. A coarse model need not have the true one's cases."""
+        return self.simulators.get(evaluation.fidelity, self.simulator).description
+
     def add(self, X: np.ndarray, fidelities: Sequence[str] = ()) -> list[Evaluation]:
         """Record designs that are about to run; by default as true runs."""
         pairs = zip(self.study.description.space.decode(X), fidelities or [""] * len(X), strict=True)
@@ -118,7 +125,10 @@ class Ledger:
     def repeat(self, runs: Sequence[Evaluation]) -> list[Evaluation]:
         """Record that these designs run again, in place of the runs that they had."""
         numbers = enumerate(runs, self._next_number)
-        again = [Evaluation(number, attempt_name(number), run.design, started=time.time()) for number, run in numbers]
+        again = [
+            Evaluation(number, attempt_name(number), run.design, started=time.time(), fidelity=run.fidelity)
+            for number, run in numbers
+        ]
         replaced = [replace(run, forgotten=True) for run in runs if run.state in ("done", "failed")]
         self.amend(replaced + again)
         return again
@@ -151,6 +161,7 @@ class Ledger:
         """Write a result to the store alone. Any thread may, so that it need not wait while the driver proposes."""
         finished = replace(outcome.of(evaluation), version=self.study.description.version)
         self._persist([finished])
+        self.gradients.note(finished, outcome.gradient_faults)
         if self._scratch and self._store:
             shutil.rmtree(self._scratch / evaluation.name, ignore_errors=True)
         return finished
@@ -159,11 +170,11 @@ class Ledger:
         """Bring the study in memory up to date with an evaluation that is in the store."""
         self._splice(self.row(evaluation), 1, [evaluation])
 
-    def note_run(self) -> None:
+    def note_run(self, fidelity: str) -> None:
         """A simulation has ended. The first of a run shows which parts of the problem are its own notes."""
-        if self._store is not None and not self._has_run:
-            self._has_run = True
-            self._settle(files=True)
+        if self._store is not None and fidelity not in self._have_run:
+            self._have_run = self._have_run | {fidelity}
+            self._settle(fidelity, files=True)
 
     def amend(self, evaluations: Sequence[Evaluation], description: Description | None = None) -> None:
         """Replace finished runs, and perhaps the description, in one transaction."""
@@ -203,12 +214,12 @@ class Ledger:
         """A run of the earlier solver. One that did not end gets a new folder, since the old one has the old input."""
         if run.status != Status.PENDING:
             return as_guide(run)
-        folder, description = self.folder_of(run), self.study.description
+        folder, description = self.folder_of(run), self.description_of(run)
         if folder and (outcome := ended(description, folder)):
             return as_guide(outcome.of(run))
         for own in filter(Path.is_dir, case_folders(description, folder)):
             request_stop(own)
-        return replace(run, name=attempt_name(run.id), values={}, arrays={})
+        return replace(run, name=attempt_name(run.id), values={}, arrays={}, gradients={})
 
     @property
     def _next_number(self) -> int:
@@ -220,13 +231,19 @@ class Ledger:
 
     def _fingerprint(self) -> dict[str, str]:
         assert self.path
-        return self.simulator.fingerprint_now(own_files(self.path))
+        parts = (of_coarse(own.fingerprint_now(own_files(self.path)), name) for name, own in self.simulators.items())
+        return {key: entry for part in parts for key, entry in part.items()}
 
-    def _settle(self, files: bool) -> None:
+    def _settle(self, fidelity: str, files: bool) -> None:
+        """A run of one fidelity may change what the others reach too, but only its own files are its notes."""
         description = self.study.description
         # A simulation in another thread may change what is being read.
         with suppress(RuntimeError, OSError):
-            if (fingerprint := settled(description.fingerprint, self._fingerprint(), files)) != description.fingerprint:
+            before, after = description.fingerprint, self._fingerprint()
+            after |= {key: entry for key, entry in before.items() if fidelity_of(key) in description.retired}
+            fingerprint = settled(before, after, files=False)
+            fingerprint |= {k: v for k, v in settled(before, after, files).items() if fidelity_of(k) == fidelity}
+            if fingerprint != before:
                 self.amend([], replace(description, fingerprint=fingerprint))
 
     def _persist(self, evaluations: list[Evaluation]) -> None:

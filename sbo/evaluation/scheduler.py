@@ -126,9 +126,10 @@ class Scheduler:
             if not isinstance(result, BaseException):
                 del self.running[evaluation.id]
                 finished.append(result)
-        description = self.ledger.runs.description
         folders = [
-            own for run in self.running.values() for own in case_folders(description, self.ledger.folder_of(run))
+            own
+            for run in self.running.values()
+            for own in case_folders(self.ledger.description_of(run), self.ledger.folder_of(run))
         ]
         for folder in folders:
             request_stop(folder)
@@ -236,7 +237,7 @@ def _worker_died(error: BaseException, own_pool: bool) -> bool:
 
 
 def _prepared(ledger: Ledger, evaluation: Evaluation) -> Path | None:
-    for folder in case_folders(ledger.runs.description, ledger.folder_of(evaluation)):
+    for folder in case_folders(ledger.description_of(evaluation), ledger.folder_of(evaluation)):
         withdraw_stop(folder)
     return ledger.folder_of(evaluation)
 

@@ -21,7 +21,7 @@ from sbo.evaluation.attempt import Outcome, Readings, Simulator, attempt_name, e
 from sbo.evaluation.cases import run_design
 from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.fingerprint.code import Reach
-from sbo.evaluation.gradients import check_shapes, of_individual, pymoo_keys, shapes_checked
+from sbo.evaluation.gradients import check_shapes, of_individual, pymoo_gradients, pymoo_keys, shapes_checked
 from sbo.evaluation.variables import encode, name_of, native, pymoo_variable, space_of, takes_dicts
 
 _PERMUTATION = "its designs are permutations, which no variable of SBO can express"
@@ -58,6 +58,12 @@ class SimulatorProblem(Problem):
     def recount(self, folder: Path) -> Readings:
         return Readings()
 
+    def at(self, fidelity: str) -> Simulator:
+        """What runs one of the description's coarse models."""
+        twin = copy.copy(self)
+        twin.description = self.description.at(fidelity)
+        return twin
+
     def is_like(self, other: "SimulatorProblem") -> bool:
         """Whether its goals can be computed from the other's responses."""
         parts = attrgetter("outputs", "responses", "arrays", "open", "cases", "derivation", "space.names")
@@ -83,6 +89,8 @@ class SimulatorProblem(Problem):
             out["run"] = np.fromiter(map(runs.recorded, range(len(runs))), object)
         # pymoo's own algorithms would rank NaN first.
         out["F"], out["G"], out["H"] = description.split(np.where(np.isnan(runs.Y), np.inf, runs.Y))
+        if runs.dY is not None:
+            out.update(pymoo_gradients(description, runs.dY))
 
 
 class PymooSimulator:
@@ -159,8 +167,8 @@ class PymooSimulator:
     def _readings(self, one: Individual) -> Readings:
         description, read = self.description, Readings()
         outputs = description.outputs_behind(np.hstack([one.F, one.G, one.H])[None])[0]
+        read.gradients, read.gradient_faults = of_individual(description, one)
         read.update(one.data | dict(zip(description.output_names, outputs, strict=True)))
-        read.gradients, read.misshapen = of_individual(description, one)
         return read
 
 

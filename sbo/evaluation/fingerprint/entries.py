@@ -13,6 +13,8 @@ FILE = "file "
 SOURCES = CODE, SCRIPT, INPUT, TEMPLATE = "code of ", "script ", "input ", "template "
 # Starts the entry that says where an output is found.
 READING = "way to read "
+# Comes before the name of the coarse model that an entry belongs to.
+AT = " @ fidelity "
 
 
 class Entry(str):
@@ -42,6 +44,15 @@ def joined(first: str, second: str) -> str:
     """One entry for two things of one name, such as a method and the one that it overrides."""
     texts = [text_of(first), text_of(second)]
     return digest(first, second) if None in texts else Entry.of(digest(first, second), "".join(map(str, texts)))
+
+
+def of_coarse(fingerprint: Mapping[str, str], fidelity: str) -> dict[str, str]:
+    """The entries of a coarse model, as they stand beside those of the true one."""
+    return {key + f"{AT}{fidelity}" * bool(fidelity): entry for key, entry in fingerprint.items()}
+
+
+def fidelity_of(key: str) -> str:
+    return key.partition(AT)[2]
 
 
 def settled(before: Mapping[str, str], after: Mapping[str, str], files: bool) -> dict[str, str]:

@@ -8,9 +8,11 @@ import numpy as np
 
 from sbo.core.description import Description
 from sbo.core.runs import Evaluation, Runs, Status
-from sbo.evaluation.fingerprint.entries import VOLATILE
+from sbo.evaluation.fingerprint.entries import VOLATILE, fidelity_of
 from sbo.evaluation.store import sql
 from sbo.evaluation.store.sql import Contents, StoreError
+
+OUTDATED = "its coarse model has changed"
 
 
 def successor(stored: Contents, new: Description) -> Description:
@@ -19,7 +21,10 @@ def successor(stored: Contents, new: Description) -> Description:
     volatile = {key: text for key, text in old.fingerprint.items() if text == VOLATILE}
     added = old.added | {name: last for name in new.space.names if name not in old.space.names}
     retired = {name: cost for name, cost in (old.retired | old.fidelities).items() if name not in new.fidelities}
-    new = replace(new, fingerprint=new.fingerprint | volatile, added=added, retired=retired)
+    # A coarse model that comes back is compared with what it was.
+    kept = {key: text for key, text in old.fingerprint.items() if fidelity_of(key) in retired}
+    settings = new.settings | {name: own for name, own in old.settings.items() if name in retired}
+    new = replace(new, fingerprint=new.fingerprint | volatile | kept, added=added, retired=retired, settings=settings)
     return replace(new, version=old.version, guided=old.guided)
 
 

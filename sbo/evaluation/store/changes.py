@@ -1,7 +1,7 @@
 """How a problem differs from the one that made the stored runs, and what its user can do about that."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ class Change:
     outputs  how the outputs, or the ways to read them, differ
     lacking  an output that the goals need, and that the stored runs do not have
     solver   what else decides the results and has changed, with the lines in `diff`
+    coarse   what has changed in each coarse model, by name. That is no change of the problem.
     """
 
     barrier: str = ""
@@ -31,6 +32,7 @@ class Change:
     lacking: str = ""
     solver: str = ""
     diff: str = ""
+    coarse: dict[str, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.barrier or self.outputs or self.solver)
@@ -66,17 +68,18 @@ def change(stored: Contents, new: Description, fingerprint_1: Callable[[], dict[
         was = now = {}
     else:
         keys = entries.changed(was, now)
+    coarse = _coarse_changes(old, new, keys)
+    keys = [key for key in keys if not entries.fidelity_of(key)]
     ways = [key for key in keys if key.startswith(entries.READING)]
     constants = _constants(stored, new) if keys else {}
-    keys = [
-        key for key in keys if key not in ways and not diff.is_filled_in(was.get(key, ""), now.get(key, ""), constants)
-    ]
+    keys = [key for key in keys if key not in ways and not _is_reworded(key, old, new, constants)]
     cases = [
         _case_change(case, own, new.cases.get(case)) for case, own in old.cases.items() if own != new.cases.get(case)
     ]
+    cases += _settings_change(old, new, "")
     differing, lacking = _outputs(stored, new)
     outputs, solver = differing + diff.summary(ways, was, now), cases + diff.summary(keys, was, now)
-    return Change("", "; ".join(outputs), lacking, "; ".join(solver), diff.diff(keys, was, now))
+    return Change("", "; ".join(outputs), lacking, "; ".join(solver), diff.diff(keys, was, now), coarse)
 
 
 def has_results(stored: Contents) -> bool:
@@ -125,6 +128,31 @@ def _case_change(case: str, old: dict[str, Any], new: dict[str, Any] | None) -> 
         return f"its case {case} has gone"
     keys = [key for key in {**old, **new} if old.get(key) != new.get(key)]
     return f"its case {case} has changed: " + ", ".join(f"{key} from {old.get(key)} to {new.get(key)}" for key in keys)
+
+
+def _is_reworded(key: str, old: Description, new: Description, constants: dict[str, Any]) -> bool:
+    """Whether a text only names a value that it spelt out before; or spells out one of [fidelities] that has gone."""
+    was, now = old.fingerprint.get(key, ""), new.fingerprint.get(key, "")
+    named = diff.is_filled_in(was, now, constants | new.settings.get("", {}))
+    return named or diff.is_filled_in(now, was, old.settings.get("", {}))
+
+
+def _settings_change(old: Description, new: Description, fidelity: str) -> list[str]:
+    """A setting that comes or goes does so with a change to whatever reads it."""
+    was, now = old.settings.get(fidelity, {}), new.settings.get(fidelity, {})
+    return [f"its {key} changed from {was[key]} to {now[key]}" for key in was if now.get(key, was[key]) != was[key]]
+
+
+def _coarse_changes(old: Description, new: Description, keys: list[str]) -> dict[str, str]:
+    """`keys` are the entries of the fingerprint that differ."""
+    found = {}
+    for name in new.fidelities:
+        own = [key for key in keys if entries.fidelity_of(key) == name]
+        # What the fidelities of one study file share is settled for all of them, as a change of the problem.
+        own = [key for key in own if not (new.settings and key.partition(entries.AT)[0] in keys)]
+        phrases = _settings_change(old, new, name) + diff.summary(own, old.fingerprint, new.fingerprint)
+        found |= {name: "; ".join(phrases).replace(entries.AT + name, "")} if phrases else {}
+    return found
 
 
 def _constants(stored: Contents, new: Description) -> dict[str, Any]:

@@ -18,10 +18,10 @@ from typing import Any
 from sbo.core.description import Description
 from sbo.core.files import PathLike, relative_path
 from sbo.core.old_runs import OldRuns
-from sbo.core.runs import Evaluation, Runs
+from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.study import Study
 from sbo.evaluation.store import sql
-from sbo.evaluation.store.carrying import as_guide, carried, newly_given, successor
+from sbo.evaluation.store.carrying import OUTDATED, as_guide, carried, newly_given, successor
 from sbo.evaluation.store.changes import change, has_results
 from sbo.evaluation.store.sql import StoreError
 
@@ -132,6 +132,8 @@ class Store(Held):
             elif stored and old_runs == OldRuns.GUIDE:
                 # A new version of a solver shows in no file. But the same command, given again, only resumes.
                 guide = bool(changed) or stored.description.guided != stored.description.version
+            if stored and changed.coarse and old_runs != OldRuns.KEEP:
+                stored = _without_outdated(db, stored, changed.coarse, demote)
             runs = self._continued(db, stored, demote if guide else None) if stored else Runs.of(self._description)
             if old_runs == OldRuns.GUIDE:
                 self._description = replace(self._description, guided=self._description.version)
@@ -190,6 +192,21 @@ class Store(Held):
                     evaluation = Runs.of(self._description, [evaluation]).recorded(0)
             sql.put_evaluation(db, evaluation)
             sql.put_arrays(db, evaluation)
+
+
+def _without_outdated(
+    db: sqlite3.Connection, stored: sql.Contents, changes: dict[str, str], demote: Callable[[Evaluation], Evaluation]
+) -> sql.Contents:
+    """Set the runs of changed coarse models aside. They are cheap and never a result, so nobody is asked."""
+    old = {run.id: run for run in stored.evaluations if run.fidelity in changes and run.status != Status.STALE}
+    for name in dict.fromkeys(run.fidelity for run in old.values()):
+        logging.getLogger("sbo").warning("the runs of the coarse model %s are set aside: %s", name, changes[name])
+    new = {
+        run.id: run if run.status == Status.PENDING else run.set_aside(OUTDATED) for run in map(demote, old.values())
+    }
+    for run in new.values():
+        sql.put_evaluation(db, run)
+    return stored._replace(evaluations=[new.get(run.id, run) for run in stored.evaluations])
 
 
 @contextmanager
