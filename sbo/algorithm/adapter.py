@@ -251,6 +251,8 @@ class SBO(Copying, Algorithm):
 
     def _report(self, finished: list[Finished]) -> None:
         self._loop.update_best()
+        # Coarse runs too, which `off` and `pop` leave out.
+        self.ended = [run.name for run, _ in finished]
         self.off, self.is_initialized = self._individuals.finished(self.study.runs, finished, self.n_iter), True
         self._set_optimum()
         if self.evaluator.callback and self._loop.bypasses_evaluator:

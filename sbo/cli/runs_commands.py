@@ -67,9 +67,9 @@ def repeat(
     }
     for number, rows in latest.items():
         for row in rows:
-            ending = f", which failed; `sbo runs restore {number}` brings the old one back" * bool(runs.failed[row])
+            ending = f", which failed; `sbo runs restore {number}` brings the old one back" * bool(runs.reason(row))
             typer.echo(f"Run {number} was repeated as run {runs.ids[row]}{ending}.", err=True)
-    if any(runs.failed[rows].any() for rows in latest.values()):
+    if any(runs.reason(row) for rows in latest.values() for row in rows):
         raise typer.Exit(Exit.STOPPED)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from sbo.core.cases import limiting_cases
 from sbo.core.description import Description, Output
-from sbo.core.runs import Evaluation
+from sbo.core.runs import Evaluation, Runs
 from sbo.core.study import Study
 from sbo.core.wording import duration, one_line, quantity
 
@@ -28,6 +28,9 @@ def summarize(study: Study) -> dict[str, Any]:
         "message": study.message,
         "budget": study.budget,
         "spent": study.spent,
+        "cost": study.cost,
+        "fidelities": _fidelities(study),
+        "gradients": gradient_counts(study.runs),
         "done": int((study.runs.succeeded & ~study.runs.earlier).sum()),
         **_counts(study),
         "remaining_gain": study.remaining_gain and asdict(study.remaining_gain),
@@ -43,6 +46,36 @@ def summarize(study: Study) -> dict[str, Any]:
         "notes": list(study.notes),
         "units": study.description.all_units,
     }
+
+
+def _fidelities(study: Study) -> dict[str, dict[str, Any]]:
+    """How each coarse model has fared."""
+    found = {}
+    for name, count in list(study.runs_by_fidelity.items())[1:]:
+        runs = study.runs.at(name)
+        failures = runs.evaluations(runs.failed & ~runs.earlier)
+        failed = [{"id": e.id, "folder": e.name, "reason": e.reason} for e in failures]
+        found[name] = {"cost": study.description.cost_of(name), "runs": count, "failures": failed}
+    return found
+
+
+def gradient_counts(runs: Runs) -> dict[str, int]:
+    """For each response that has gradients or is meant to, in how many of the true results."""
+    counts = Counter(name for own in runs.log["gradients"][runs.succeeded] for name in own)
+    wanted = runs.description.differentiated
+    return dict(counts) if wanted is None else {name: counts[name] for name in runs.description.in_cases(wanted)}
+
+
+def _observation_lines(study: Study) -> list[str]:
+    lines, results = [], int(study.runs.succeeded.sum())
+    for name, own in _fidelities(study).items():
+        for latest in own["failures"][-1:]:
+            share = f"{len(own['failures'])} of the {own['runs']} runs of {name}"
+            lines.append(f"{share} failed; the latest, #{latest['id']}, with: {one_line(latest['reason'])}")
+    if results and (counts := gradient_counts(study.runs)):
+        parts = [name + f" (in {n} of {results} results)" * (n < results) for name, n in counts.items()]
+        lines.append(f"Gradients: {', '.join(parts[:LISTED])}{', ...' * (len(parts) > LISTED)}")
+    return lines
 
 
 def _plain(study: Study, run: Evaluation) -> dict[str, Any]:
@@ -81,19 +114,21 @@ def broken(description: Description, evaluation: Evaluation) -> list[str]:
 def seconds_left(study: Study) -> float | None:
     """From the recent runs' length or, where proposing takes longer than solving, from their pace."""
     log = study.runs.log
-    timed = log[np.isfinite(log["ended"] - log["started"])]
-    if not (study.running and study.budget and len(timed)):
+    rows = np.flatnonzero(np.isfinite(log["ended"] - log["started"]))
+    if not (study.running and study.budget and len(rows)):
         return None
-    timed = timed[np.argsort(timed["ended"])[-RECENT:]]
-    length, remaining = float(np.mean(timed["ended"] - timed["started"])), max(study.budget - study.spent, 0)
-    pace = statistics.median(np.diff(timed["ended"]).tolist() or [0])
+    rows = rows[np.argsort(log["ended"][rows])[-RECENT:]]
+    timed, cost, remaining = log[rows], float(study.runs.costs[rows].mean()), max(study.budget - study.spent, 0)
+    length = float(np.mean(timed["ended"] - timed["started"])) / cost
+    pace = statistics.median(np.diff(timed["ended"]).tolist() or [0]) / cost
     ages = [min(age, length) for age in _ages(study).values()]
     solving = (remaining * length - sum(ages)) / max(min(study.workers, remaining), 1)
     return round(max(solving, pace * (remaining - len(ages)), 0), 1)
 
 
 def headline(study: Study) -> str:
-    parts = [f"{study.spent}{f' of {study.budget}' if study.budget else ''} evaluations"]
+    spending = f" ({study.spending})" * bool(study.spending)
+    parts = [f"{round(study.cost, 2):.10g}{f' of {study.budget}' if study.budget else ''} evaluations{spending}"]
     parts += [f"{count} {kind}" for kind, count in _counts(study).items() if count]
     if (seconds := seconds_left(study)) is not None:
         parts.append(f"about {duration(seconds)} left")
@@ -118,11 +153,12 @@ def best_line(study: Study) -> str:
 
 
 def evaluation_line(study: Study, evaluation: Evaluation) -> str:
+    run = f"#{evaluation.id}" + f" ({evaluation.fidelity})" * bool(evaluation.fidelity)
     if evaluation.state == "failed":
-        return f"#{evaluation.id} failed: {one_line(evaluation.reason)}"
+        return f"{run} failed: {one_line(evaluation.reason)}"
     names = broken(study.description, evaluation)
     breaks = f" (breaks {', '.join(names[:3])}{', ...' * (len(names) > 3)})" if names else ""
-    return f"#{evaluation.id} {_objectives(study.description, evaluation)}{breaks}"
+    return f"{run} {_objectives(study.description, evaluation)}{breaks}"
 
 
 def report_lines(study: Study) -> list[str]:
@@ -162,6 +198,8 @@ def report_lines(study: Study) -> list[str]:
         lines += ["", study.outlook]
     if study.remark and study.stop != "exhausted":
         lines += ["", study.remark]
+    if observed := _observation_lines(study):
+        lines += ["", *observed]
     if study.running and (jobs := running_line(study)):
         lines += ["", jobs]
     if failures := study.failures:

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from sbo.core.fidelities import FIDELITY, TRUE
 from sbo.core.space import Space
 from sbo.core.tallies import Count
 
@@ -167,6 +168,11 @@ class Description:
         if not (fidelity and (self.counts or self.settings)):
             return self
         return replace(self, counts={}, settings={"": self.settings.get(fidelity, {})})
+
+    @property
+    def true_name(self) -> str:
+        """What users call the true fidelity."""
+        return str(self.settings.get("", {}).get(FIDELITY, TRUE))
 
     def cost_of(self, fidelity: str) -> float:
         return (self.retired | self.fidelities)[fidelity] if fidelity else 1.0

@@ -17,13 +17,17 @@ from pydantic import (
     model_validator,
 )
 
+from sbo.core.fidelities import checked_table
 from sbo.core.remaining import read_amount
 from sbo.core.variable import Variable
 from sbo.core.wording import blame
 
 MOST_CASES = 500
+# Where a gradient is read, this stands for the name of each variable in turn.
+VARIABLE = "{variable}"
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 SPELLINGS = {"min": "minimize", "minimise": "minimize", "max": "maximize", "maximise": "maximize"}
+TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
 SHELL_WORDS = {"|", "&&", "<", ">", ">>", "2>&1"}
 SIGNS = {"<=": "max", "≤": "max", ">=": "min", "≥": "min", "=": "equals", "==": "equals"}
 
@@ -221,10 +225,35 @@ class Reading(Keys):
         return self
 
 
+class GradientTable(Reading):
+    """`variables` are those whose slopes stand there, in their order."""
+
+    file: AttemptFile | None = None
+    variables: list[str] | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _no_curve(self) -> Self:
+        if extra := sorted(self.model_fields_set & {"over", "unit"}):
+            raise ValueError(f"takes no {extra[0]}, since it has that of its output; remove it")
+        return self
+
+
 class OutputTable(Reading):
     file: AttemptFile = "stdout.txt"
     take: Literal["last", "first", "min", "max", "absmax", "mean", "sum", "all"] = "last"
     count: Annotated[int | Literal["any"] | None, BeforeValidator(_count)] = None
+    gradient: GradientTable | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gradient_alike(cls, value: Any) -> Any:
+        """Like `over`, a gradient that is given as one word is found in the same way as its output."""
+        if not (isinstance(value, dict) and type(value.get("gradient")) in (str, int)):
+            return value
+        ending = PureWindowsPath(str(value.get("file", ""))).suffix.lower()
+        implied = "key" if ending == ".json" else "column" if ending in TABLE_ENDINGS else "pattern"
+        way = next((way for way in ("key", "column", "pattern") if way in value), implied)
+        return value | {"gradient": {way: value["gradient"]}}
 
     @model_validator(mode="before")
     @classmethod
@@ -237,6 +266,16 @@ class OutputTable(Reading):
         order = ("file", "key", "column", "pattern", "over", "take")
         given = self.model_dump(include=set(order), exclude_defaults=True)
         return json.dumps({key: given[key] for key in order if key in given}, separators=(",", ":"), ensure_ascii=False)
+
+    @property
+    def gradient_reading(self) -> "OutputTable":
+        """Where its gradient stands: by default in the same file."""
+        assert self.gradient
+        own = self.gradient.model_dump(exclude={"variables"}, exclude_none=True)
+        same = (
+            {} if own.get("file", self.file) != self.file else self.model_dump(include={"file", "encoding", "header"})
+        )
+        return OutputTable.model_construct(**same | own, take="all")
 
 
 class DataTable(Reading):
@@ -267,7 +306,7 @@ class SolverTable(Keys):
     outputs: dict[str, OutputTable]
 
 
-PROBLEM_KEYS = ("variables", "objectives", "constraints", "cases", "data", "derived")
+PROBLEM_KEYS = ("variables", "objectives", "constraints", "cases", "data", "derived", "fidelities")
 
 
 class ProblemTables(Keys):
@@ -278,6 +317,7 @@ class ProblemTables(Keys):
     cases: dict[str, dict[str, Any]] = Field({}, max_length=MOST_CASES)
     data: dict[str, DataTable] = {}
     derived: dict[str, DerivedTable] = {}
+    fidelities: Annotated[dict[str, dict[str, Any]], AfterValidator(checked_table)] = {}
 
     @field_validator("cases")
     @classmethod
@@ -345,6 +385,6 @@ class StudyFile(ProblemTables):
             raise ValueError("has both [python] and [solver]; keep one")
         if self.initial and self.start_from:
             raise ValueError("initial: the table in start_from takes the place of an initial design; remove one")
-        given = sorted(self.model_fields_set & set(PROBLEM_KEYS))
+        given = sorted(self.model_fields_set & set(PROBLEM_KEYS) - {"fidelities"})
         if given and self.python and self.python.problem:
             raise ValueError(f"{given[0]}: a pymoo problem brings its own; remove the table")

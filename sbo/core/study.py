@@ -12,7 +12,7 @@ import numpy as np
 from sbo.core.baseline import comparison, present_row
 from sbo.core.cases import limiting_cases
 from sbo.core.description import Description, Output
-from sbo.core.fidelities import total_cost
+from sbo.core.fidelities import FIDELITY, total_cost
 from sbo.core.remaining import RemainingGain, remaining_gain
 from sbo.core.runs import Evaluation, Runs, Status
 
@@ -106,8 +106,7 @@ class Study:
     @cached_property
     def fidelity_names(self) -> np.ndarray:
         """That of each run, as users see it."""
-        true = self.description.settings.get("", {}).get("fidelity", "true")
-        return np.where(self.runs.coarse, self.runs.log["fidelity"], true)
+        return np.where(self.runs.coarse, self.runs.log["fidelity"], self.description.true_name)
 
     @cached_property
     def runs_by_fidelity(self) -> dict[str, int]:
@@ -170,7 +169,7 @@ class Study:
             *(pair for pair in outputs if pair[0] not in self.description.derived_variables),
             *self.further_numbers().items(),
             *((f"{name} is limited by", cases) for name, cases in limiting_cases(runs).items()),
-            *[("fidelity", self.fidelity_names)] * bool(self.description.fidelities or runs.coarse.any()),
+            *[(FIDELITY, self.fidelity_names)] * bool(self.description.fidelities or runs.coarse.any()),
             ("status", runs.states),
             ("feasible", runs.feasible),
             ("best", self.is_best),

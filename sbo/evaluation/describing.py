@@ -11,11 +11,12 @@ import numpy as np
 from sbo.core.curves import Cases, Curve, Value
 from sbo.core.derived import Derivation, Formulas, Scope, in_order
 from sbo.core.description import AXIS, Description, Measurement, Output, RunFault, in_case
+from sbo.core.fidelities import costs_and_settings
 from sbo.core.reductions import KINKED
 from sbo.core.schema import ProblemTables
 from sbo.core.space import Space
 from sbo.core.syntax import names_in, syntax
-from sbo.core.wording import blame, did_you_mean
+from sbo.core.wording import blame, did_you_mean, nearest
 from sbo.evaluation.fingerprint.entries import digest
 from sbo.evaluation.solver.outputs import read_data
 
@@ -49,6 +50,7 @@ def describe(tables: ProblemTables, name: str, base: Path) -> Description:
         cases=tables.cases,
         counts={key: output.count for key, output in read.items() if output.count},
     )
+    plain = replace(with_fidelities(plain, tables), differentiated=_differentiated(tables, space))
     if not (tables.derived or tables.cases or arrays or defined.intersection(goals)):
         return replace(plain, outputs=tuple(_output(tables, key) for key in {**goals, **read}))
     outputs, sources = _outputs(tables, goals, _trial(tables, formulas, plain))
@@ -61,6 +63,27 @@ def describe(tables: ProblemTables, name: str, base: Path) -> Description:
         derivation=digest(*map(ast.dump, formulas.expressions.values()), *map(_data_bytes, formulas.data.values())),
         measurements=_measurements(tables, formulas, plain),
     )
+
+
+def with_fidelities(description: Description, tables: ProblemTables) -> Description:
+    if not tables.fidelities:
+        return description
+    costs, settings = costs_and_settings(tables.fidelities)
+    return replace(description, fidelities=costs, settings=settings)
+
+
+def _differentiated(tables: ProblemTables, space: Space) -> tuple[str, ...] | None:
+    if not tables.solver:
+        return None
+    gradients = {name: output.gradient for name, output in tables.solver.outputs.items() if output.gradient}
+    for name, gradient in gradients.items():
+        with blame(f"solver.outputs.{name}.gradient.variables"):
+            for place, variable in enumerate(order := gradient.variables or []):
+                if variable not in space.names:
+                    raise ValueError(f"{variable!r} is not a variable; {nearest(variable, space.names)}")
+                if variable in order[:place]:
+                    raise ValueError(f"lists {variable!r} twice; remove one")
+    return tuple(gradients)
 
 
 def _space(tables: ProblemTables) -> Space:
@@ -82,6 +105,7 @@ def _settings(tables: ProblemTables) -> list[str]:
 def _check_distinct(tables: ProblemTables) -> None:
     homes = {"variables": tables.variables, "cases": _settings(tables), "data": tables.data}
     homes |= {"solver.outputs": tables.solver.outputs if tables.solver else (), "derived": tables.derived}
+    homes |= {"fidelities": costs_and_settings(tables.fidelities)[1].get("", ())}
     seen: dict[str, str] = {}
     for home, names in homes.items():
         for name in names:

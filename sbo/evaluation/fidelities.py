@@ -1,12 +1,11 @@
 """Coarse models that are given as pymoo problems: checked against the true one, and run as simulators."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from pymoo.core.problem import Problem
 
-from sbo.core.fidelities import checked_cost
+from sbo.core.fidelities import check_name, checked_cost
 from sbo.core.space import Space
 from sbo.core.wording import blame
 from sbo.evaluation.attempt import Simulator
@@ -28,9 +27,8 @@ def named_fidelities(given: Any) -> dict[str, tuple[Problem, float]]:
     for name, pair in (given if isinstance(given, Mapping) else listed).items():
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[0], Problem)):
             raise TypeError(f"fidelities: each is a pymoo problem with its cost, as in {USAGE}, not {pair!r:.60}")
-        if not (isinstance(name, str) and re.fullmatch(r"\w[\w -]*", name)):
-            raise ValueError(f"fidelities: a name is made of letters and digits, unlike {name!r}")
         with blame(f"fidelities: {name}"):
+            check_name(name)
             named[name] = pair[0], checked_cost(pair[1])
     return named
 

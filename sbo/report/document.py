@@ -19,6 +19,7 @@ from sbo.report import (
     calibration_section,
     model_findings,
     model_plots,
+    observation_sections,
     parallel_plot,
     progress_plots,
     run_table,
@@ -158,6 +159,7 @@ class Report:
         if standing.has_focus:
             yield from self._surrogate_sections(f"the {standing.focus_name.lower()}", "the whole of their bounds")
             yield self._parallel_section("run", len(standing.description.space.free))
+        yield from observation_sections.sections(standing)
         if standing.runs.failed.any():
             yield Section("Failures", tables=[study_findings.failure_table(standing)])
         if len(standing.runs):

@@ -14,6 +14,7 @@ from sbo.report.wording import with_unit
 MOST_POINTS = 1500
 MOST_OBJECTIVES = 6
 INFEASIBLE = {"symbol": "circle-open", "color": GREY, "size": 7}
+COARSE = {"symbol": "diamond", "color": LIGHT_BLUE, "size": 5}
 
 
 def convergence(standing: Standing) -> go.Figure:
@@ -39,6 +40,8 @@ def convergence(standing: Standing) -> go.Figure:
         if (least := values[standing.usable].min()) > 0 and np.nanmax(curve) > 10 * np.nanmin(curve):
             scale = Scale(least, values[standing.usable].max(), log=True)
         grid.panel(0, 0, x_axis, scale.axis(title, margin=0.08))
+        if standing.solved:
+            _coarse_points(grid, standing, values, scale)
         _points_on_scale(grid, standing, values, scale)
         _steps(grid, standing, curve, "Best so far" if standing.solved else "Least so far")
         _points(grid, standing, standing.best, standing.runs.ids, values, standing.focus_name, STAR)
@@ -92,6 +95,13 @@ def _points(
 ) -> None:
     texts = [hover(standing.summary(row)) for row in rows]
     grid.draw(x[rows], y[rows], name, mode="markers", marker=marker, hovertext=texts)
+
+
+def _coarse_points(grid: Grid, standing: Standing, values: np.ndarray, scale: Scale) -> None:
+    """Those that lie on the scale, which the true runs set."""
+    runs = standing.runs
+    shown = (runs.states == "coarse") & (values >= scale.at(-0.03)) & (values <= scale.at(1.03))
+    _points(grid, standing, evenly_spaced(shown, MOST_POINTS), runs.ids, values, "Coarse", COARSE)
 
 
 def _points_on_scale(grid: Grid, standing: Standing, values: np.ndarray, scale: Scale) -> None:

@@ -25,6 +25,8 @@ def section(standing: Standing, home: Path) -> Section:
         k for k in standing.by_interest if standing.outputs[k].name not in standing.description.derived_variables
     ]
     columns = [_numbers("Run", runs.ids, digits=15), _words("Status", _verdicts(standing)), *_folders(standing, home)]
+    if runs.coarse.any():
+        columns.insert(2, _words("Fidelity", standing.study.fidelity_names.tolist()))
     for index in outputs[:MOST_COLUMNS]:
         output = standing.outputs[index]
         columns.append(

@@ -119,9 +119,9 @@ class Standing:
 
     def summary(self, row: int) -> list[str]:
         """Lines that describe one run."""
-        shown = self.telling[: _HOVER_LINES // 2] if self.usable[row] else []
+        shown = self.telling[: _HOVER_LINES // 2] if self.usable[row] or self.runs.coarse[row] else []
         lines = [
-            f"Run {self.runs.ids[row]}",
+            f"Run {self.runs.ids[row]}" + f" ({self.study.fidelity_names[row]})" * bool(self.runs.coarse[row]),
             *(f"{self.outputs[k].name} = {number(self.runs.outputs[row, k], 6)}" for k in shown),
         ]
         pairs = list(compress(zip(self.variables, self.runs.X[row], strict=True), self.counts[row]))

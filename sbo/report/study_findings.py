@@ -23,6 +23,11 @@ _STATES |= {"listed": "Listed designs run"}
 def study_headline(standing: Standing) -> Headline:
     study = standing.study
     facts = {"runs": f"{study.spent:,}" + (f" of {study.budget:,}" if study.budget else "")}
+    if study.spending:
+        spent = f"{round(study.cost, 2):,.10g}" + (f" of {study.budget:,}" if study.budget else "")
+        facts = {"cost, in true runs": spent} | {
+            f"{k or 'true'} runs": f"{n:,}" for k, n in study.runs_by_fidelity.items()
+        }
     for caption, amount, shown in (
         ("earlier results", study.runs.earlier.sum(), False),
         ("feasible", standing.feasible.sum() if standing.constraints else 0, bool(standing.constraints)),
@@ -49,11 +54,11 @@ def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
                 "bad",
                 ["Every design with results is outside the present bounds, or off their steps."],
             )
-        if aside := int(standing.runs.aside.sum()):
+        if aside := int((standing.runs.aside & ~standing.runs.coarse).sum()):
             return "No result still holds", "bad", [f"{count(aside, 'run')} had results that are now set aside."]
         if standing.runs.failed.any():
             return "Every run failed", "bad", ["The reasons are listed below."]
-        return "No results yet", "bad", ["No run has finished."]
+        return "No results yet", "bad", [f"No {'true ' * bool(standing.study.spending)}run has finished."]
     run, slacks = standing.runs.ids[standing.focus], standing.slack(standing.focus)
     if not standing.solved:
         missed = listed([standing.outputs[k].name for k in standing.by_interest if slacks.get(k, 0) < 0])

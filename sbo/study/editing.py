@@ -16,7 +16,7 @@ from sbo.evaluation.cases import case_folders
 from sbo.evaluation.fingerprint.entries import READING
 from sbo.evaluation.folder import CALL
 from sbo.evaluation.store import sql
-from sbo.evaluation.store.carrying import as_guide, carried, fill_in, successor
+from sbo.evaluation.store.carrying import OUTDATED, as_guide, carried, fill_in, successor
 from sbo.evaluation.store.changes import change
 from sbo.evaluation.store.file import Held, study_in
 from sbo.study import places
@@ -67,7 +67,10 @@ def restored(run: Evaluation, version: int) -> Evaluation:
 
 
 def kept(run: Evaluation, version: int) -> Evaluation:
-    return replace(run, status=Status.DONE, version=run.version and version) if run.state == "guiding" else run
+    """A run of a coarse model that has changed can be kept too."""
+    if run.state == "guiding" or (run.state == "stale" and run.reason == OUTDATED):
+        return replace(run, status=Status.DONE, reason="", version=run.version and version)
+    return run
 
 
 def run_numbers(ids: int | Iterable[int]) -> list[int]:
@@ -102,6 +105,7 @@ def edit_runs(path: PathLike, ids: int | Iterable[int], how: Callable[[Evaluatio
 
 def reread_outputs(path: PathLike) -> Edit:
     """Take up the study file's outputs. Any other change to the solver is left for a run to ask about."""
+    from sbo.evaluation.solver.inputs import ways_to_read
     from sbo.evaluation.solver.rereading import reread
 
     setup = load_setup(path)
@@ -109,13 +113,14 @@ def reread_outputs(path: PathLike) -> Edit:
         if not setup.settings.solver:
             raise ValueError("has no [solver], and only a solver's runs have folders to read")
         problem = setup.solver()
-    ways = {READING + name: output.way for name, output in problem.outputs.items()}
+    ways = ways_to_read(problem.outputs)
     with closing(_held(path)) as store:
         with store.transaction() as db:
             stored = _contents(store, db, arrays=True)
             before, old = study_in(stored, store.path, running=False), stored.description
-            # Cases that have changed are part of the solver.
+            # Cases and fidelities that have changed are part of the solver.
             new = replace(problem.description, fingerprint=old.fingerprint, cases=old.cases)
+            new = replace(new, fidelities=old.fidelities, settings=old.settings)
             if (found := change(stored, problem.description, lambda: old.fingerprint)).barrier:
                 raise found.refusal(store.path)
             if list(old.cases) != list(problem.description.cases):
@@ -124,9 +129,7 @@ def reread_outputs(path: PathLike) -> Edit:
             new = replace(successor(stored, new), fingerprint=fingerprint)
             new = replace(new, stated=new.stated | {"start_from": None, "budget": old.stated.get("budget")})
             fill_in(stored, new)
-            unchanged = [
-                name for name in problem.outputs if old.fingerprint.get(READING + name) == ways[READING + name]
-            ]
+            unchanged = [key.removeprefix(READING) for key, way in ways.items() if old.fingerprint.get(key) == way]
             read = reread(problem, stored.evaluations, unchanged)
             changed = _differing(stored.evaluations, read)
             by_id = {run.id: run for run in (*stored.evaluations, *read)}
@@ -156,8 +159,12 @@ def _differing(old: list[Evaluation], new: list[Evaluation]) -> list[int]:
     before = {run.id: run for run in old}
 
     def is_same(run: Evaluation, was: Evaluation) -> bool:
-        held, read = was.values | was.arrays, run.values | run.arrays
-        return run.status == was.status and all(np.array_equal(read[name], held.get(name, np.nan)) for name in read)
+        held, read = (
+            {**own.values, **own.arrays, **{(name,): g.slopes for name, g in own.gradients.items()}}
+            for own in (was, run)
+        )
+        same = (name in held and np.array_equal(read[name], held[name], equal_nan=True) for name in read)
+        return run.status == was.status and all(same)
 
     return [run.id for run in new if not is_same(run, before[run.id])]
 

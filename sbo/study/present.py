@@ -75,6 +75,7 @@ def _under(setup: Setup, stored: Contents, study: Study, arrays: bool, afresh: b
     notes = [f"The outputs have changed since the last run: {changed.outputs}. {REREAD}."] * bool(changed.outputs)
     if changed.solver:
         notes.append(f"These runs may no longer hold: {changed.solver}. `sbo run` shows how, and asks what to do.")
+    notes += [f"The next run sets the runs of {name} aside, since {how}." for name, how in changed.coarse.items()]
     differing = {key for key, value in new.stated.items() if old.stated.get(key) != value}
     # Whoever wants the arrays may model them, and needs the expressions for that.
     if afresh or differing & {"verdicts", "start_from"} or (arrays and new.derive):
@@ -99,7 +100,7 @@ def _compared(setup: Setup, stored: Contents) -> tuple[Description, Change]:
 
     folder = places.runs_of(setup.path).resolve()
     with blame(setup.path), warnings.catch_warnings(action="ignore"):
-        inputs = Inputs(settings.solver, setup.space, settings.cases, setup.path.resolve().parent, folder)
+        inputs = Inputs(settings.solver, setup.description, setup.path.resolve().parent, folder)
 
     def fingerprint_1() -> dict[str, str]:
         from sbo.evaluation.fingerprint import version_1

@@ -1,5 +1,6 @@
 """The [python] table: a function or a pymoo problem, which each worker imports by name."""
 
+import copy
 import importlib.util
 import inspect
 import json
@@ -15,25 +16,53 @@ import numpy as np
 from pymoo.core.problem import Problem
 
 from sbo.core.description import Description
+from sbo.core.fidelities import FIDELITY
 from sbo.core.schema import PythonTable
 from sbo.core.wording import blame, nearest
 from sbo.evaluation.attempt import Readings, SimulationError, Simulator, explain
+from sbo.evaluation.fidelities import coarse_simulator
 from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.fingerprint.code import Reach
 from sbo.evaluation.fingerprint.entries import digest
+from sbo.evaluation.gradients import GRADIENTS
 from sbo.evaluation.simulators import SimulatorProblem, simulator_of
 
 
 class PythonProblem(SimulatorProblem):
-    """Holds only names, so that a worker on another machine needs nothing but the study's folder."""
+    """Holds only names, so that a worker on another machine needs nothing but the study's folder.
 
-    def __init__(self, table: PythonTable, base: Path, description: Description) -> None:
+    With `has_fidelities`, the settings of the description are the study file's, and a problem is built with them.
+    """
+
+    def __init__(self, table: PythonTable, base: Path, description: Description, has_fidelities: bool = False) -> None:
         self.reference, self.base = table.function or table.problem or "", base
-        self.is_function, self.arguments = bool(table.function), _frozen(table)
+        self.is_function = bool(table.function)
+        self._builds = description.settings if has_fidelities and table.problem else {}
+        if both := sorted(table.arguments.keys() & description.settings.get("", {}).keys()):
+            raise ValueError(f"python.arguments.{both[0]}: is also a name under [fidelities]; keep one")
+        self.arguments = self._true_arguments = _frozen(table.arguments | _given(self._builds.get("", {})))
         with blame("python.function" if table.function else "python.problem"):
             if self.is_function:
                 _check_signature(_find(self.reference, base), description, table.arguments)
         super().__init__(description, None if self.is_function else self._inner.folder)
+        for name in description.fidelities if has_fidelities else ():
+            with blame(f"fidelities.{name}"):
+                self._check_differs(name)
+
+    def at(self, fidelity: str) -> Simulator:
+        if not self._builds:
+            return super().at(fidelity)
+        twin = copy.copy(self)
+        twin.arguments = _frozen(json.loads(self.arguments) | _given(self._builds[fidelity]))
+        twin.description = twin._inner.description
+        return twin
+
+    def _check_differs(self, fidelity: str) -> None:
+        settings = self.description.settings
+        asks = self.is_function and FIDELITY in _parameters(self.description, _find(self.reference, self.base))
+        if _given(settings[fidelity]) == _given(settings[""]) and not asks:
+            raise ValueError("would run just what the true fidelity does; give it a setting of its own, such as a mesh")
+        self.at(fidelity)
 
     def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
         arguments = json.loads(self.arguments)
@@ -53,6 +82,8 @@ class PythonProblem(SimulatorProblem):
 
     @property
     def _inner(self) -> Simulator:
+        if self.arguments != self._true_arguments:
+            return _coarse(self.reference, self.base, self.arguments, self._true_arguments)
         return _simulator(self.reference, self.base, self.arguments)
 
     def simulate(self, design: dict[str, Any], folder: Path | None) -> Mapping[str, Any]:
@@ -64,7 +95,10 @@ class PythonProblem(SimulatorProblem):
             returned = function(**given, **json.loads(self.arguments))
         names = [*description.responses, *description.arrays]
         if hasattr(returned, "keys"):
-            return {name: value for name, value in returned.items() if name in names or description.open}
+            kept = {name: value for name, value in returned.items() if name in names or description.open}
+            if GRADIENTS not in names and isinstance(slopes := dict(returned).get(GRADIENTS), Mapping):
+                kept[GRADIENTS] = {name: own for name, own in slopes.items() if name in kept or name not in returned}
+            return kept
         if len(names) == 1 and (np.size(returned) == 1 or description.arrays):
             return {names[0]: returned}
         raise SimulationError(
@@ -72,9 +106,10 @@ class PythonProblem(SimulatorProblem):
         )
 
 
-def describe_problem(table: PythonTable, base: Path) -> Description:
+def describe_problem(table: PythonTable, base: Path, settings: Mapping[str, Any]) -> Description:
+    """`settings` are those of the true fidelity."""
     with blame("python.problem"):
-        return _simulator(table.problem or "", base, _frozen(table)).description
+        return _simulator(table.problem or "", base, _frozen(table.arguments | _given(settings))).description
 
 
 @contextmanager
@@ -87,9 +122,20 @@ def _users_code() -> Iterator[None]:
         raise SimulationError(f"the code called sys.exit({ending.code!r})") from None
 
 
-def _frozen(table: PythonTable) -> str:
+def _frozen(arguments: Mapping[str, Any]) -> str:
     """The arguments as text, which can be compared and cached."""
-    return json.dumps(table.arguments, sort_keys=True, default=str)
+    return json.dumps(arguments, sort_keys=True, default=str)
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A fidelity's settings without its name."""
+    return {key: value for key, value in settings.items() if key != FIDELITY}
+
+
+@cache
+def _coarse(reference: str, base: Path, arguments: str, true_arguments: str) -> Simulator:
+    coarse, true = (_simulator(reference, base, own) for own in (arguments, true_arguments))
+    return coarse_simulator(getattr(coarse, "problem", coarse), getattr(true, "problem", true), true)
 
 
 @cache
@@ -142,9 +188,11 @@ def _module(place: str, base: Path) -> ModuleType:
 
 
 def _parameters(description: Description, function: Any) -> list[str]:
-    """The variables and the settings of a case; and its name, for a function that asks for that."""
-    asks = bool(description.cases) and "case" in inspect.signature(function).parameters
-    return [*description.space.names, *next(iter(description.cases.values()), ()), *["case"] * asks]
+    """The variables and the settings of a case and a fidelity; and their names, for a function that asks for those."""
+    named = {"case": description.cases, FIDELITY: description.settings}
+    asked = [key for key, table in named.items() if table and key in inspect.signature(function).parameters]
+    settings = [*next(iter(description.cases.values()), ()), *_given(description.settings.get("", {}))]
+    return [*description.space.names, *settings, *asked]
 
 
 def _check_signature(function: Any, description: Description, arguments: Mapping[str, Any]) -> None:

@@ -20,7 +20,7 @@ from sbo.core.files import PathLike, check_output
 from sbo.core.runs import Runs
 from sbo.core.study import Study
 from sbo.core.wording import blame
-from sbo.evaluation.attempt import Outcome, attempt_name
+from sbo.evaluation.attempt import Outcome, Simulator, attempt_name
 from sbo.evaluation.cases import case_folders, run_design
 from sbo.evaluation.cluster import connect
 from sbo.evaluation.ledger import Ledger
@@ -167,7 +167,7 @@ class Launch:
         from sbo.algorithm.termination import GainTermination
 
         def callback(algorithm: Any) -> None:
-            watcher(algorithm.study, algorithm.off.get("attempt").tolist())
+            watcher(algorithm.study, algorithm.ended)
 
         setup = self.setup
         algorithm = SBO(
@@ -228,7 +228,7 @@ def workers_for(setup: Setup, budget: int, workers: int | None) -> int:
     return workers
 
 
-def dry_run(setup: Setup, problem: SimulatorProblem) -> tuple[dict[str, Any], Outcome, Path | None]:
+def dry_run(setup: Setup, problem: Simulator) -> tuple[dict[str, Any], Outcome, Path | None]:
     """Evaluate the present design or the middle of the bounds, as a run would, and store nothing."""
     space, cheap = problem.description.space, setup.task.cheap
     X = space.centre

@@ -9,12 +9,13 @@ from sbo.core.accuracy import predictable
 from sbo.core.cheap import CheapConstraints
 from sbo.core.description import Description
 from sbo.core.failures import declared
+from sbo.core.fidelities import costs_and_settings
 from sbo.core.files import PathLike
 from sbo.core.runs import Runs
-from sbo.core.schema import PROBLEM_KEYS, PythonTable, StudyFile
+from sbo.core.schema import PROBLEM_KEYS, StudyFile
 from sbo.core.space import Space
 from sbo.core.wording import blame
-from sbo.evaluation.describing import describe
+from sbo.evaluation.describing import describe, with_fidelities
 from sbo.evaluation.fingerprint.entries import digest
 from sbo.search.task import Task
 from sbo.study import places
@@ -54,7 +55,7 @@ class Setup:
         settings, base = self.settings, self.path.resolve().parent
         with blame(self.path):
             if settings.python:
-                return PythonProblem(settings.python, base, self.description)
+                return PythonProblem(settings.python, base, self.description, bool(settings.fidelities))
             if not settings.solver:
                 raise ValueError("has no [solver] or [python] table; add one, or run the designs of `sbo suggest`")
             problem = self.solver()
@@ -100,7 +101,7 @@ def load_setup(path: PathLike, known: Description | None = None, aim: Aim | None
         settings.check()
         name = settings.name or (base.name if path.stem == "study" else path.stem)
         if settings.python and settings.python.problem:
-            description = replace(known or _describe_problem(settings.python, base), name=name)
+            description = with_fidelities(replace(known or _describe_problem(settings, base), name=name), settings)
         else:
             description = describe(settings, name, base)
         if accuracy := (aim or Aim()).accuracy(settings):
@@ -114,10 +115,11 @@ def load_setup(path: PathLike, known: Description | None = None, aim: Aim | None
     return Setup(path, settings, description, task)
 
 
-def _describe_problem(table: PythonTable, base: Path) -> Description:
+def _describe_problem(settings: StudyFile, base: Path) -> Description:
     from sbo.study.python_problem import describe_problem
 
-    return describe_problem(table, base)
+    assert settings.python
+    return describe_problem(settings.python, base, costs_and_settings(settings.fidelities)[1].get("", {}))
 
 
 def _stated(settings: StudyFile, description: Description, base: Path) -> dict[str, Any]:

@@ -29,7 +29,7 @@ FINISHED = re.compile(
 WAITING = re.compile(r"(?:\w+\.)?(?:pending|running|queued|waiting|interrupted|todo|new|staged|candidate|submitted)")
 STOPPED = re.compile(
     r"prun|cancel|stop|abandon|skip|pause|suspend|preempt|partial|invalid|(?:in|un|not)(?:compl|finish)"
-    r"|stale|forgotten|guiding"
+    r"|stale|forgotten|guiding|coarse"
 )
 
 

@@ -1,5 +1,6 @@
 """What goes into an attempt's folder, and the commands that run there."""
 
+import copy
 import json
 import os
 import shlex
@@ -12,8 +13,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from sbo.core.description import settings_of
-from sbo.core.schema import SolverTable
+from sbo.core.description import Description, settings_of
+from sbo.core.fidelities import FIDELITY
+from sbo.core.schema import VARIABLE, OutputTable, SolverTable
 from sbo.core.space import Space
 from sbo.core.wording import blame
 from sbo.evaluation.fingerprint.entries import READING, TEMPLATE, Entry, digest
@@ -24,12 +26,23 @@ from sbo.evaluation.solver.rounding import as_printed
 from sbo.evaluation.solver.templates import JINJA_COMMENT, Template, read_template
 
 PLACES = ("design", "folder", "study", "python")
+GRADIENT_OF = "the gradient of {}"
+
+
+def ways_to_read(outputs: Mapping[str, OutputTable]) -> dict[str, str]:
+    """The entries of a fingerprint that reading the folders afresh settles."""
+    return {READING + name: output.way for name, output in outputs.items()} | {
+        READING + GRADIENT_OF.format(name): output.gradient_reading.way + " ".join(output.gradient.variables or ())
+        for name, output in outputs.items()
+        if output.gradient
+    }
 
 
 class Inputs:
     """A solver's templates, files and commands, checked before anything runs. Paths start from `base`."""
 
-    def __init__(self, solver: SolverTable, space: Space, cases: Mapping[str, Any], base: Path, runs: Path) -> None:
+    def __init__(self, solver: SolverTable, description: Description, base: Path, runs: Path) -> None:
+        space, cases, self._fidelities = description.space, description.cases, description.settings
         self.solver, self.base = solver, base
         digits = max(DIGITS, *(variable.digits or 0 for variable in space.variables))
         self.commands = [[Template("solver.command", word, digits) for word in words] for words in solver.command]
@@ -42,7 +55,8 @@ class Inputs:
             with blame("solver.templates"):
                 self.templates[target] = Template(key, read_template(path), digits, (path.parent, base))
         settings = [settings_of(cases, case) for case in cases] or [{}]
-        self._sample = self._values(space.decode(space.lower[None])[0] | settings[0], runs / "attempt")
+        self._own = self._fidelities.get("", {})
+        self._sample = self._values(self._own | space.decode(space.lower[None])[0] | settings[0], runs / "attempt")
         # Between them, these have every option of every choice, and every case.
         self._samples = [self._sample, *(self._sample | {v.name: o} for v in space.variables for o in v.options)]
         self._samples += [self._sample | own for own in settings[1:]]
@@ -50,13 +64,26 @@ class Inputs:
         self._check_names(space)
         self.space = as_printed(space, (tree for text in self.texts for tree in text.trees(self._samples)))
 
+    def at(self, fidelity: str) -> "Inputs":
+        twin = copy.copy(self)
+        twin._own = self._fidelities[fidelity]
+        twin._samples = [sample | twin._own for sample in self._samples]
+        twin._sample = twin._samples[0]
+        return twin
+
+    @property
+    def files(self) -> list[str]:
+        """Those to copy. One that is a setting of other fidelities alone, such as their mesh, is theirs."""
+        named = {value for own in self._fidelities.values() for key, value in own.items() if key != FIDELITY}
+        return [name for name in self.solver.files if name not in named or name in self._own.values()]
+
     @property
     def texts(self) -> list[Template]:
         return [*self.templates.values(), *self.environment.values(), *(w for words in self.commands for w in words)]
 
     def write(self, design: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         """Fill the folder, and return the job for its supervisor."""
-        for name in self.solver.files:
+        for name in self.files:
             source, target = self.base / name, folder / self._target(name)
             target.parent.mkdir(parents=True, exist_ok=True)
             if source.is_dir():
@@ -64,8 +91,8 @@ class Inputs:
             else:
                 shutil.copy(source, target)
         # A copied case folder often holds the results of the last run by hand.
-        for output in self.solver.outputs.values():
-            (folder / output.file).unlink(missing_ok=True)
+        for name in self._results():
+            (folder / name).unlink(missing_ok=True)
         (folder / "design.json").write_text(json.dumps(dict(design)), encoding="utf-8")
         values = self._values(design, folder)
         for name, template in self.templates.items():
@@ -86,10 +113,10 @@ class Inputs:
     def fingerprint(self, ignored: Collection[Path]) -> dict[str, str]:
         """All that decides a design's results, as far as it can be seen from here. Time limits and retries do not."""
         solver, base = self.solver, self.base
-        local = [*map(str, self._targets()), *(output.file for output in solver.outputs.values()), "stderr.txt"]
+        local = [*map(str, self._targets()), *self._results(), "stderr.txt"]
         files = Files(base, [*ignored, *(base / source for source in solver.templates.values())], local)
         words = [word for command in solver.command for word in command]
-        commands, listed = list(map(shlex.join, solver.command)), sorted([*solver.files, *solver.templates])
+        commands, listed = list(map(shlex.join, solver.command)), sorted([*self.files, *solver.templates])
         stdin = [f"< {solver.stdin}"] * bool(solver.stdin)
         entries = {
             "solver command": Entry.of(digest(*commands, solver.stdin or ""), "\n".join(commands + stdin)),
@@ -97,7 +124,7 @@ class Inputs:
             "set of environment variables": ", ".join(sorted(self.environment)) or "none",
             **{ENVIRONMENT + name: sealed(name, text.source) for name, text in self.environment.items()},
         }
-        entries |= {READING + name: output.way for name, output in solver.outputs.items()}
+        entries |= ways_to_read(solver.outputs)
         for name, template in self.templates.items():
             for part, source in {"": template.source, **template.included(self._samples)}.items():
                 text = without_comments(JINJA_COMMENT.sub("", source), name)
@@ -109,6 +136,7 @@ class Inputs:
         # `-m package.module` names a script too, and `{{ material }}.csv` a file for each option.
         texts = [text for sample in self._samples for text in self._rendered(sample)]
         modules = [f"import {word}" for flag, word in pairwise(words) if flag == "-m"]
+        texts += [f'"{value}"' for key, value in self._own.items() if key != FIDELITY and isinstance(value, str)]
         files.add_named("\n".join(texts), base / "command")
         files.add_named("\n".join(modules), base / "command.py")
         entries |= files.entries
@@ -165,6 +193,12 @@ class Inputs:
         path = Path(name)
         return Path(path.name) if path.anchor or ".." in path.parts else path
 
+    def _results(self) -> list[str]:
+        """The files that outputs and their gradients are read from."""
+        outputs = self.solver.outputs.values()
+        files = {own.file for own in outputs} | {own.gradient_reading.file for own in outputs if own.gradient}
+        return sorted({name.replace(VARIABLE, variable) for name in files for variable in self.space.names})
+
     def _targets(self) -> list[Path]:
         return [*map(Path, self.templates), *map(self._target, self.solver.files), Path("design.json")]
 
@@ -180,10 +214,9 @@ class Inputs:
         if self.solver.stdin and not self._provided(self.solver.stdin):
             raise ValueError(f"solver.stdin: {self.solver.stdin!r} is not in the attempt; add it to templates or files")
         for name, output in self.solver.outputs.items():
-            if Path(output.file) in self._targets():
-                raise ValueError(
-                    f"solver.outputs.{name}: {output.file} is an input; name a file that the solver writes"
-                )
+            for file in (output.file, output.gradient_reading.file) if output.gradient else (output.file,):
+                if Path(file) in self._targets():
+                    raise ValueError(f"solver.outputs.{name}: {file} is an input; name a file that the solver writes")
 
     def _check_names(self, space: Space) -> None:
         used = set().union(*(text.names(list(self._sample), self._samples) for text in self.texts))
@@ -194,7 +227,7 @@ class Inputs:
 
     def sources(self) -> list[str]:
         """The files that are copied, the scripts that a command names, and a program that lies beside the study."""
-        names = list(self.solver.files)
+        names = self.files
         for words in self.commands:
             program, *arguments = (word.render(self._sample) for word in words)
             named = [word for word in arguments if self._script(word)]

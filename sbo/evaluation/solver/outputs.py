@@ -12,7 +12,7 @@ import numpy as np
 from sbo.core.description import AXIS, VALUES
 from sbo.core.files import decoded
 from sbo.core.reductions import KINKED, REDUCTIONS
-from sbo.core.schema import DataTable, OutputTable
+from sbo.core.schema import TABLE_ENDINGS, DataTable, OutputTable
 from sbo.core.tallies import SHORT_LIST, Nature, Tally
 from sbo.core.wording import blame
 from sbo.evaluation.attempt import Readings
@@ -47,13 +47,13 @@ class Found(NamedTuple):
     name: str = ""
 
 
-def read_outputs(outputs: Mapping[str, OutputTable], folder: Path) -> Readings:
+def read_outputs(outputs: Mapping[str, OutputTable], folder: Path, opened: dict[Any, Any] | None = None) -> Readings:
     """Read an attempt's outputs. The fault of each that is missing names the output, the file and the cause."""
-    readings, opened = Readings(), dict[Any, Any]()
+    readings, opened = Readings(), {} if opened is None else opened
     for name, output in outputs.items():
         try:
-            found = _find(output, name, folder / output.file, opened)
-            values, tally = _numbers(found.items[_used(output.take)]), _tally(found, output)
+            found = find(output, name, folder / output.file, opened)
+            values, tally = numbers_of(found.items[_used(output.take)]), _tally(found, output)
             if output.over is not None:
                 steps = _over(output, name, folder / output.file, opened)
                 values, axis = _along(values, steps.items[_used(output.take)])
@@ -80,12 +80,12 @@ def read_data(table: DataTable, name: str, base: Path) -> tuple[np.ndarray, np.n
     way = OutputTable(**table.model_dump(exclude={"file"}, exclude_none=True), file=path.name, take="all")
     opened: dict[Any, Any] = {}
     with blame(table.file):
-        found = _find(way, name, path, opened)
+        found = find(way, name, path, opened)
         if table.over is None:
-            return _numbers(found.items), None, (found.unit or table.unit, "")
+            return numbers_of(found.items), None, (found.unit or table.unit, "")
         steps = _over(way, name, path, opened)
         pairs = [pair for pair in zip(found.items, steps.items, strict=False) if not any(map(_is_gap, pair))]
-        y, x = _numbers([pair[0] for pair in pairs]), _numbers([pair[1] for pair in pairs])
+        y, x = numbers_of([pair[0] for pair in pairs]), numbers_of([pair[1] for pair in pairs])
     return y[np.argsort(x, kind="stable")], np.sort(x), (found.unit or table.unit, steps.unit)
 
 
@@ -93,22 +93,33 @@ def _is_gap(item: Any) -> bool:
     return item is None or (isinstance(item, float) and math.isnan(item))
 
 
-def _find(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) -> Found:
-    load, find = _reader(output)
+def find(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) -> Found:
+    return _reader(output)[1](opened_file(output, name, path, opened), output, name)
+
+
+def opened_file(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) -> Any:
+    """Its text, JSON data or table, which `opened` keeps for the other outputs."""
+    load = _reader(output)[0]
     if (key := (path, output.encoding, output.header, load)) not in opened:
         opened[key] = load(_existing(path), output, name)
-    return find(opened[key], output, name)
+    return opened[key]
+
+
+def runs_backwards(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) -> bool:
+    """Whether the file has a curve along a falling axis."""
+    axis = numbers_of(_over(output, name, path, opened).items)
+    return bool(axis[0] > axis[-1])
 
 
 def _over(output: OutputTable, name: str, path: Path, opened: dict[Any, Any]) -> Found:
     way = "pattern" if output.pattern is not None else "key" if _reader(output)[0] is _json else "column"
     over = output.over if way == "column" else str(output.over)
-    return _find(output.model_copy(update={way: over}), name, path, opened)
+    return find(output.model_copy(update={way: over}), name, path, opened)
 
 
 def _along(values: np.ndarray, items: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
     """A curve along a rising axis."""
-    axis = _numbers(items)
+    axis = numbers_of(items)
     if len(axis) != len(values):
         raise ValueError(f"it has {len(values)} values over {len(axis)} steps")
     values, axis = (values[::-1], axis[::-1]) if axis[0] > axis[-1] else (values, axis)
@@ -125,7 +136,7 @@ def _reader(output: OutputTable) -> tuple[Callable[..., Any], Callable[[Any, Out
         return _text, _matches
     if output.key is not None or (output.column is None and ending == ".json"):
         return _json, _items
-    if output.column is not None or ending in (".csv", ".tsv", ".xlsx"):
+    if output.column is not None or ending in TABLE_ENDINGS:
         return _table, _cells
     return _text, _whole
 
@@ -224,7 +235,7 @@ def _used(take: str) -> slice:
     return {"first": slice(1), "last": slice(-1, None)}.get(take, slice(None))
 
 
-def _numbers(items: Sequence[Any]) -> np.ndarray:
+def numbers_of(items: Sequence[Any]) -> np.ndarray:
     if not items:
         raise ValueError("there are no values")
     return np.array([to_number(item) for item in items])

@@ -1,5 +1,6 @@
 """An external program as a pymoo problem."""
 
+import copy
 import os
 import signal
 from collections.abc import Collection, Mapping, Sequence
@@ -18,6 +19,7 @@ from sbo.evaluation.folder import stop_requested
 from sbo.evaluation.secrets import redacted
 from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.solver import job
+from sbo.evaluation.solver.gradients import read_with_gradients
 from sbo.evaluation.solver.inputs import Inputs
 from sbo.evaluation.solver.outputs import read_data, read_outputs
 
@@ -36,6 +38,8 @@ class SolverProblem(SimulatorProblem):
     cases, data, derived
         Such as ``{"hot": {"temp": 125}}``, ``{"lab": {"file": "lab.csv", "column": "v", "over": "t"}}`` and
         ``{"misfit": "rms(trace - lab)"}``.
+    fidelities
+        Such as ``{"fine": {"mesh": 80}, "coarse": {"cost": 0.1, "mesh": 20}}``.
     command
         The program and its arguments, or a list of such commands. No shell reads them. Each word is a template.
     outputs
@@ -67,6 +71,7 @@ class SolverProblem(SimulatorProblem):
         cases: Mapping[str, Any] | None = None,
         data: Mapping[str, Any] | None = None,
         derived: Mapping[str, Any] | None = None,
+        fidelities: Mapping[str, Any] | None = None,
         command: Sequence[Any],
         outputs: Mapping[str, Any],
         templates: Mapping[str, str | Path] | None = None,
@@ -93,7 +98,7 @@ class SolverProblem(SimulatorProblem):
         }
         given = {"variables": variables, "objectives": objectives or {}, "constraints": constraints or {}}
         given |= {"cases": cases or {}, "data": data or {}, "derived": derived or {}, "solver": solver}
-        tables = validate(ProblemTables, _plain(given))
+        tables = validate(ProblemTables, _plain(given | {"fidelities": fidelities or {}}))
         assert tables.solver
         description, self.outputs = describe(tables, name, Path(base)), tables.solver.outputs
         # The units of the data that each curve is compared with.
@@ -101,8 +106,13 @@ class SolverProblem(SimulatorProblem):
         pairs = {(held[name], key) for key, name in compared_with_data(tables, description, tables.derived)}
         self._compared = [(name, key, read_data(tables.data[key], key, Path(base))[2]) for name, key in sorted(pairs)]
         runs = Path(base, folder).resolve()
-        self.inputs = Inputs(tables.solver, description.space, description.cases, Path(base).resolve(), runs)
+        self.inputs = Inputs(tables.solver, description, Path(base).resolve(), runs)
         super().__init__(replace(description, space=self.inputs.space), runs)
+
+    def at(self, fidelity: str) -> "SolverProblem":
+        twin = copy.copy(self)
+        twin.description, twin.inputs = self.description.at(fidelity), self.inputs.at(fidelity)
+        return twin
 
     def fingerprint_now(self, ignored: Collection[Path]) -> dict[str, str]:
         assert self.folder
@@ -130,7 +140,7 @@ class SolverProblem(SimulatorProblem):
 
     def read(self, folder: Path, environment: Mapping[str, str]) -> Readings:
         """The outputs in the folder of a solver that has finished."""
-        readings = read_outputs(self.outputs, folder)
+        readings = read_with_gradients(self.outputs, self.description.space, folder)
         for name, data, units in self._compared:
             for own, other in zip(readings.units.get(name, ()), units, strict=False):
                 if own and other and own != other:
@@ -139,6 +149,8 @@ class SolverProblem(SimulatorProblem):
                     )
         for name, fault in readings.faults.items():
             readings.faults[name] = redacted(fault, environment) + _complaint(folder, environment, only_errors=True)
+        for name, unread in readings.gradient_faults.items():
+            readings.gradient_faults[name] = unread._replace(text=redacted(unread.text, environment))
         return readings
 
     def recount(self, folder: Path) -> Readings:

@@ -10,6 +10,7 @@ from sbo.core.wording import runs_named
 from sbo.evaluation.attempt import Outcome, Readings, judge
 from sbo.evaluation.cases import case_job, merged
 from sbo.evaluation.folder import PROGRAM, read_record
+from sbo.evaluation.solver.inputs import GRADIENT_OF
 from sbo.evaluation.solver.job import forget_environment
 from sbo.evaluation.solver.problem import SolverProblem
 
@@ -21,20 +22,24 @@ def reread(problem: SolverProblem, runs: Sequence[Evaluation], unchanged: Collec
     """
     assert problem.folder
     wanted = (Status.DONE, Status.FAILED, Status.GUIDING)
+    problems = {"": problem} | {name: problem.at(name) for name in problem.description.fidelities}
     read, gone, faults, found = [], list[tuple[int, Path]](), dict[str, str](), set[str]()
     for run in (run for run in runs if run.status in wanted and not run.earlier):
+        if (own := problems.get(run.fidelity)) is None:
+            continue
         try:
-            cases = {case: _readings(problem, run, case, unchanged) for case in problem.description.case_names}
+            cases = {case: _readings(own, run, case, unchanged) for case in problem.description.case_names}
         except FileNotFoundError as error:
-            if run.status != Status.FAILED and not run.forgotten:
+            if run.status != Status.FAILED and not (run.forgotten or run.fidelity):
                 gone.append((run.id, Path(*error.args)))
             elif run.status != Status.FAILED and not problem.outputs.keys() <= set(unchanged):
                 read.append(run.set_aside("its files were gone when the outputs were read afresh"))
             continue
         for readings in cases.values():
-            found |= readings.keys()
-            faults = {name: f"in run {run.id}, {fault}" for name, fault in readings.faults.items()} | faults
-        read.append(_ended(run, merged({case: judge(problem.description, own) for case, own in cases.items()})))
+            found |= {*readings, *map(GRADIENT_OF.format, readings.gradients)}
+            texts = {GRADIENT_OF.format(name): fault.text for name, fault in readings.gradient_faults.items()}
+            faults = {name: f"in run {run.id}, {text}" for name, text in (readings.faults | texts).items()} | faults
+        read.append(_ended(run, merged({case: judge(own.description, one) for case, one in cases.items()})))
     if gone:
         raise ValueError(
             f"cannot read {runs_named(number for number, _ in gone)} afresh: {gone[0][1]} is gone. Put that back, or "
@@ -67,6 +72,10 @@ def _readings(problem: SolverProblem, run: Evaluation, case: str, unchanged: Col
             name + e: run.arrays[held + e] for e in (AXIS, VALUES, VALUES + AXIS) if held + e in run.arrays
         }
         del readings.faults[name]
+    for name in problem.outputs:
+        if GRADIENT_OF.format(name) in unchanged and (gradient := run.gradients.get(in_case(name, case))):
+            # As with the values, and the order of the variables may have changed since.
+            readings.gradients[name] = gradient
     return readings
 
 

@@ -145,7 +145,7 @@ def _settings_change(old: Description, new: Description, fidelity: str) -> list[
 
 def _coarse_changes(old: Description, new: Description, keys: list[str]) -> dict[str, str]:
     """`keys` are the entries of the fingerprint that differ."""
-    found = {}
+    found = dict[str, str]()
     for name in new.fidelities:
         own = [key for key in keys if entries.fidelity_of(key) == name]
         # What the fidelities of one study file share is settled for all of them, as a change of the problem.
