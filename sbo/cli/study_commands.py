@@ -1,7 +1,6 @@
 """The commands `init`, `run` and `status`."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -60,7 +59,9 @@ def run(
     if dry_run and designs:
         raise ValueError("--dry-run tries one design of its own and stores nothing; give it without --designs")
     if dry_run:
-        raise typer.Exit(_dry_run(path, as_json))
+        from sbo.cli.dry_run import show_dry_run
+
+        raise typer.Exit(show_dry_run(path, as_json))
     launch = Launch.of(path, budget, workers, old_runs, designs=designs or None, aim=aim_of(aim, max_error))
     summary = follow(launch, quiet, as_json)
     if summary["state"] == "failed":
@@ -137,40 +138,3 @@ def show(record: Any, as_json: bool) -> dict[str, Any]:
     summary = summarize(record)
     typer.echo(json.dumps(summary, indent=2) if as_json else "\n".join(report_lines(record)))
     return summary
-
-
-def _dry_run(path: Path, as_json: bool) -> Exit:
-    from sbo.cli.summary import value_lines
-    from sbo.core.runs import Evaluation, Runs
-    from sbo.core.study import Study
-    from sbo.core.wording import duration
-    from sbo.study.running import dry_run
-    from sbo.study.setup import load_setup
-
-    setup = load_setup(path)
-    problem = setup.problem()
-    for note in setup.earlier_results(setup.description)[1]:
-        typer.echo(f"note: {note}", err=True)
-    design, outcome, folder = dry_run(setup, problem)
-    runs = Study(Runs.of(problem.description, [outcome.of(Evaluation(0, "", design))])).as_shown().runs
-    outcome = replace(outcome, values=runs.recorded(0).values, reason=runs.reason(0))
-    counts = {name: tally.found for name, tally in (outcome.tallies or {}).items()}
-    seconds = (outcome.ended or 0) - (outcome.started or 0)
-    if as_json:
-        shown = {
-            "variables": design,
-            "outputs": outcome.values,
-            "reason": outcome.reason,
-            "seconds": seconds,
-            "counts": counts,
-        }
-        typer.echo(json.dumps(shown | {"folder": folder and str(folder)}, indent=2, default=str))
-    else:
-        typer.echo(f"One design ran for {duration(seconds)}{f' in {folder}' if folder else ''}. Nothing was stored.")
-        typer.echo("\n".join(value_lines(runs.description, design | outcome.values)))
-        for name, count in counts.items():
-            if count > 1:
-                typer.echo(f"{name} {'comes from' if name in outcome.values else 'has'} {count:,} values.")
-        if outcome.reason:
-            typer.echo(f"It failed: {outcome.reason}")
-    return Exit.STOPPED if outcome.reason else Exit.DONE
