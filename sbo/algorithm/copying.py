@@ -8,6 +8,7 @@ from typing import Any, Self
 import cloudpickle
 
 from sbo.algorithm.loop import Loop
+from sbo.evaluation.fidelities import named_fidelities
 
 # What a copy shares with its original: the user's live objects, and inputs that never change.
 SHARED = ("executor", "callback", "cheap_constraints", "repair", "initial", "problem", "fidelities")
@@ -23,6 +24,7 @@ class Copying:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """The copy takes over the store, which only one of them can hold."""
         memo.update({id(getattr(self, name)): getattr(self, name) for name in SHARED})
+        memo.update({id(coarse): coarse for coarse, _ in named_fidelities(vars(self)["fidelities"]).values()})
         if hasattr(self, "_loop") and not (self._in_callback or self._loop.scheduler):
             self._loop.close()
         twin = memo[id(self)] = object.__new__(type(self))
