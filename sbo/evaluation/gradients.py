@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # The key under which a Python function returns the gradients of its responses.
 GRADIENTS = "gradients"
 PYMOO_KEYS = ("dF", "dG", "dH")
+MOST_SLOPES = 10_000_000
 AXES = "by design, goal and variable"
 
 
@@ -64,6 +65,8 @@ def gradient_of(
 
     Unless their `order` is stated, that axis has all variables, or else just those that are numbers and not fixed.
     """
+    if (size := math.prod(shape) * len(space.names)) > MOST_SLOPES:
+        raise Misshapen(f"{name} has {size:,} slopes; the limit is {MOST_SLOPES:,}")
     if isinstance(given, Mapping):
         names = [variable for variable in space.names if variable in given]
         if given and not names:

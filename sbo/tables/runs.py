@@ -9,6 +9,7 @@ import pandas as pd
 
 from sbo.core.description import Description
 from sbo.core.failures import marked, suspects
+from sbo.core.fidelities import FIDELITY, TRUE
 from sbo.core.runs import Runs
 from sbo.core.space import Space
 from sbo.core.variable import Variable
@@ -39,8 +40,31 @@ def read_runs(source: Tables, description: Description) -> tuple[Runs, list[str]
     table = load_tables(source, wanted=[*description.space.names, *tabulated.output_names])
     X, inputs = read_designs(table, description.space, description.units)
     outputs = [table.column(output.name, output.unit) for output in tabulated.outputs]
+    fidelities = _fidelities(table, description)
+    X, table.frame = X[fidelities.notna().to_numpy()], table.frame[fidelities.notna().to_numpy()]
     runs = runs_in(table, tabulated, X, inputs, outputs, "taken as")
-    return runs.redescribed(description, X=runs.X), table.report
+    runs.log["fidelity"] = fidelities[table.frame.index].to_numpy()
+    runs = runs.redescribed(description, X=runs.X)
+    # A pending row would be run as a true one.
+    unfinished = runs.coarse & runs.pending
+    return runs[~unfinished] if unfinished.any() else runs, table.report
+
+
+def _fidelities(table: Table, description: Description) -> pd.Series:
+    """That of each row, as runs hold it; NaN for a row that is left out, since the study has no such fidelity."""
+    if not (description.fidelities and matching_columns(table.frame.columns, FIDELITY)):
+        return pd.Series("", table.frame.index, object)
+    known = {loose(name): name for name in description.fidelities}
+    known |= dict.fromkeys(["", TRUE, loose(description.true_name)], "")
+    found = pd.Series(
+        map(known.get, map(loose, texts(table.frame[table.column(FIDELITY, "")]))), table.frame.index, object
+    )
+    table.leave_out(table.frame.index[found.isna()], f"its {FIDELITY} is none of the study's")
+    if "status" in table.frame:
+        # So sbo's own tables keep a coarse run from being taken for a result.
+        finished = (table.frame["status"] == "coarse") & found.fillna("").astype(bool)
+        table.frame = table.frame.assign(status=table.frame["status"].astype(object).mask(finished, "done"))
+    return found
 
 
 def read_designs(table: Table, space: Space, units: Mapping[str, str]) -> tuple[np.ndarray, list[Any]]:

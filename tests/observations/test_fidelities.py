@@ -119,7 +119,8 @@ def test_a_coarse_response_problem_may_have_other_shapes_and_goals_of_its_own():
     coarse = [(field(3, largest), 0.1), (field(4, lambda X, r: {"F": -r["field"][:, -1]}), 0.1)]
     runs = run(field(9, largest), coarse).study.runs
     for name, sign in (("", 1), ("coarse", 1), ("coarse2", -1)):
-        assert len(own := runs.at(name)) and own.succeeded.all()
+        own = runs.at(name)
+        assert len(own) and own.succeeded.all()
         np.testing.assert_allclose(own.F, sign * own.X)
     assert runs.at("coarse").has_responses.all()
 

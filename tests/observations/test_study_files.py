@@ -11,6 +11,7 @@ import sbo
 from sbo.evaluation.solver.problem import SolverProblem
 from sbo.study.present import read_study
 from sbo.study.setup import load_setup
+from sbo.tables.runs import read_runs
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs sh")
 VARIABLES = {"a": {"min": 0, "max": 1}, "kind": {"options": ["p", "q"]}, "b": {"min": 0, "max": 1}}
@@ -217,3 +218,13 @@ def test_a_pymoo_problem_is_built_for_each_fidelity(cli, spendthrift):
     cli("run")
     runs = read_study(".").runs
     assert [runs.at(name).gradients.mean() for name in ("", "coarse")] == [80, 20]
+
+
+def test_a_table_of_results_keeps_its_coarse_rows_apart(cli):
+    write(study_toml=STUDY, plain_toml=STUDY.replace("coarse = { cost = 0.25, mesh = 20 }", ""))
+    rows = ["1,1,1,fine,done", "2,2,9,coarse,coarse", "2,1,,coarse,coarse", "1,2,8,medium,done", "1.5,1,2,,done"]
+    write(old_csv="\n".join(["a,b,y,fidelity,status", *rows]))
+    runs, notes = read_runs("old.csv", load_setup("study.toml").description)
+    assert [runs.at(name).outputs.ravel().tolist() for name in ("", "coarse")] == [[1, 2], [9]]
+    assert not runs.pending.any() and any("none of the study's" in note for note in notes)
+    assert 9 not in read_runs("old.csv", load_setup("plain.toml").description)[0].outputs
