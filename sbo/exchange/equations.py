@@ -14,8 +14,6 @@ import numpy as np
 from sbo.exchange.target import Target, Value, Vector
 from sbo.surrogate.activity import rest_inactive
 from sbo.surrogate.model.atoms import (
-    LARGEST_EXPONENT,
-    LEAST_LOGGED,
     Atoms,
     FactorAtoms,
     FormAtom,
@@ -29,6 +27,7 @@ from sbo.surrogate.model.atoms import (
 from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.model.modes import SharedExpansion
+from sbo.surrogate.model.shapes import LARGEST_EXPONENT, LEAST_LOGGED
 from sbo.surrogate.model.warps import InputWarp, OutputWarp
 from sbo.surrogate.outline import Outline, Sum
 

@@ -5,7 +5,7 @@ from sbo.surrogate.fit.kernel import Centred, _Evidence
 from sbo.surrogate.fit.likelihood import Gaussian
 from sbo.surrogate.fit.recipe import View
 from sbo.surrogate.fit.slopes import Slopes
-from sbo.surrogate.fit.update import awaiting
+from sbo.surrogate.fit.update import awaiting, solved, updated
 from sbo.surrogate.model.warps import InputWarp, OutputWarp, WarpedOutputs
 
 
@@ -38,11 +38,12 @@ def test_a_fit_passes_through_values_and_slopes_under_every_warp(shape, log):
     assert errors[0] < 0.3 * errors[1]
 
 
+@pytest.mark.parametrize("family", ["rotated", "factor"])
 @pytest.mark.parametrize("shape", ["gaussian", "matern52"])
-def test_the_gradient_of_the_evidence_matches_finite_differences(shape):
+def test_the_gradient_of_the_evidence_matches_finite_differences(shape, family):
     X, y, slopes = sample(7)
     slopes[2], slopes[4, 0] = np.nan, np.nan
-    recipe = Centred(View(InputWarp.fit(X)), "rotated", shape)
+    recipe = Centred(View(InputWarp.fit(X)), family, shape)
     given = Slopes.of(slopes, X, recipe.view.inputs)
     outputs = given.appended(WarpedOutputs.of(y, [OutputWarp()]), y)
     evidence = _Evidence(recipe._family(X, given), outputs.T[:, None], np.zeros(1), True, True, Gaussian(), 1, given)
@@ -66,3 +67,18 @@ def test_one_row_gives_its_tangent_plane_and_a_run_under_way_removes_doubt():
     before, after = model.posterior.variance(Z), awaiting(model.posterior, Z[1:2]).variance(Z)
     assert after[1] < 1e-3 * before[1]
     assert (after <= before + 1e-12).all()
+
+
+@pytest.mark.parametrize("family", ["rotated", "factor"])
+def test_tuned_atoms_take_in_further_rows_and_slopes(family):
+    X, y, slopes = sample(40)
+    slopes[::4, 2] = np.nan
+    recipe, new = Centred(View(InputWarp.fit(X, log=True), [OutputWarp("log")]), family), sample(50, 1)[0]
+    tuned = recipe.fit(X[:12], y[:12], slopes[:12]).expansion
+    assert solved(tuned, X[:12], y[:12], slopes[:12]).predict(new) == pytest.approx(tuned.predict(new), rel=1e-6)
+    whole, given = solved(tuned, X, y, slopes), np.isfinite(slopes)
+    assert whole.gradient(X)[given] == pytest.approx(slopes[given], abs=0.05)
+    assert whole.gradient(new) == pytest.approx(differences(whole.predict, new, 1e-4), abs=1e-4)
+    slopes[12:] = np.nan
+    expected = solved(tuned, X, y, slopes).predict(new)
+    assert updated(tuned, X[12:], y[12:]).predict(new) == pytest.approx(expected, rel=1e-6)

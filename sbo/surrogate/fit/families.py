@@ -9,7 +9,8 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 
-from sbo.surrogate.model.atoms import RADIAL_SHAPES, FactorAtoms, RadialAtoms
+from sbo.surrogate.model.atoms import FactorAtoms, RadialAtoms
+from sbo.surrogate.model.shapes import RADIAL_SHAPES
 
 
 def _pooled(size: int, common: float, own: float) -> np.ndarray:

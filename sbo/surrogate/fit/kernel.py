@@ -16,11 +16,12 @@ from scipy.linalg import block_diag, lapack
 from sbo.surrogate.fit.families import FactorFamily, RadialFamily
 from sbo.surrogate.fit.likelihood import Gaussian, Likelihood
 from sbo.surrogate.fit.recipe import Fit, View
-from sbo.surrogate.fit.slopes import SlopedFamily, Slopes
+from sbo.surrogate.fit.slopes import SlopedFactorFamily, SlopedFamily, Slopes
 from sbo.surrogate.fit.update import JITTER, without_runs
-from sbo.surrogate.model.atoms import RADIAL_BENDS, BowlAtoms, CentredAtoms, ProfileAtoms, QuadraticAtoms
+from sbo.surrogate.model.atoms import BowlAtoms, CentredAtoms, ProfileAtoms, QuadraticAtoms
 from sbo.surrogate.model.expansion import Expansion, Kernel, KernelPosterior, Term
 from sbo.surrogate.model.modes import SharedExpansion
+from sbo.surrogate.model.shapes import RADIAL_BENDS
 from sbo.surrogate.model.warps import WarpedOutputs
 
 Family = Literal["radial", "rotated", "factor"]
@@ -176,7 +177,8 @@ class Centred:
         kernel: Kernel = tuple(map(given.on, plain)) if given else plain  # type: ignore[arg-type]
         t, warp, scale = outputs.T[point.warp], outputs.warps[point.warp], float(point.variance)
         alpha = point.whitener @ (t @ point.whitener)
-        posterior = KernelPosterior(kernel, point.whitener, scale, scale * noise)
+        slope_noise = float(np.exp(point.theta[-1])) + evidence.floor if given else 0.0
+        posterior = KernelPosterior(kernel, point.whitener, scale, scale * noise, slope_noise)
         expansion = Expansion(self.view.inputs, tuple(Term(part, alpha) for part in kernel), warp, posterior)
         left_out = t[: len(y)] - without_runs(posterior, alpha, slice(None), None)[0]
         # Laplace's approximation charges for each parameter that the rows pinned down.
@@ -201,7 +203,9 @@ class Centred:
     def _family(self, X: np.ndarray, slopes: Slopes | None = None) -> RadialFamily | FactorFamily:
         Z = self.view.inputs.forward(X)
         if slopes:
-            assert self.family != "factor" and self.shape in RADIAL_BENDS, "these atoms take no slopes"
+            assert self.shape in RADIAL_BENDS, "these atoms are too rough for slopes"
+            if self.family == "factor":
+                return SlopedFactorFamily(slopes, Z, self.shape)
             return SlopedFamily(slopes, Z, self.shape, self.family, self.axes, self.rank)
         factor = self.family == "factor"
         return FactorFamily(Z, self.shape) if factor else RadialFamily(Z, self.shape, self.family, self.axes, self.rank)

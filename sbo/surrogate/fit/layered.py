@@ -7,14 +7,22 @@ of each layer is taken as a Kronecker product instead, and Adam runs in its eige
 import numpy as np
 
 from sbo.surrogate.fit.linear import solve
-from sbo.surrogate.model.atoms import CONSTANT, RIDGE_SHAPES, LayeredAtoms, RidgeAtoms
+from sbo.surrogate.model.atoms import CONSTANT, LayeredAtoms, RidgeAtoms
 from sbo.surrogate.model.expansion import LinearPosterior, Term
+from sbo.surrogate.model.shapes import RIDGE_SHAPES
 
 SHAPES = ("swish",) * 4
 BATCH = 256
 RATE = 0.02
 # The decay of the weights, relative to the pull of each input's directions towards zero.
 DECAY = 0.1
+# The weight of the slopes' squared errors, over their mean squared length; the error from which it only grows evenly.
+SLOPE_WEIGHT, SLOPE_CLIP = 1.0, 1.0
+
+
+def _swish_bend(t: np.ndarray) -> np.ndarray:
+    tilt = np.tanh(0.5 * t)
+    return (1 - tilt * tilt) * (0.5 - 0.25 * t * tilt)
 
 
 class _Layer:
@@ -52,32 +60,63 @@ class LayerTrainer:
         ]
         self.layers.append(_Layer(np.append(self.rng.normal(0, 0.1 * width**-0.5, width), 0)[:, None]))
 
-    def train(self, Z: np.ndarray, t: np.ndarray, steps: int, rate: float = RATE) -> None:
-        """Take `steps` steps, at a rate that rises quickly to `rate` and then falls to zero."""
+    def train(
+        self, Z: np.ndarray, t: np.ndarray, steps: int, rate: float = RATE, slopes: np.ndarray | None = None
+    ) -> None:
+        """Take `steps` steps, at a rate that rises quickly to `rate` and then falls to zero. `slopes` are dt/dZ or NaN."""
         Z, t, queue = Z.astype(np.float32), t.astype(np.float32)[:, None], np.arange(0)
+        if slopes is not None:
+            slopes = slopes.astype(np.float32)
+            self.usual_slope = np.sqrt(np.nanmean(np.square(slopes))) + np.float32(1e-12)
         for count in range(steps):
             if len(queue) < BATCH:
                 queue = self.rng.permutation(len(Z))
             rows, queue = queue[:BATCH], queue[BATCH:]
-            self._step(Z[rows], t[rows], rate * min(1, (count + 1) / 50) * (1 - count / steps))
+            pace = rate * min(1, (count + 1) / 50) * (1 - count / steps)
+            self._step(Z[rows], t[rows], None if slopes is None else slopes[rows], pace)
 
-    def _step(self, Z: np.ndarray, t: np.ndarray, rate: float) -> None:
-        values, slopes = [Z], []
+    def _step(self, Z: np.ndarray, t: np.ndarray, given: np.ndarray | None, rate: float) -> None:
+        values, slopes, sums = [Z], [], []
         for layer, shape in zip(self.layers, SHAPES, strict=False):
-            value, slope = RIDGE_SHAPES[shape](values[-1] @ layer.matrix[:-1] + layer.matrix[-1])
+            sums.append(values[-1] @ layer.matrix[:-1] + layer.matrix[-1])
+            value, slope = RIDGE_SHAPES[shape](sums[-1])
             values.append(value)
             slopes.append(slope)
         last = self.layers[-1].matrix
         error = (values[-1] @ last[:-1] + last[-1] - t) / len(t)
+        pulls, pushes = ([], []) if given is None else self._through_slopes(sums, slopes, given)
         for layer in reversed(self.layers):
-            gradient = np.vstack([values.pop().T @ error, error.sum(axis=0)])
+            gradient = np.vstack([values.pop().T @ error + (pulls.pop() if pulls else 0), error.sum(axis=0)])
             if slopes:
-                error = np.dot(error, layer.matrix[:-1].T) * slopes.pop()
+                error = np.dot(error, layer.matrix[:-1].T) * slopes.pop() + (pushes.pop() if pushes else 0)
             layer.descend(gradient, rate)
             layer.matrix[:-1] *= 1 - rate * DECAY * self.shrinkage
         if self.shrinkage:
             first = self.layers[0].matrix[:-1]
             first *= np.maximum(1 - rate * self.shrinkage / (np.linalg.norm(first, axis=1, keepdims=True) + 1e-9), 0)
+
+    def _through_slopes(
+        self, sums: list[np.ndarray], slopes: list[np.ndarray], given: np.ndarray
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """What the slopes' errors add to the gradient of each layer's matrix, and to that of each layer's sums.
+
+        It is the gradient of the derivative along those errors, which a backward and a forward pass give.
+        """
+        *hidden, last = (layer.matrix[:-1] for layer in self.layers)
+        backward, scaled = [last.T], []
+        for matrix, slope in zip(reversed(hidden), reversed(slopes), strict=True):
+            scaled.append(backward[-1] * slope)
+            backward.append(scaled[-1] @ matrix.T)
+        limit = SLOPE_CLIP * self.usual_slope
+        along = np.nan_to_num(backward.pop() - given).clip(-limit, limit)
+        along *= SLOPE_WEIGHT / (given.size * self.usual_slope**2)
+        pulls, pushes = [], []
+        for matrix, total, slope in zip(hidden, sums, slopes, strict=True):
+            pulls.append(along.T @ scaled.pop())
+            along = along @ matrix
+            pushes.append(backward.pop() * along * _swish_bend(total))
+            along *= slope
+        return [*pulls, along.sum(axis=0)[:, None]], pushes
 
     def terms(self) -> tuple[Term, Term]:
         *hidden, last = (layer.matrix.astype(float) for layer in self.layers)

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sbo.surrogate.fit.families import RadialFamily
-from sbo.surrogate.model.atoms import RADIAL_BENDS, RADIAL_SHAPES, QuadraticAtoms, RadialAtoms, SlopedAtoms
+from sbo.surrogate.fit.families import FactorFamily, RadialFamily
+from sbo.surrogate.model.atoms import FactorAtoms, QuadraticAtoms, RadialAtoms, SlopedAtoms
+from sbo.surrogate.model.shapes import RADIAL_BENDS, RADIAL_SHAPES
 from sbo.surrogate.model.warps import InputWarp, WarpedOutputs
 
 
@@ -59,7 +60,7 @@ class Slopes:
         cross = 2 * (inner * (half @ half.T) + (Z @ half.T) * (half @ Z.T))
         return [linear @ linear.T, squares @ squares.T, cross, np.outer(lengths, lengths), linear @ profile @ linear.T]
 
-    def on(self, atoms: QuadraticAtoms | RadialAtoms) -> SlopedAtoms:
+    def on(self, atoms: QuadraticAtoms | RadialAtoms | FactorAtoms) -> SlopedAtoms:
         return SlopedAtoms(atoms, self.rows, self.columns)
 
 
@@ -109,3 +110,58 @@ class SlopedFamily(RadialFamily):
         # K⁻¹ is symmetric, so B adds as much to the trace as A does.
         even, odd = rows(inverse)
         return np.add(*rows(alpha)) + through_B, (even + 2 * odd).sum(axis=0)
+
+
+class SlopedFactorFamily(FactorFamily):
+    """Factor atoms, P = Π Fᵢ. A slope along input i multiplies P by gᵢ = Fᵢ′ / Fᵢ, and two of them by hᵢ = Fᵢ″ / Fᵢ.
+
+    A slope at the centre, which is the second argument, changes the sign.
+    """
+
+    def __init__(self, slopes: Slopes, Z: np.ndarray, shape: str) -> None:
+        super().__init__(Z, shape)
+        self.owners, _, V = slopes.readings(Z)
+        self.rows, self.columns, self.V = slopes.rows, slopes.columns, V[len(Z) :]
+        self.offsets, self.same = Z.T[:, :, None] - Z.T[:, None, :], self.columns[:, None] == self.columns
+
+    def covariance(self, theta: np.ndarray) -> np.ndarray:
+        n, plain = len(self.Z), super().covariance(theta)
+        squares, gains = self.squares * self.rates**2, 2 * self.shares * self.rates**2 / (1 + self.values)
+        second, third = RADIAL_BENDS[self.shape](squares)
+        g, h = gains * self.slopes * self.offsets, gains * (self.slopes + 2 * second * squares)
+        # The changes in log F, g and h: with the logarithm of the rate, then with that of the share.
+        by_rate, by_share = g * self.offsets, self.values / (1 + self.values)
+        dg = g * (2 - by_rate) + 2 * gains * second * squares * self.offsets
+        dh = h * (2 - by_rate) + gains * squares * (6 * second + 4 * third * squares)
+        self._changes = (by_rate, dg, dh), (by_share, g * (1 - by_share), h * (1 - by_share))
+        self._product = (plain + 1 / self.total)[self.rows].take(self.owners, 1)
+        first = self._read(g)
+        self._other = np.hstack([np.ones((len(first), n)), first[:, n:].T])
+        lower = first * self._other
+        lower[:, n:] = np.where(self.same, -self._read(h)[:, n:], lower[:, n:])
+        lower *= self._product
+        self._K = np.block([[plain, lower[:, :n].T], [lower]])
+        return self._K.copy()
+
+    def _read(self, table: np.ndarray) -> np.ndarray:
+        """For each slope and each observation, the entry of their two rows under the slope's input."""
+        return table[self.columns, self.rows].take(self.owners, 1)
+
+    def derivatives(self, alpha: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        n, K = len(self.Z), self._K.copy()
+        members = 1.0 * (self.owners[:, None] == np.arange(n))
+        K[:n, :n] += 1 / self.total
+        pulls, weighted = K * alpha @ members, members.T @ (K * inverse) @ members
+        moves, traces = [], []
+        for dlog, dg, dh in self._changes:
+            # The change through a slope's own factor. That through the other slope of a pair is its transpose.
+            own = self._read(dg) * self._other
+            own[:, n:] = np.where(self.same, self._read(dh)[:, n:] / -2, own[:, n:])
+            own *= self._product
+            move = np.einsum("iar,ar->ai", dlog[:, self.owners], pulls) + (own.T * alpha[n:]) @ self.V
+            move[n:] += self.V * (own @ alpha)[:, None]
+            moves.append(move)
+            traces.append(dlog.reshape(len(dlog), -1) @ weighted.ravel() + 2 * (own * inverse[n:]).sum(axis=1) @ self.V)
+        loss = (self.shares / (1 + self.shares)).ravel() * (1 + 1 / self.total)
+        moves[1] -= np.outer(self._K @ alpha, loss)
+        return np.hstack(moves), np.concatenate([traces[0], traces[1] - loss * np.vdot(self._K, inverse)])

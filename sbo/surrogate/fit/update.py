@@ -6,8 +6,9 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from sbo.surrogate.fit.groups import Groups
+from sbo.surrogate.fit.slopes import Slopes
 from sbo.surrogate.model.atoms import CentredAtoms, SlopedAtoms, recentred
-from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Term
+from sbo.surrogate.model.expansion import Expansion, Kernel, KernelPosterior, LinearPosterior, Term
 
 # Added to the diagonal, relative to its mean: a little above the rounding error of a Cholesky factor.
 JITTER = 1e-13
@@ -53,10 +54,6 @@ def awaiting(posterior: KernelPosterior, Z: np.ndarray) -> KernelPosterior:
     return replace(posterior, kernel=kernel, whitener=whitener[order])
 
 
-def _centred(expansion: Expansion) -> list[CentredAtoms]:
-    return [term.atoms for term in expansion.terms if isinstance(term.atoms, CentredAtoms)]
-
-
 def with_bounded_weights(expansion: Expansion) -> Expansion:
     """The expansion, solved again with more jitter if its weights are so large that rounding shows in predictions."""
     if (
@@ -67,27 +64,69 @@ def with_bounded_weights(expansion: Expansion) -> Expansion:
     return expansion
 
 
-def _with_centres(expansion: Expansion, posterior: KernelPosterior, Z: np.ndarray, t: np.ndarray) -> Expansion:
-    centres, old = np.vstack([_centred(expansion)[0].centres, Z]), expansion.terms[0].weights
-    kernel = tuple(replace(atoms, centres=centres) for atoms in _centred(expansion))
-    fixed = expansion.terms[len(kernel) :]
+def solved(expansion: Expansion, X: np.ndarray, y: np.ndarray, slopes: np.ndarray | None) -> Expansion:
+    """The same tuned centred atoms, on these rows and slopes in place of their own."""
+    posterior, Z, given = expansion.posterior, expansion.inputs.forward(X), Slopes.of(slopes, X, expansion.inputs)
+    assert isinstance(posterior, KernelPosterior)
+    kernel: Kernel = tuple(replace(_plain(atoms), centres=Z) for atoms in posterior.kernel)
+    fixed, (t, rates) = expansion.terms[len(kernel) :], expansion.warp.tangent(y)
     t = t - sum(term.atoms.values(Z) @ term.weights for term in fixed)
-    K = np.empty((len(centres), len(centres)))
-    for first in range(0, len(K), 16):
-        K[first : first + 16] = sum(atoms.values(centres[first : first + 16]) for atoms in kernel)
-    noise, jitter = posterior.noise / posterior.scale, JITTER * K.trace() / len(K)
-    t = np.append(K[: len(old), : len(old)] @ old + (noise + jitter) * old, t)
+    if given:
+        known = sum((term.atoms.gradient(Z, term.weights) for term in fixed), np.zeros(Z.shape))
+        t = np.append(t, given.values / given.stretch / rates[given.rows] - known[given.rows, given.columns])
+        kernel = tuple(given.on(_plain(atoms)) for atoms in kernel)
+    return _weighted(expansion, replace(posterior, kernel=kernel), _covariance(kernel), t)
+
+
+def _plain(atoms: CentredAtoms | SlopedAtoms) -> CentredAtoms:
+    return atoms.atoms if isinstance(atoms, SlopedAtoms) else atoms
+
+
+def _covariance(kernel: Kernel) -> np.ndarray:
+    """Of the values at the centres, then of the slopes. A few rows at a time stay in the cache."""
+    centres, sloped = kernel[0].centres, [atoms for atoms in kernel if isinstance(atoms, SlopedAtoms)]
+    n = len(centres)
+    K = np.empty((n + len(sloped[0].rows) if sloped else n,) * 2)
+    for first in range(0, n, 16):
+        K[:n][first : first + 16] = sum(atoms.values(centres[first : first + 16]) for atoms in kernel)
+    for block in (slice(first, first + 32) for first in range(0, len(K) - n, 32)):
+        K[n:][block] = sum(atoms.derivatives(centres[atoms.rows[block]], atoms.columns[block]) for atoms in sloped)
+    return K
+
+
+def _noises(posterior: KernelPosterior, size: int) -> np.ndarray:
+    n = len(posterior.kernel[0].centres)
+    return np.repeat([posterior.noise / posterior.scale, posterior.slope_noise], [n, size - n])
+
+
+def _with_centres(expansion: Expansion, posterior: KernelPosterior, Z: np.ndarray, t: np.ndarray) -> Expansion:
+    # The posterior may have only some of the centres.
+    own = [term.atoms for term in expansion.terms if isinstance(term.atoms, CentredAtoms | SlopedAtoms)]
+    own, old = own[: len(posterior.kernel)], expansion.terms[0].weights
+    n, fixed = len(own[0].centres), expansion.terms[len(own) :]
+    posterior = replace(posterior, kernel=tuple(recentred(atoms, np.vstack([atoms.centres, Z])) for atoms in own))
+    t, K = t - sum(term.atoms.values(Z) @ term.weights for term in fixed), _covariance(posterior.kernel)
+    old = np.insert(old, n, np.zeros(len(Z)))
+    before = K @ old + (_noises(posterior, len(K)) + JITTER * K.trace() / len(K)) * old
+    before[n : n + len(Z)] = t
+    return _weighted(expansion, posterior, K, before)
+
+
+def _weighted(expansion: Expansion, posterior: KernelPosterior, K: np.ndarray, t: np.ndarray) -> Expansion:
+    """Solve for the weights of the posterior's kernel, with as much more noise as keeps them small enough."""
+    noises, jitter, n = _noises(posterior, len(K)), JITTER * K.trace() / len(K), len(posterior.kernel[0].centres)
     for _ in range(60):
         shifted = K.copy()
-        shifted.flat[:: len(K) + 1] += noise + jitter
+        shifted.flat[:: len(K) + 1] += noises + jitter
         factor, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
         if not failed and np.linalg.norm(weights := lapack.dpotrs(factor, t, lower=True)[0]) <= LARGEST_WEIGHTS:
             break
-        noise = 2 * (noise + jitter)
+        noises = np.maximum(noises, 2 * (noises.min() + jitter))
     whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
-    terms = (*(Term(atoms, weights) for atoms in kernel), *fixed)
+    terms = (*(Term(atoms, weights) for atoms in posterior.kernel), *expansion.terms[len(posterior.kernel) :])
+    noise, slope_noise = posterior.scale * float(noises[0]), float(noises[n:].max(initial=0))
     return replace(
-        expansion, terms=terms, posterior=KernelPosterior(kernel, whitener, posterior.scale, posterior.scale * noise)
+        expansion, terms=terms, posterior=replace(posterior, whitener=whitener, noise=noise, slope_noise=slope_noise)
     )
 
 
@@ -157,14 +196,18 @@ def without_rows(
 
 
 def with_subset_posterior(expansion: Expansion) -> Expansion:
-    """The same predictions, with a deviation from the first centres only, scaled to match the full one at the rest."""
+    """The same predictions, with a deviation from the first values only, scaled to match the full one at the rest."""
     full = expansion.posterior
     if not isinstance(full, KernelPosterior) or len(full.whitener) < 1.2 * POSTERIOR_CENTRES:
         return expansion
-    first, rest = slice(POSTERIOR_CENTRES), slice(POSTERIOR_CENTRES, None)
-    kernel = tuple(recentred(atoms, atoms.centres[first]) for atoms in full.kernel)
+    centres = full.kernel[0].centres
+    first = slice(min(POSTERIOR_CENTRES, len(centres)))
+    kernel = tuple(replace(_plain(atoms), centres=centres[first]) for atoms in full.kernel)
     # The whitener is triangular, so its leading block is the whitener of the leading centres.
-    thin = KernelPosterior(kernel, full.whitener[first, first].copy(), full.scale, full.noise)
-    wanted = full.scale / np.square(full.whitener[rest]).sum(axis=1)
-    ratio = float(np.median(wanted / thin.variance(full.kernel[0].centres[rest])))
+    thin = replace(full, kernel=kernel, whitener=full.whitener[first, first].copy())
+    # Where slopes make most of the size, few rows or none are left, and the first are left out in turn.
+    rest = slice(POSTERIOR_CENTRES, None) if len(centres) >= 1.2 * POSTERIOR_CENTRES else first
+    wanted = full.scale * without_runs(full, expansion.terms[0].weights, rest, None)[1]
+    found = full.scale / np.square(thin.whitener).sum(axis=1) if rest is first else thin.variance(centres[rest])
+    ratio = float(np.median(wanted / found))
     return replace(expansion, posterior=replace(thin, scale=ratio * thin.scale, noise=ratio * thin.noise))

@@ -15,8 +15,9 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from sbo.surrogate.fit.linear import LinearFit, solve
-from sbo.surrogate.model.atoms import CONSTANT, RIDGE_SHAPES, RidgeAtoms
+from sbo.surrogate.model.atoms import CONSTANT, RidgeAtoms
 from sbo.surrogate.model.expansion import Term
+from sbo.surrogate.model.shapes import RIDGE_SHAPES
 
 FIRST_DAMPING = 0.1
 _BLOCK_ROWS = 2048

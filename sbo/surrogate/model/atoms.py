@@ -5,99 +5,16 @@ Z  inputs scaled to about [−1, 1], shape (n, d)
 Atoms that sit at centres c are also covariance functions k(z, c), and `diagonal(Z)` is k(z, z).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import expit
 
-Curve = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+from sbo.surrogate.model.shapes import RADIAL_BENDS, RADIAL_SHAPES, RIDGE_SHAPES
 
 _CACHED_NUMBERS = 15_000
-LARGEST_EXPONENT, LEAST_LOGGED = 300.0, 1e-200
-
-
-def _tanh(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    value = np.tanh(t)
-    return value, 1 - value * value
-
-
-def _softplus(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.logaddexp(0, t), expit(t)
-
-
-def _swish(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """t / (1 + exp(−t)), through tanh, which NumPy vectorizes and which cannot overflow."""
-    gate = np.tanh(0.5 * t)
-    gate += 1
-    gate *= 0.5
-    value = t * gate
-    slope = 1 - gate
-    slope *= value
-    slope += gate
-    return value, slope
-
-
-def _sine(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.sin(t), np.cos(t)
-
-
-def _exp(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    value = np.exp(t.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
-    return value, value * (np.abs(t) < LARGEST_EXPONENT)
-
-
-def _log(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    positive = np.maximum(t, LEAST_LOGGED)
-    return np.log(positive), (t > LEAST_LOGGED) / positive
-
-
-def _power(degree: int, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Arabas and Dydyński's odd powers, which saturate at ±1."""
-    size = np.minimum(np.abs(t), 1)
-    below = size ** (degree - 1)
-    return np.sign(t) * below * size, degree * below * (size < 1)
-
-
-def _gaussian(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    value = np.exp(-0.5 * np.minimum(squared, 200))  # the cap avoids slow subnormal numbers
-    return value, -0.5 * value
-
-
-def _matern52(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    r = np.sqrt(5 * np.minimum(squared, 2000))
-    decay = np.exp(-r)
-    first = (1 + r) * decay
-    return first + r * r * decay / 3, -5 / 6 * first
-
-
-def _matern32(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    r = np.sqrt(3 * np.minimum(squared, 3000))
-    decay = np.exp(-r)
-    return (1 + r) * decay, -1.5 * decay
-
-
-def _gaussian_bends(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    value = _gaussian(squared)[0]
-    return value / 4, -value / 8
-
-
-def _matern52_bends(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    r = np.sqrt(5 * np.minimum(squared, 2000))
-    second = 25 / 12 * np.exp(-r)
-    # The third has a pole at the centre, where it is only ever multiplied by the offset to the fourth power.
-    return second, -2.5 * second / np.maximum(r, 1e-8)
-
-
-# Each gives a value and its derivative: in θ·z + b for a ridge, in the squared scaled distance for a radial shape.
-RIDGE_SHAPES: dict[str, Curve] = {"tanh": _tanh, "softplus": _softplus, "sine": _sine, "swish": _swish}
-RIDGE_SHAPES |= {"exp": _exp, "log": _log}
-RIDGE_SHAPES |= {f"power{degree}": partial(_power, degree) for degree in range(1, 6)}
-RADIAL_SHAPES: dict[str, Curve] = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}
-# The second and third derivatives, for the radial shapes that are smooth enough.
-RADIAL_BENDS: dict[str, Curve] = {"gaussian": _gaussian_bends, "matern52": _matern52_bends}
 
 
 @dataclass(frozen=True, eq=False)
@@ -291,6 +208,14 @@ class FactorAtoms:
         ]
         return np.hstack(pulls).T * (2 * self.amplitude * self.shares / self.lengths)
 
+    def rates(self, Z: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """By blocks of rows: the product less one, and each factor's first and second derivative over its value."""
+        lengths = self.lengths[:, None, None]
+        for offsets, values, slopes, excess in self._blocks(Z):
+            squares, gains = offsets * offsets, 2 * self.shares[:, None, None] / lengths / (1 + values)
+            bends = RADIAL_BENDS[self.shape](squares)[0]
+            yield excess, gains * slopes * offsets, gains / lengths * (slopes + 2 * bends * squares)
+
     def diagonal(self, Z: np.ndarray) -> np.ndarray:
         return np.full(len(Z), self.amplitude * np.expm1(np.log1p(self.shares).sum()))
 
@@ -303,7 +228,7 @@ class SlopedAtoms:
     and Ylvisaker 1993). A radial atom φ(s) gives −2 φ′(s) (z − c) M Mᵀ.
     """
 
-    atoms: QuadraticAtoms | RadialAtoms
+    atoms: QuadraticAtoms | RadialAtoms | FactorAtoms
     rows: np.ndarray
     columns: np.ndarray
 
@@ -322,16 +247,45 @@ class SlopedAtoms:
         if isinstance(atoms, QuadraticAtoms):
             ahead, behind = self._shifted
             return np.hstack([atoms.values(Z), (ahead.values(Z) - behind.values(Z)) / 2])
+        if isinstance(atoms, FactorAtoms):
+            blocks = (
+                np.hstack([excess, -(1 + excess[:, self.rows]) * first[self.columns, :, self.rows].T])
+                for excess, first, _ in atoms.rates(Z)
+            )
+            return atoms.amplitude * np.vstack(list(blocks))
         value, slope = RADIAL_SHAPES[atoms.shape](self._squared(atoms, Z))
-        stretch = self._stretch
-        offsets = (Z @ stretch)[:, self.columns] - (self.centres @ stretch)[self.rows, self.columns]
-        return atoms.amplitude * np.hstack([value, -2 * slope[:, self.rows] * offsets])
+        return atoms.amplitude * np.hstack([value, -2 * slope[:, self.rows] * self._offsets(Z)])
+
+    def derivatives(self, Z: np.ndarray, along: np.ndarray) -> np.ndarray:
+        """Those of `values`, each row along its own input."""
+        atoms, places = self.atoms, np.arange(len(Z))
+        if isinstance(atoms, QuadraticAtoms):
+            steps = np.eye(Z.shape[1])[along]
+            return (self.values(Z + steps) - self.values(Z - steps)) / 2
+        if isinstance(atoms, FactorAtoms):
+            excess, first, second = (np.concatenate(parts, axis=-2) for parts in zip(*atoms.rates(Z), strict=True))
+            own, same = first[along, places], along[:, None] == self.columns
+            both = np.where(
+                same, second[along, places][:, self.rows], own[:, self.rows] * first[self.columns, :, self.rows].T
+            )
+            return atoms.amplitude * np.hstack([(1 + excess) * own, -(1 + excess[:, self.rows]) * both])
+        squared, stretch = self._squared(atoms, Z), self._stretch[along]
+        slope, bend = RADIAL_SHAPES[atoms.shape](squared)[1], RADIAL_BENDS[atoms.shape](squared)[0]
+        own = (Z * stretch).sum(axis=1, keepdims=True) - stretch @ self.centres.T
+        both = 2 * (bend * own)[:, self.rows] * self._offsets(Z) + slope[:, self.rows] * stretch[:, self.columns]
+        return 2 * atoms.amplitude * np.hstack([slope * own, -both])
 
     def gradient(self, Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
         atoms, (own, moments) = self.atoms, self.moments(weights)
         if isinstance(atoms, QuadraticAtoms):
             ahead, behind = (shifted.gradient(Z, weights[len(own) :]) for shifted in self._shifted)
             return atoms.gradient(Z, own) + (ahead - behind) / 2
+        if isinstance(atoms, FactorAtoms):
+            pulls, moments = [], moments.T[:, None]
+            for excess, first, second in atoms.rates(Z):
+                whole = own - (moments * first).sum(axis=0)
+                pulls.append(((1 + excess) * (first * whole - moments * (second - first * first))).sum(axis=2))
+            return atoms.amplitude * np.hstack(pulls).T
         squared, moments = self._squared(atoms, Z), moments @ self._stretch
         slope, bend = RADIAL_SHAPES[atoms.shape](squared)[1], RADIAL_BENDS[atoms.shape](squared)[0]
         pull = 2 * slope * own - 4 * bend * (Z @ moments.T - (self.centres * moments).sum(axis=1))
@@ -342,7 +296,7 @@ class SlopedAtoms:
         return self.atoms.diagonal(Z)
 
     @cached_property
-    def _shifted(self) -> list[QuadraticAtoms | RadialAtoms]:
+    def _shifted(self) -> list[QuadraticAtoms | RadialAtoms | FactorAtoms]:
         """Quadratic atoms are quadratic in their centres too, so a central difference of any length is exact."""
         steps = np.eye(self.centres.shape[1])[self.columns]
         return [replace(self.atoms, centres=self.centres[self.rows] + sign * steps) for sign in (1, -1)]
@@ -351,6 +305,9 @@ class SlopedAtoms:
     def _stretch(self) -> np.ndarray:
         assert isinstance(self.atoms, RadialAtoms)
         return self.atoms.metric @ self.atoms.metric.T
+
+    def _offsets(self, Z: np.ndarray) -> np.ndarray:
+        return (Z @ self._stretch)[:, self.columns] - (self.centres @ self._stretch)[self.rows, self.columns]
 
     def _squared(self, atoms: RadialAtoms, Z: np.ndarray) -> np.ndarray:
         return cdist(Z @ atoms.metric, self.centres @ atoms.metric, "sqeuclidean")

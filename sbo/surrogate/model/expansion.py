@@ -42,12 +42,16 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class KernelPosterior:
-    """scale·(k(z, z) − |k(z, centres) W|²) + noise, with k the sum of `kernel` and W Wᵀ its inverse on the centres."""
+    """scale·(k(z, z) − |k(z, centres) W|²) + noise, with k the sum of `kernel` and W Wᵀ its inverse on the centres.
+
+    slope_noise  the variance of the slopes' noise, over `scale`
+    """
 
     kernel: Kernel
     whitener: np.ndarray
     scale: float
     noise: float
+    slope_noise: float = 0.0
 
     def variance(self, Z: np.ndarray, known: Known | None = None) -> np.ndarray:
         known = {} if known is None else known

@@ -17,8 +17,8 @@ from sklearn.utils import check_scalar
 
 from sbo.surrogate.fit.linear import solve
 from sbo.surrogate.fit.varpro import Dictionary
-from sbo.surrogate.model.atoms import RIDGE_SHAPES
 from sbo.surrogate.model.expansion import Term
+from sbo.surrogate.model.shapes import RIDGE_SHAPES
 from sbo.surrogate.papers.regressor import RidgeRegressor
 
 # The paper's logistic function is (1 + tanh(t/2))/2, so it is the same atom as tanh once slope and weights are fitted.

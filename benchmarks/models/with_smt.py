@@ -1,0 +1,49 @@
+"""SMT's models that take gradients or two fidelities, each under a few settings, on inputs and outputs scaled for them.
+
+Each is a function of the training data that returns its predictor.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+Predictor = Callable[[np.ndarray], np.ndarray]
+# Kriging on more rows than this, with its extra points, takes many minutes.
+MOST_KRIGED = 1000
+
+
+def _enhanced(kind: str, X: np.ndarray, y: np.ndarray, slopes: np.ndarray, **options) -> Predictor:
+    from smt import design_space, surrogate_models
+
+    low, width, mean, deviation = X.min(axis=0), np.ptp(X, axis=0), y.mean(), y.std()
+    U, box = (X - low) / width, np.tile([0.0, 1.0], (X.shape[1], 1))
+    if kind == "GEKPLS":
+        options |= {"design_space": design_space.DesignSpace(box), "theta0": [1e-2] * options["n_comp"]}
+    elif kind != "GENN":
+        options |= {"xlimits": box, "extrapolate": True, "nonlinear_maxiter": 20, "approx_order": 2}
+    model = getattr(surrogate_models, kind)(print_global=False, **options)
+    model.set_training_values(U, (y - mean) / deviation)
+    for column in range(X.shape[1]):
+        model.set_training_derivatives(U, slopes[:, [column]] * width[column] / deviation, column)
+    model.train()
+    return lambda T: mean + deviation * model.predict_values((T - low) / width).ravel()
+
+
+def gradient_peers(n_rows: int, n_inputs: int) -> dict[str, Callable[..., Predictor]]:
+    network = partial(_enhanced, "GENN", alpha=0.05, is_backtracking=True, seed=0)
+    peers = {
+        "GENN": partial(_enhanced, "GENN", seed=0),
+        "GENN long": partial(network, hidden_layer_sizes=[24, 24], num_iterations=2000, lambd=0.001),
+    }
+    for components, extra in [(2, 0), (2, 2), (min(n_inputs, 4), min(n_inputs, 4))]:
+        if n_rows * (1 + extra) <= MOST_KRIGED:
+            options = {"n_comp": components, "extra_points": extra, "delta_x": 1e-2, "n_start": 2}
+            peers[f"GEKPLS {components}+{extra}"] = partial(_enhanced, "GEKPLS", **options)
+    if n_inputs <= 3:
+        # First as in SMT's own example for the engine, then with its default smoothing.
+        bare = {"energy_weight": 0.0, "regularization_weight": 0.0}
+        for name, options in {"": bare, " smooth": {}}.items():
+            peers[f"RMTB{name}"] = partial(_enhanced, "RMTB", num_ctrl_pts=15, **options)
+            peers[f"RMTC{name}"] = partial(_enhanced, "RMTC", num_elements=6, **options)
+    return peers
