@@ -156,8 +156,11 @@ def _radial(target: Target, z: Vector, atoms: RadialAtoms) -> Value:
 
 def _sloped(target: Target, z: Vector, sloped: SlopedAtoms) -> Value:
     atoms, (p, d) = sloped.atoms, sloped.centres.shape
-    assert isinstance(atoms, RadialAtoms), "quadratic atoms are summed"
     centres = np.vstack([atoms.centres, atoms.centres[sloped.rows]])
+    if isinstance(atoms, FactorAtoms):
+        along = np.vstack([np.zeros((p, d)), np.eye(d)[sloped.columns]])
+        return _sloped_factor(target, z, replace(atoms, centres=centres), along)
+    assert isinstance(atoms, RadialAtoms), "quadratic atoms are summed"
     directions = np.vstack([np.zeros((p, d)), (atoms.metric @ atoms.metric.T)[sloped.columns]])
     squared = _distances(target, z, replace(atoms, centres=centres))
     offsets = target.fold(lambda total, x, centre, along: total + (x - centre) * along, z, centres, directions)
@@ -170,6 +173,18 @@ def _factor(target: Target, z: Vector, atoms: FactorAtoms) -> Value:
         return excess + share * _RADIAL_SHAPES[atoms.shape](_square((x - centre) / length)) * (1 + excess)
 
     return atoms.amplitude * target.fold(step, z, atoms.centres, atoms.lengths, atoms.shares)
+
+
+def _sloped_factor(target: Target, z: Vector, atoms: FactorAtoms, along: np.ndarray) -> Value:
+    """A row of `along` is zero for the atom of a value, and flags the input for that of a slope."""
+
+    def step(total: Value, x: Value, centre: Value, flag: Value, length: Value, share: Value) -> Value:
+        offset = (x - centre) / length
+        value, slope = (shapes[atoms.shape](_square(offset)) for shapes in (_RADIAL_SHAPES, _RADIAL_SLOPES))
+        return total - 2 * flag * share * slope * offset / length / (1 + share * value)
+
+    rate = target.fold(step, z, atoms.centres, along, atoms.lengths, atoms.shares)
+    return _factor(target, z, atoms) * (rate + 1.0 * ~along.any(axis=1)) + atoms.amplitude * rate
 
 
 _ATOMS: dict[type, Callable[..., Value]] = {

@@ -27,18 +27,17 @@ from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.grouping import find_curves
 from sbo.surrogate.model.curve import Curve, single_columns
 from sbo.surrogate.model.stack import Stack, Suspect, Validation
+from sbo.surrogate.rows import LARGEST_VALUE, Rows, read_gradients
 from sbo.surrogate.selection.curves import fit_curve
 from sbo.surrogate.selection.jobs import Jobs
 from sbo.surrogate.selection.layout import find_groups
 from sbo.surrogate.selection.screening import robust_fit
 from sbo.surrogate.selection.selector import Observations, Scalings
 from sbo.surrogate.selection.settings import FEW_ROWS, LEADING_MODES, SCORED_ROWS
+from sbo.surrogate.selection.sloped import Sloped
 from sbo.surrogate.selection.stated import BETWEEN_TWO, stated_error, unknowable
-from sbo.surrogate.selection.thorough import Thorough
 from sbo.surrogate.warm import Seen, warmed
 
-# Squares of larger values overflow.
-LARGEST_VALUE = 1e150
 # A fit is long, and worth further processes, past the rows that take layers or this many rows times outputs.
 LONG_FIT_CELLS = 2000
 # A model with curves keeps fewer rows in `validation_`, which would otherwise be most of its file.
@@ -86,6 +85,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     seen_: Seen
     curves_: tuple[Curve, ...] = ()
     suspects_: tuple[Suspect, ...] = ()
+    n_slopes_ = 0
 
     def __init__(
         self,
@@ -101,23 +101,30 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.robust = robust
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit inputs (n, d) to outputs (n,) or (n, m). In a DataFrame, text and category columns are categorical."""
+    def fit(self, X: Any, y: Any, gradients: Any = None) -> Self:
+        """Fit inputs (n, d) to outputs (n,) or (n, m). In a DataFrame, text and category columns are categorical.
+
+        Parameters
+        ----------
+        gradients : array of shape (n, d) or (n, m, d), optional
+            The derivatives of y at each row, as `gradient` returns them, with NaN where one is missing.
+        """
         if not isinstance(self.effort, Real) or not 0 < float(self.effort) <= 100:
             raise ValueError(f"effort must be a number above 0 and at most 100, not {self.effort!r}. The default is 1.")
         # A fit that fails or is interrupted leaves the model as it was.
         fresh = type(self)(**self.get_params())
         encoding, codes, Y = fresh._read(X, y)
-        rows = _canonical(codes, Y)
-        codes, Y = codes[rows], Y[rows]
+        rows = Rows(codes, Y, read_gradients(gradients, Y.shape, encoding), np.arange(len(Y))).canonical()
+        codes, Y = rows.codes, rows.Y
         fresh.encoding_, fresh.seen_ = encoding, Seen.of(np.hstack([codes, Y]))
         with one_thread():
-            if not (self.warm_start and hasattr(self, "cv_interval_") and fresh._continue(self, codes, Y)):
-                fresh._fit_afresh(codes, Y, rows)
+            warm = self.warm_start and hasattr(self, "cv_interval_") and rows.gradients is None and not self.n_slopes_
+            if not (warm and fresh._continue(self, codes, Y)):
+                fresh._fit_afresh(rows)
         if fresh.curves_:
             kept = max(KEPT_CELLS // Y.shape[1], LEAST_KEPT_ROWS)
             fresh.validation_ = Validation(*(part[:kept].copy() for part in vars(fresh.validation_).values()))
-        for name in ("feature_names_in_", "curves_", "suspects_"):
+        for name in ("feature_names_in_", "curves_", "suspects_", "n_slopes_"):
             vars(self).pop(name, None)
         vars(self).update(vars(fresh))
         return self
@@ -142,21 +149,25 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 )
         return encoding, codes, Y
 
-    def _fit_afresh(self, codes: np.ndarray, Y: np.ndarray, rows: np.ndarray) -> None:
+    def _fit_afresh(self, rows: Rows) -> None:
+        codes, Y = rows.codes, rows.Y
+        if rows.gradients is not None:
+            self.n_slopes_ = int(np.isfinite(rows.gradients).sum())
         curves = find_curves(self.output_names_, Y)
         fits = Y.shape[1] + sum(LEADING_MODES - len(columns) for _, columns in curves)
-        long = len(Y) > FEW_ROWS or len(Y) * fits >= LONG_FIT_CELLS
+        long = len(Y) > FEW_ROWS or (len(Y) + self.n_slopes_ // Y.shape[1]) * fits >= LONG_FIT_CELLS
         jobs = Jobs((self.n_jobs or allowed_cores()) if long else 1, self.verbose and long)
-        X, policy = self.encoding_.expand(codes), Thorough(float(self.effort), jobs)
+        X, policy = self.encoding_.expand(codes), Sloped(float(self.effort), jobs)
         table, scored = Observations(X, Y[:, 0], Scalings.of(X), layout=find_groups(X)), Y[:SCORED_ROWS]
         stacks, predicted, stated = list[Stack](), np.empty(scored.shape), np.empty((3, Y.shape[1]))
         spread = _spread(Y, table.groups)
         for name, columns in curves:
-            curve, predicted[:, columns], deviations = fit_curve(name, columns, table, Y[:, columns], policy)
+            slopes = rows.slopes(columns, self.encoding_)
+            curve, predicted[:, columns], deviations = fit_curve(name, columns, table, Y[:, columns], policy, slopes)
             stated[:, columns] = stated_error(curve, (predicted - scored)[:, columns], deviations, table.groups)
             self.curves_ += (curve,)
         for column in (single := single_columns(self.curves_, Y.shape[1])):
-            name, own = self.output_names_[column], replace(table, y=Y[:, column].copy())
+            name, own = self.output_names_[column], table.of(Y[:, column], rows.slopes(column, self.encoding_))
             jobs.subject = name if len(single) == 1 else f"{name} ({len(stacks) + 1} of {len(single)})"
             (stack, held_out, deviations), wrong = robust_fit(own, policy, bool(self.robust))
             right = own.only(~wrong)
@@ -164,10 +175,10 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             whole, spread[column] = np.empty(len(Y)), _spread(right.y, right.groups)
             whole[np.flatnonzero(~wrong)[: len(held_out)]], whole[wrong] = held_out, stack.predict(X[wrong])
             predicted[:, column], stacks = whole[:SCORED_ROWS], [*stacks, stack]
-            for row in sorted(np.flatnonzero(wrong), key=rows.__getitem__):
+            for row in sorted(np.flatnonzero(wrong), key=rows.places.__getitem__):
                 nearness = np.linalg.norm((codes[~wrong] - codes[row]) / self.encoding_.width, axis=1).min() / 3
                 facts = float(own.y[row]), float(whole[row]), float(nearness)
-                self.suspects_ += (Suspect(int(column), int(rows[row]), codes[row].copy(), *facts),)
+                self.suspects_ += (Suspect(int(column), int(rows.places[row]), codes[row].copy(), *facts),)
         self.outputs_: tuple[Stack, ...] = tuple(stacks)
         self.validation_ = Validation(codes[:SCORED_ROWS].copy(), scored.copy(), predicted)
         stated = np.hypot(stated, unknowable(X, table.groups)[:, None] * spread * (np.ptp(Y, axis=0) > 0))
@@ -303,18 +314,3 @@ def _is_long(X: Any) -> bool:
 def _spread(Y: np.ndarray, groups: Groups) -> np.ndarray:
     """The standard deviation over the groups, or one for a constant."""
     return np.where(np.ptp(Y, axis=0) > 0, groups.rms(Y - np.average(Y, axis=0, weights=groups.weights)), 1)
-
-
-def _canonical(codes: np.ndarray, Y: np.ndarray) -> np.ndarray:
-    """The places of the rows in an order that does not depend on the given one, and shuffled, without mere repeats.
-
-    A repeat would vouch for its twin in cross-validation. Runs of one design that disagree are all kept.
-    """
-    rows = np.hstack([codes, Y])
-    order = np.lexsort(rows.T[::-1])
-    rows = rows[order]
-    rounded = np.round((rows - rows.min(axis=0)) / (np.ptp(rows, axis=0) + 1e-300), 9)
-    _, first, design = np.unique(rounded[:, : codes.shape[1]], axis=0, return_index=True, return_inverse=True)
-    disagrees = np.bincount(design, (np.abs(rounded - rounded[first[design]]) > 1e-8).any(axis=1)) > 0
-    kept = np.flatnonzero(disagrees[design] | (first[design] == np.arange(len(rows))))
-    return order[np.random.default_rng(0).permutation(kept)]

@@ -63,7 +63,10 @@ class LayerTrainer:
     def train(
         self, Z: np.ndarray, t: np.ndarray, steps: int, rate: float = RATE, slopes: np.ndarray | None = None
     ) -> None:
-        """Take `steps` steps, at a rate that rises quickly to `rate` and then falls to zero. `slopes` are dt/dZ or NaN."""
+        """Take `steps` steps, at a rate that rises quickly to `rate` and then falls to zero.
+
+        `slopes` are dt/dZ, with NaN where there is none.
+        """
         Z, t, queue = Z.astype(np.float32), t.astype(np.float32)[:, None], np.arange(0)
         if slopes is not None:
             slopes = slopes.astype(np.float32)

@@ -61,20 +61,28 @@ class _Reduced:
         shapes = modes.shapes * scale * (np.ptp(T, axis=0) > 0)
         return cls(Modes(centre + modes.centre * scale, shapes), C * T.any())
 
+    def slopes(self, Y: np.ndarray, warp: OutputWarp, slopes: np.ndarray | None) -> np.ndarray | None:
+        """Those of the coefficients, (n, k, d). They are missing where that of any value is."""
+        if slopes is None:
+            return None
+        scale = _scales(warp.forward(Y))
+        rates = np.abs(Y) * np.sign(warp.width) if warp.kind == "log" else np.ones(Y.shape)
+        return np.linalg.pinv(self.modes.shapes / scale).T @ (slopes / (rates * scale)[:, :, None])
+
     def first(self, count: int) -> Modes:
         return Modes(self.modes.centre, self.modes.shapes[:count].copy())
 
 
 def fit_curve(
-    name: str, columns: np.ndarray, table: Observations, Y: np.ndarray, policy: Thorough
+    name: str, columns: np.ndarray, table: Observations, Y: np.ndarray, policy: Thorough, slopes: np.ndarray | None
 ) -> tuple[Curve, np.ndarray, np.ndarray]:
     """The model of the outputs Y (n, m), and its predictions and deviations at the scored rows, without their groups.
 
-    `table` gives the inputs and their layout.
+    `table` gives the inputs and their layout. The leading modes are trained on the `slopes` (n, m, d) too.
     """
     inputs, warp = _view(table.X[: settings.VIEW_ROWS], Y[: settings.VIEW_ROWS], table.scalings, _warps(Y))
     reduced, scored = _Reduced.of(Y, warp), Y[: settings.SCORED_ROWS]
-    parts = list(_parts(name, table, reduced.C, inputs, policy))
+    parts = list(_parts(name, table, reduced.C, reduced.slopes(Y, warp, slopes), inputs, policy))
     coefficients = np.hstack([part.predicted for part in parts])
     modes, remainder = reduced.first(coefficients.shape[1]), _energy(reduced.C[:, coefficients.shape[1] :])
     T = modes.values(coefficients)
@@ -87,8 +95,8 @@ def fit_curve(
     leading = tuple(part.model for part in parts if isinstance(part.model, Stack))
     bands = tuple(part.model for part in parts if isinstance(part.model, SharedExpansion))
     curve = Curve(name, columns, modes, warp, leading, bands, remainder, factors, Y.std(axis=0))
-    predicted, slopes = warp.inverse(T)
-    return curve, predicted, np.abs(slopes) * np.outer(spread, factors)
+    predicted, rates = warp.inverse(T)
+    return curve, predicted, np.abs(rates) * np.outer(spread, factors)
 
 
 def _warps(Y: np.ndarray) -> list[OutputWarp]:
@@ -109,14 +117,16 @@ def _view(X: np.ndarray, Y: np.ndarray, scalings: Scalings, warps: list[OutputWa
     return min(errors, key=errors.__getitem__)
 
 
-def _parts(name: str, table: Observations, C: np.ndarray, inputs: InputWarp, policy: Thorough) -> Iterator[_Part]:
+def _parts(
+    name: str, table: Observations, C: np.ndarray, slopes: np.ndarray | None, inputs: InputWarp, policy: Thorough
+) -> Iterator[_Part]:
     first, error, leading = 0, 0.0, int(np.ceil(settings.LEADING_MODES * np.sqrt(policy.effort)))
     X, groups, recipes = table.X, table.groups, _recipes(inputs, *table.X.shape)
     while not first or _energy(C[:, first:]) > settings.NEGLIGIBLE_MODES * error:
         policy.jobs.subject = f"{name} (mode {first + 1})"
         if first < leading:
             band = C[:, first : first + 1]
-            fit = selector.fit(replace(table, y=band[:, 0].copy()), policy)
+            fit = selector.fit(table.of(band[:, 0], None if slopes is None else slopes[:, first]), policy)
             part = _Part(fit.model, fit.predicted[:, None], fit.deviations**2)
         else:
             band = C[:, first : settings.BAND_GROWTH * first]

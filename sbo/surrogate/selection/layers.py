@@ -46,9 +46,17 @@ def _steps(n_rows: int, shrinkage: float, effort: float) -> int:
     )
 
 
-def _pilot(view: View, shrinkage: float, X: np.ndarray, y: np.ndarray, fold: Fold, steps: int) -> Pilot:
+def _train(network: LayerTrainer, view: View, rows: Observations, steps: int, rate: float = RATE) -> None:
+    inputs, warp, slopes = view.inputs, view.warps[0], None
+    if rows.size > len(rows.y):
+        slopes = rows.slopes / inputs.slope(rows.X) / warp.tangent(rows.y)[1][:, None]
+    network.train(inputs.forward(rows.X), warp.forward(rows.y), steps, rate, slopes)
+
+
+def _pilot(view: View, shrinkage: float, observations: Observations, fold: Fold, steps: int) -> Pilot:
+    X, y = observations.X, observations.y
     network, scored, rest = LayerTrainer(X.shape[1], 48, shrinkage, 0), fold[0], np.delete(np.arange(len(y)), fold[1])
-    network.train(view.inputs.forward(X[rest]), view.warps[0].forward(y[rest]), steps)
+    _train(network, view, observations.only(rest), steps)
     model = Expansion(view.inputs, network.terms(), view.warps[0])
     unseen, seen = (model.predict(X[rows]) - y[rows] for rows in (scored, rest[: len(scored)]))
     return Pilot(view, shrinkage, rms(unseen), np.abs(unseen).mean() / (np.abs(seen).mean() + 1e-300), scored)
@@ -57,7 +65,7 @@ def _pilot(view: View, shrinkage: float, X: np.ndarray, y: np.ndarray, fold: Fol
 def best_pilot(views: list[View], observations: Observations, scored: int, effort: float, jobs: Jobs) -> Pilot:
     """Try each view, then more and more shrinkage for as long as the network overfits and shrinkage helps."""
     X, fold = observations.X, _folds(observations, scored)[0]
-    run = partial(_pilot, X=X, y=observations.y, fold=fold, steps=int(600 * min(effort, 2) ** 0.5))
+    run = partial(_pilot, observations=observations, fold=fold, steps=int(600 * min(effort, 2) ** 0.5))
     pilots = jobs.run("trying layers", [partial(run, _standardized(view, X), 0.0) for view in views])
     best = min(pilots, key=lambda pilot: pilot.error)
     for shrinkage in settings.SHRINKAGES:
@@ -70,16 +78,16 @@ def best_pilot(views: list[View], observations: Observations, scored: int, effor
     return best
 
 
-def _member(pilot: Pilot, X: np.ndarray, y: np.ndarray, fold: Fold, variant: int, effort: float) -> Candidate:
-    scored, held = fold
+def _member(pilot: Pilot, observations: Observations, fold: Fold, variant: int, effort: float) -> Candidate:
+    X, y, (scored, held) = observations.X, observations.y, fold
     inputs, warp, steps = pilot.view.inputs, pilot.view.warps[0], _steps(len(y), pilot.shrinkage, effort)
     Z, t = inputs.forward(X).astype(np.float32), warp.forward(y)
     network = LayerTrainer(X.shape[1], int(64 * max(effort, 1) ** 0.25), pilot.shrinkage, variant)
-    network.train(np.delete(Z, held, axis=0), np.delete(t, held), steps)
+    _train(network, pilot.view, observations.only(np.delete(np.arange(len(y)), held)), steps)
     unseen = Expansion(inputs, network.terms(), warp)
     noise = rms(unseen.warped(Z[scored]) - t[scored]) ** 2
     unseen = replace(unseen, posterior=posterior_of(unseen.terms, Z[-settings.LAYER_POSTERIOR_ROWS :], noise))
-    network.train(Z, t, int(settings.LAST_STEPS_SHARE * steps), RATE / 4)
+    _train(network, pilot.view, observations, int(settings.LAST_STEPS_SHARE * steps), RATE / 4)
     final = Expansion(
         inputs, network.terms(), warp, posterior_of(network.terms(), Z[-settings.LAYER_POSTERIOR_ROWS :], noise)
     )
@@ -88,7 +96,7 @@ def _member(pilot: Pilot, X: np.ndarray, y: np.ndarray, fold: Fold, variant: int
 
 def layered_candidate(pilot: Pilot, observations: Observations, scored: int, effort: float, jobs: Jobs) -> Candidate:
     folds, held_out = _folds(observations, scored), np.empty((2, scored))
-    work = [partial(_member, pilot, observations.X, observations.y, fold, k, effort) for k, fold in enumerate(folds)]
+    work = [partial(_member, pilot, observations, fold, k, effort) for k, fold in enumerate(folds)]
     members = jobs.run("training layers", work)
     for (rows, _), member in zip(folds, members, strict=True):
         held_out[:, rows] = member.predicted, member.deviations

@@ -18,6 +18,7 @@ from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import Fit, Recipe
 from sbo.surrogate.model.expansion import Expansion
+from sbo.surrogate.model.shapes import RADIAL_BENDS
 from sbo.surrogate.model.warps import InputWarp
 from sbo.surrogate.selection import settings
 
@@ -69,13 +70,29 @@ class Observations:
         slopes = None if self.slopes is None else self.slopes[rows]
         return replace(self, X=self.X[rows], y=self.y[rows], layout=self.layout and self.layout[rows], slopes=slopes)
 
+    def of(self, y: np.ndarray, slopes: np.ndarray | None) -> "Observations":
+        """Another output at the same rows."""
+        return replace(self, y=y.copy(), slopes=slopes if slopes is not None and np.isfinite(slopes).any() else None)
+
     def job(self, recipe: Recipe) -> Callable[[], Fit]:
-        """The call that fits it. Centred atoms take the slopes too."""
-        sloped = self.slopes is not None and isinstance(recipe, Centred)
+        """The call that fits it. Centred atoms that are smooth enough take the slopes too."""
+        sloped = self.slopes is not None and isinstance(recipe, Centred) and recipe.shape in RADIAL_BENDS
         return partial(recipe.fit, self.X, self.y, *[self.slopes] * sloped)
 
     def head(self, count: int | None) -> "Observations":
         return self.only(slice(count))
+
+    @cached_property
+    def size(self) -> int:
+        """The number of values and slopes."""
+        return len(self.y) + (0 if self.slopes is None else int(np.isfinite(self.slopes).sum()))
+
+    def thinned(self, count: int) -> "Observations":
+        """With only so many slopes, those of the first rows."""
+        if self.slopes is None:
+            return self
+        places = np.isfinite(self.slopes).cumsum().reshape(self.slopes.shape)
+        return replace(self, slopes=np.where(places <= count, self.slopes, np.nan))
 
 
 class Trial(NamedTuple):
@@ -110,9 +127,9 @@ class Policy(ABC, Generic[Chosen]):
     @abstractmethod
     def accept(self, observations: Observations, law: Trial) -> Chosen: ...
 
-    def rows(self, n_rows: int) -> tuple[int, int]:
-        """How many leading rows the probes are tuned on, and how many the other recipes."""
-        return n_rows, n_rows
+    def samples(self, observations: Observations) -> tuple[Observations, Observations]:
+        """The leading rows that the probes are tuned on, and those for the other recipes."""
+        return observations, observations
 
     def run(self, stage: str, jobs: Sequence[Callable[[], Fit]]) -> list[Fit]:
         return [job() for job in jobs]
@@ -122,7 +139,7 @@ def fit(observations: Observations, policy: Policy[Chosen], seek_law: bool = Tru
     """Return the policy's model. A caller that has sought a law in more rows than these need not `seek_law`."""
     if (model := policy.shortcut(observations)) is not None:
         return model
-    probed, tuned = map(observations.head, policy.rows(len(observations.y)))
+    probed, tuned = policy.samples(observations)
     law, polynomials = find_law(tuned, policy) if seek_law else (None, [])
     if law and obeys(law.fit.expansion, observations.X, observations.y):
         return policy.accept(observations, law)

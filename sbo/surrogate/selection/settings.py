@@ -89,6 +89,17 @@ SHRINKAGES, LAYER_FOLDS, LAYER_POSTERIOR_ROWS = (0.3, 1.0, 3.0), 5, 5000
 # After its fold is scored, a network takes this share of its steps again on every row.
 LAST_STEPS_SHARE = 0.25
 
+# ---- Tables with gradients, set on the tuned simulators by `benchmarks/models/gradients.py`
+
+# The slopes on which views are compared, and those on which dictionaries are tuned, times the root of the effort.
+VIEW_SLOPES, TUNED_SLOPES, SLOPED_TOLERANCE = 120, 280, 0.5
+# From this many slopes on, tuning hardly flatters the values that are left out.
+FLATTERED_SLOPES = 100
+# One dictionary is solved on this many values and slopes, and more of them on fewer.
+SOLVED_SIZE = 2500
+# Layers are trained if their pilot has less than this many times the error of centred atoms.
+SLOPED_LAYER_HOPE = 1.5
+
 # ---- Curves and fields, set on the resonance and the transient of `benchmarks/models/curves.py`
 
 # A curve has at least so many columns. Up to MOST_UNRELATED, half of them must also differ from the next by no more

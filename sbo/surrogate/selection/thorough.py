@@ -30,8 +30,9 @@ class Thorough(Policy[Stacked]):
     effort: float
     jobs: Jobs
 
-    def rows(self, n_rows: int) -> tuple[int, int]:
-        return settings.VIEW_ROWS, n_rows if n_rows <= settings.FEW_ROWS else settings.SCREENING_ROWS
+    def samples(self, observations: Observations) -> tuple[Observations, Observations]:
+        long = len(observations.y) > settings.FEW_ROWS
+        return observations.head(settings.VIEW_ROWS), observations.head(settings.SCREENING_ROWS if long else None)
 
     def run(self, stage: str, jobs: Sequence[Callable[[], Fit]]) -> list[Fit]:
         return self.jobs.run(stage, jobs)
@@ -67,9 +68,10 @@ class Thorough(Policy[Stacked]):
         return [Centred(view, tolerance=settings.VIEW_TOLERANCE) for view in views]
 
     def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
-        (n, d), (plain, views) = observations.X.shape, _views(observations, probes)
+        (n, d), (plain, views) = observations.X.shape, best_views(observations, probes)
         best, some = views[0], views if n <= settings.BOTH_VIEWS_ROWS * self.effort or self.effort > 1 else views[:1]
-        centred = partial(Centred, tolerance=tolerance_for(self.rows(n)[1]), likelihood=BoundedGaussian())
+        tolerance = tolerance_for(len(self.samples(observations)[1].y))
+        centred = partial(Centred, tolerance=tolerance, likelihood=BoundedGaussian())
         recipes: list[Recipe] = [centred(best)]
         if self.effort < 0.5:
             return [*recipes, centred(best, shape="gaussian")]
@@ -92,7 +94,7 @@ class Thorough(Policy[Stacked]):
         entrants = finalists([Entrant.of(trial, observations) for trial in trials], observations, self.jobs)
         candidates = [entrant.candidate for entrant in entrants]
         if len(observations.y) > settings.FEW_ROWS:
-            candidates = self._for_long_table(entrants, observations, _views(observations, probes)[1])
+            candidates = self._for_long_table(entrants, observations, best_views(observations, probes)[1])
         return stacked(candidates, observations)
 
     def _for_long_table(
@@ -107,20 +109,23 @@ class Thorough(Policy[Stacked]):
 
         shares = blend([entrant.candidate for entrant in entrants], observations, 3 if effort >= 1 else 1)
         entrants = [entrants[index] for index in np.argsort(-shares) if shares[index]]
-        (first,), layered = extend(entrants[:1], 0, scored), []
-        least = first.error(observations)
-        if least > settings.FINER_THAN_LAYERS * y.std():
-            pilot = best_pilot(views, observations, scored, effort, self.jobs)
-            # Layers gain little on their pilot unless they have rows that centred atoms cannot take.
-            if pilot.error < np.interp(len(y), *settings.LAYER_HOPES) * rms(
-                (first.predicted - y[:scored])[pilot.scored]
-            ):
-                layered = [layered_candidate(pilot, observations, scored, effort, self.jobs)]
-        if layered and least > settings.HOPELESS * layered[0].error(observations):
+        (first,) = extend(entrants[:1], 0, scored)
+        # Layers gain little on their pilot unless they have rows that centred atoms cannot take.
+        layered = self._layered(first, observations, views, float(np.interp(len(y), *settings.LAYER_HOPES)))
+        if layered and first.error(observations) > settings.HOPELESS * layered[0].error(observations):
             return layered
         centres = max(scored, int(settings.MOST_CENTRES * min(effort, 2) ** (1 / 3)))
         tuning_rows = min(settings.TUNING_ROWS, settings.TUNING_SHARE * len(y)) * min(effort, 2) ** 0.5
         return layered + extend(entrants, int(tuning_rows), centres)
+
+    def _layered(self, rival: Candidate, observations: Observations, views: list[View], hope: float) -> list[Candidate]:
+        """Layers, unless their pilot has more than `hope` times the error of the rival."""
+        y, scored = observations.y, len(rival.predicted)
+        if rival.error(observations) <= settings.FINER_THAN_LAYERS * y.std():
+            return []
+        pilot = best_pilot(views, observations, scored, self.effort, self.jobs)
+        hopeful = pilot.error < hope * rms((rival.predicted - y[:scored])[pilot.scored])
+        return [layered_candidate(pilot, observations, scored, self.effort, self.jobs)] if hopeful else []
 
 
 def _input_warps(observations: Observations) -> list[InputWarp]:
@@ -132,7 +137,7 @@ def _input_warps(observations: Observations) -> list[InputWarp]:
     return list({tuple(warp.floor > 0): warp for warp in (plain, mixed, logged)}.values())
 
 
-def _views(observations: Observations, probes: list[Trial]) -> tuple[View, list[View]]:
+def best_views(observations: Observations, probes: list[Trial]) -> tuple[View, list[View]]:
     """The plain view; then that and the likeliest other one, the likelier first.
 
     The plain one always stays, since a warp can win the likelihood of a probe and lose with better atoms.

@@ -13,7 +13,8 @@ from sbo.surrogate.fit.envelope import Envelope
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import Recipe
 from sbo.surrogate.fit.ridge import Ridges
-from sbo.surrogate.fit.update import left_out, updated, with_bounded_weights, with_subset_posterior
+from sbo.surrogate.fit.update import left_out, solved, updated, with_bounded_weights, with_subset_posterior
+from sbo.surrogate.model.atoms import SlopedAtoms
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.jobs import Jobs
@@ -42,6 +43,12 @@ class Entrant:
             predicted = tuned.y - trial.fit.residuals
         return cls(trial.recipe, len(tuned.y), trial.fit.evidence, Candidate((expansion,), predicted, deviations))
 
+    @property
+    def slopes(self) -> int:
+        """How many it was tuned on."""
+        atoms = self.candidate.expansions[0].terms[0].atoms
+        return len(atoms.rows) if isinstance(atoms, SlopedAtoms) else 0
+
 
 def tolerance_for(n_rows: int) -> float:
     """The gain in log evidence at which tuning stops. The evidence grows with the rows."""
@@ -62,9 +69,12 @@ def finalists(entrants: list[Entrant], observations: Observations, jobs: Jobs) -
     def error(entrant: Entrant) -> float:
         return entrant.candidate.error(observations)
 
-    best = max(entrant.evidence for entrant in entrants if isinstance(entrant.recipe, Centred))
+    slopes = max(entrant.slopes for entrant in entrants)
+    best = max(e.evidence for e in entrants if isinstance(e.recipe, Centred) and e.slopes == slopes)
     entrants = [e for e in entrants if not isinstance(e.recipe, Envelope) or e.evidence > best]
-    handicaps = np.exp(np.clip(np.nan_to_num([best - entrant.evidence for entrant in entrants]) / n, 0, 20))
+    # The evidence of the values alone is that of other data.
+    shortfalls = np.nan_to_num([best - entrant.evidence if entrant.slopes == slopes else 0 for entrant in entrants])
+    handicaps = np.exp(np.clip(shortfalls / (n + slopes), 0, 20))
     pairs = zip(entrants, handicaps, strict=True)
     entrants = sorted((replace(e, candidate=replace(e.candidate, handicap=h)) for e, h in pairs), key=error)
     centred = [entrant for entrant in entrants if isinstance(entrant.recipe, Centred)][: settings.FINALISTS]
@@ -78,7 +88,8 @@ def finalists(entrants: list[Entrant], observations: Observations, jobs: Jobs) -
     others *= not _has_few_designs(observations)
     trusted = [entrant for entrant in centred if _needs_no_folds(entrant, observations)]
     doubted = [entrant for entrant in centred + others if entrant not in trusted]
-    return trusted + jobs.run("cross-validating", [partial(_cross_validated, e, observations.head(n)) for e in doubted])
+    work = [partial(_cross_validated, e, observations.head(n).thinned(e.slopes)) for e in doubted]
+    return trusted + jobs.run("cross-validating", work)
 
 
 def extended(entrant: Entrant, observations: Observations, tuning_rows: int, scored: int) -> Candidate:
@@ -88,8 +99,10 @@ def extended(entrant: Entrant, observations: Observations, tuning_rows: int, sco
     if isinstance(recipe, Centred):
         more = min(tuning_rows, most_factor_rows(X.shape[1]) if recipe.family == "factor" else len(y), len(y))
         if more > 1.3 * rows:
-            rows, expansion = more, with_bounded_weights(_refitted(recipe, X[:more], y[:more]))
-    expansion = updated(expansion, X[rows:], y[rows:])
+            rows, expansion = more, with_bounded_weights(_refitted(recipe, observations.head(more)))
+    expansion = (
+        solved(expansion, X, y, observations.slopes) if entrant.slopes else updated(expansion, X[rows:], y[rows:])
+    )
     predicted, deviations = left_out(expansion, X, y, slice(scored), observations.groups)
     # Further rows of the same few designs do not test the atoms.
     if _has_few_designs(observations):
@@ -101,15 +114,18 @@ def _has_few_designs(observations: Observations) -> bool:
     return observations.groups.count < min(settings.FLATTERED_ROWS, settings.DISTINCT_SHARE * len(observations.y))
 
 
-def _refitted(recipe: Recipe, X: np.ndarray, y: np.ndarray) -> Expansion:
-    recipe = replace(recipe, tolerance=tolerance_for(len(y))) if isinstance(recipe, Centred) else recipe
-    return recipe.fit(X, y).expansion
+def _refitted(recipe: Recipe, rows: Observations) -> Expansion:
+    if isinstance(recipe, Centred) and rows.slopes is None:
+        recipe = replace(recipe, tolerance=tolerance_for(len(rows.y)))
+    return rows.job(recipe)().expansion
 
 
 def _needs_no_folds(entrant: Entrant, observations: Observations) -> bool:
     """Whether centred atoms' own errors can stand: further rows will test them, or they cannot have fitted noise."""
     assert isinstance(entrant.recipe, Centred)
     y, count = observations.y, observations.groups.count
+    if entrant.slopes >= settings.FLATTERED_SLOPES and not _has_few_designs(observations):
+        return True
     fine = entrant.candidate.error(observations) < 0.1 * settings.ROUGH_ERROR * y.std()
     return count >= settings.FLATTERED_ROWS and (
         len(y) > entrant.rows or fine or count >= 10 * entrant.recipe.n_parameters
@@ -122,8 +138,10 @@ def _cross_validated(entrant: Entrant, observations: Observations) -> Entrant:
     for scored, held in groups.folds(settings.FOLDS):
         rest = np.delete(np.arange(len(y)), held)
         rows = observations.only(np.concatenate([rest, np.setdiff1d(held, scored), scored]))
-        tuned = _refitted(entrant.recipe, rows.X[: len(rest)], rows.y[: len(rest)])
-        expansions.append(updated(tuned, rows.X[len(rest) :], rows.y[len(rest) :]))
+        tuned, later = _refitted(entrant.recipe, rows.head(len(rest))), rows.only(slice(len(rest), None))
+        # If the fold has all of the slopes, nothing has tuned their noise.
+        sloped = isinstance(tuned.terms[0].atoms, SlopedAtoms)
+        expansions.append(solved(tuned, rows.X, rows.y, rows.slopes) if sloped else updated(tuned, later.X, later.y))
         held_out[:, scored] = left_out(expansions[-1], rows.X, rows.y, slice(-len(scored), None), rows.groups)
     entrant = replace(entrant, flattery=float(groups.rms(held_out[0] - y) / (groups.rms(own.predicted - y) + 1e-300)))
     if isinstance(entrant.recipe, Centred):

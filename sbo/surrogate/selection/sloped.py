@@ -1,0 +1,81 @@
+"""The policy for tables with gradients. A slope costs centred atoms as much as a row, so they take them in stages.
+
+1. Dictionaries are tuned on the slopes of the first rows, beside a few that take the values alone.
+2. The best are solved again on as many slopes as centred atoms can take.
+3. If that is not all of them, layers are trained on all.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sbo.surrogate.fit.kernel import Centred
+from sbo.surrogate.fit.likelihood import BoundedGaussian
+from sbo.surrogate.fit.recipe import Recipe, View
+from sbo.surrogate.selection import settings
+from sbo.surrogate.selection.selector import Observations, Trial
+from sbo.surrogate.selection.stacking import Candidate, Stacked, blend, stacked
+from sbo.surrogate.selection.thorough import Thorough, best_views
+from sbo.surrogate.selection.validation import Entrant, extended, finalists, most_factor_rows
+
+
+@dataclass(frozen=True)
+class Sloped(Thorough):
+    """As `Thorough`, for an output that has no slopes."""
+
+    def samples(self, observations: Observations) -> tuple[Observations, Observations]:
+        probed, tuned = super().samples(observations)
+        if observations.slopes is None:
+            return probed, tuned
+        count = int(settings.TUNED_SLOPES * np.sqrt(min(self.effort, 9)))
+        return probed.thinned(settings.VIEW_SLOPES), tuned.thinned(count)
+
+    def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
+        if observations.slopes is None:
+            return super().recipes(observations, probes)
+        tuned, views = self.samples(observations)[1], best_views(observations, probes)[1]
+        (n, d), best = observations.X.shape, views[0]
+        centred = partial(Centred, tolerance=settings.SLOPED_TOLERANCE, likelihood=BoundedGaussian())
+        rotated = 1 < d <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(tuned.size))
+        recipes: list[Recipe] = [centred(best), centred(best, "rotated" if rotated else "radial", "gaussian")]
+        if self.effort < 0.5:
+            return recipes
+        recipes += [centred(view, "rotated" if rotated else "radial") for view in views if rotated or view is not best]
+        if d * min(n, settings.MOST_CENTRES) <= settings.MOST_FACTOR_COST and most_factor_rows(d) >= len(tuned.y):
+            recipes += [centred(best, "factor"), centred(best, "factor", "matern32")]
+        return recipes
+
+    def choose(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> Stacked:
+        if observations.slopes is None:
+            return super().choose(observations, probes, trials)
+        tuned = self.samples(observations)[1]
+        entrants = finalists([Entrant.of(trial, observations) for trial in trials], observations, self.jobs)
+        if tuned.size == observations.size:
+            return stacked([entrant.candidate for entrant in entrants], observations)
+        whole = [e.candidate for e in entrants if not e.slopes and e.rows == len(observations.y)]
+        return stacked(
+            whole + self._extended(entrants, observations, best_views(observations, probes)[1]), observations
+        )
+
+    def _extended(self, entrants: Sequence[Entrant], observations: Observations, views: list[View]) -> list[Candidate]:
+        n, effort = len(observations.y), self.effort
+        scored, most = min(n, settings.SCORED_ROWS), int(settings.MOST_CENTRES * min(effort, 2) ** (1 / 3))
+        entrants = [entrant for entrant in entrants if entrant.slopes or entrant.rows < n]
+        shares = blend([entrant.candidate for entrant in entrants], observations, settings.MOST_MEMBERS)
+        count = np.clip(int(effort * (settings.SOLVED_SIZE / observations.size) ** 2), 1, settings.MOST_MEMBERS)
+        chosen = [entrants[index] for index in np.argsort(-shares) if shares[index]]
+        # Most of the slopes are still to come, and may well change the order.
+        chosen = [e for e in chosen if not e.slopes][:1] + (
+            [e for e in chosen if e.slopes][:count] or [e for e in entrants if e.slopes][:1]
+        )
+        rows = observations.head(max(most, scored))
+        rows = rows.thinned(max(most - len(rows.y), 0))
+        tuning_rows = int(min(settings.TUNING_ROWS, settings.TUNING_SHARE * n) * min(effort, 2) ** 0.5)
+        work = [partial(extended, entrant, rows, 0 if entrant.slopes else tuning_rows, scored) for entrant in chosen]
+        candidates = self.jobs.run("extending dictionaries", work)
+        if observations.size > rows.size:
+            best = min(candidates, key=lambda candidate: candidate.error(observations))
+            candidates += self._layered(best, observations, views, settings.SLOPED_LAYER_HOPE)
+        return candidates
