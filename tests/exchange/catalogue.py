@@ -40,6 +40,8 @@ def every_kind_of_atom(random):
     centres, slopes = values["centres"][:4], (np.array([0, 3]), np.array([2, 1]))
     for shape in atoms.RADIAL_BENDS:
         yield f"sloped {shape}", atoms.SlopedAtoms(atoms.RadialAtoms(centres, values["metric"], 1.7, shape), *slopes)
+        factors = atoms.FactorAtoms(centres, values["lengths"], values["shares"], 1.7, shape)
+        yield f"sloped factor {shape}", atoms.SlopedAtoms(factors, *slopes)
     yield "sloped quadratic", atoms.SlopedAtoms(atoms.QuadraticAtoms(centres, values["amplitudes"]), *slopes)
     for kind in (kind for kind in get_args(atoms.Atoms) if kind is not atoms.SlopedAtoms):
         names = [field.name for field in fields(kind) if field.init]

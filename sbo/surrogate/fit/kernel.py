@@ -177,7 +177,7 @@ class Centred:
         kernel: Kernel = tuple(map(given.on, plain)) if given else plain  # type: ignore[arg-type]
         t, warp, scale = outputs.T[point.warp], outputs.warps[point.warp], float(point.variance)
         alpha = point.whitener @ (t @ point.whitener)
-        slope_noise = float(np.exp(point.theta[-1])) + evidence.floor if given else 0.0
+        slope_noise = float(np.exp(point.theta[-evidence.trends :][6])) + evidence.floor if given else 0.0
         posterior = KernelPosterior(kernel, point.whitener, scale, scale * noise, slope_noise)
         expansion = Expansion(self.view.inputs, tuple(Term(part, alpha) for part in kernel), warp, posterior)
         left_out = t[: len(y)] - without_runs(posterior, alpha, slice(None), None)[0]

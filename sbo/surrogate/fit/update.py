@@ -121,7 +121,8 @@ def _weighted(expansion: Expansion, posterior: KernelPosterior, K: np.ndarray, t
         factor, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
         if not failed and np.linalg.norm(weights := lapack.dpotrs(factor, t, lower=True)[0]) <= LARGEST_WEIGHTS:
             break
-        noises = np.maximum(noises, 2 * (noises.min() + jitter))
+        # With slopes, each try is dear and many are needed.
+        noises = np.maximum(noises, (2 if len(K) == n else 30) * (noises.min() + jitter))
     whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
     terms = (*(Term(atoms, weights) for atoms in posterior.kernel), *expansion.terms[len(posterior.kernel) :])
     noise, slope_noise = posterior.scale * float(noises[0]), float(noises[n:].max(initial=0))

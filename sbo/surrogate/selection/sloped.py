@@ -62,7 +62,8 @@ class Sloped(Thorough):
     def _extended(self, entrants: Sequence[Entrant], observations: Observations, views: list[View]) -> list[Candidate]:
         n, effort = len(observations.y), self.effort
         scored, most = min(n, settings.SCORED_ROWS), int(settings.MOST_CENTRES * min(effort, 2) ** (1 / 3))
-        entrants = [entrant for entrant in entrants if entrant.slopes or entrant.rows < n]
+        if not (entrants := [entrant for entrant in entrants if entrant.slopes or entrant.rows < n]):
+            return []
         shares = blend([entrant.candidate for entrant in entrants], observations, settings.MOST_MEMBERS)
         count = np.clip(int(effort * (settings.SOLVED_SIZE / observations.size) ** 2), 1, settings.MOST_MEMBERS)
         chosen = [entrants[index] for index in np.argsort(-shares) if shares[index]]
