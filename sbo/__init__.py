@@ -21,6 +21,7 @@ _HOMES = {
     "SolverProblem": "sbo.evaluation.solver.problem",
     "read_results": "sbo.study.results",
     "run_study": "sbo.study.running",
+    "estimate_yield": "sbo.study.yields",
     "repeat_runs": "sbo.study.running",
     "forget_runs": "sbo.study.editing",
     "restore_runs": "sbo.study.editing",

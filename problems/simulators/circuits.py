@@ -90,3 +90,91 @@ def speaker_fit(frequencies: slice = slice(None)) -> Formula:
         return np.sqrt(np.mean(abs(np.log(impedance(10**x) / measured))[frequencies] ** 2))
 
     return Formula(respond, np.log10(table[:, :2]))
+
+
+def audio_stage() -> Formula:
+    """The least supply current in mA of a common-emitter stage: a gain of 20 to 24, 30 Hz, and 2.5 V of swing.
+
+    The variables are log10 of five resistors in kΩ and two capacitors in µF. The supply in V and the transistor's
+    current gain are fixed, and only scatter.
+    """
+
+    def respond(x: np.ndarray) -> list[float]:
+        upper, lower, collector, emitter, bypassed, coupling, bypass = 10 ** x[:7]
+        netlist = f"""audio stage
+.model q npn is=1e-14 bf={x[8]} vaf=80 cje=8p cjc=4p
+vcc vcc 0 {x[7]}
+vin in 0 dc 0 ac 1
+rs in s 600
+cin s b {coupling}u
+r1 vcc b {upper}k
+r2 b 0 {lower}k
+rc vcc c {collector}k
+q1 c b e q
+re e f {emitter}k
+rb f 0 {bypassed}k
+cb f 0 {bypass}u
+cout c out 10u
+rl out 0 22k
+.control
+op
+let current = -1000 * i(vcc)
+let down = v(c) - v(e) - 0.2
+let up = (v(vcc) - v(c)) * 22 / (22 + {collector})
+print current down up
+ac dec 10 3 3k
+meas ac gain find vm(out) at=2k
+meas ac bass find vm(out) at=30
+.endc
+.end
+"""
+        current, down, up, gain, bass = measure(netlist, ["current", "down", "up", "gain", "bass"])
+        return [current, 1 - gain / 20, gain / 24 - 1, 1 - bass / gain / 0.707, 1 - down / 2.5, 1 - up / 2.5]
+
+    parts = [(30, 1000), (5, 200), (2, 50), (0.03, 1), (0.1, 10), (0.1, 2.2), (2, 47)]
+    return Formula(respond, [*np.log10(parts), (9, 9), (200, 200)], n_ieq_constr=5)
+
+
+def mirror_amplifier() -> Formula:
+    """The least power in µW of a current-mirror amplifier on 2 pF: 44 dB, 15 MHz and 65° of phase margin.
+
+    The variables are log10 of the input pair's width and length, of the mirrors' widths and length in µm, of their
+    ratio and of the tail current in µA. The load in pF is fixed, and only scatters.
+    """
+
+    def respond(x: np.ndarray) -> list[float]:
+        width, length, upper, lower, long, ratio, tail = 10 ** x[:7]
+        netlist = f"""mirror amplifier
+.model n nmos level=2 vto=0.5 uo=400 tox=8n nsub=8e16 nfs=4e11 cgso=0.3n cgdo=0.3n ld=0.03u xj=0.15u
+.model p pmos level=2 vto=-0.55 uo=140 tox=8n nsub=8e16 nfs=4e11 cgso=0.3n cgdo=0.3n ld=0.03u xj=0.15u
+vdd vdd 0 2.5
+vin plus 0 dc 1.25 ac 1
+lhold out minus 1e8
+chold minus 0 1
+itail tail 0 {tail}u
+m1 a minus tail 0 n w={width}u l={length}u
+m2 b plus tail 0 n w={width}u l={length}u
+m3 a a vdd vdd p w={upper}u l={long}u
+m4 b b vdd vdd p w={upper}u l={long}u
+m5 c a vdd vdd p w={upper * ratio}u l={long}u
+m6 out b vdd vdd p w={upper * ratio}u l={long}u
+m7 c c 0 0 n w={lower}u l={long}u
+m8 out c 0 0 n w={lower}u l={long}u
+cload out 0 {x[7]}p
+.control
+op
+let power = -2.5e6 * i(vdd)
+print power
+ac dec 30 100 3g
+let phase = 180 + cph(v(out)) * 180 / pi
+meas ac gain find vdb(out) at=200
+meas ac unity when vdb(out)=0
+meas ac margin find phase when vdb(out)=0
+.endc
+.end
+"""
+        power, gain, unity, margin = measure(netlist, ["power", "gain", "unity", "margin"])
+        return [power, 1 - gain / 44, 1 - unity / 15e6, 1 - margin / 65]
+
+    parts = [(2, 200), (0.35, 2), (1, 40), (1, 40), (0.35, 3), (1, 8), (2, 100)]
+    return Formula(respond, [*np.log10(parts), (2, 2)], n_ieq_constr=3)

@@ -72,6 +72,10 @@ class SBO(Copying, Algorithm):
         Is applied to every design before it is predicted or evaluated.
     fidelities : list of (problem, cost), or a dict of these by name
         Coarse models of the problem, each with its cost as a share of a true evaluation's.
+    tolerances : list, or dict by name
+        Each variable's error as built: a standard deviation, a share such as "2%", or a SciPy distribution about zero.
+    reliability : float
+        The share of the result's copies that must meet all limits as built, such as 0.95.
     **kwargs
         pymoo's own: termination, seed, callback, verbose, save_history and the like.
     """
@@ -105,6 +109,8 @@ class SBO(Copying, Algorithm):
         old_runs: str | None = None,
         was: Mapping[str, Any] | None = None,
         fidelities: Any = None,
+        tolerances: Any = None,
+        reliability: float | str | None = None,
         **kwargs: Any,
     ) -> None:
         options.check_names(kwargs, options.OWN + options.PYMOO)
@@ -114,6 +120,7 @@ class SBO(Copying, Algorithm):
         self.store, self.workers, self.executor = store, workers, executor
         self.old_runs, self.was, self.fidelities = old_runs, was, fidelities
         self.step, self.when, self.repair = step, when, repair
+        self.tolerances, self.reliability = tolerances, reliability
         options.check_values(self)
         self._has_run = False
 
@@ -198,6 +205,7 @@ class SBO(Copying, Algorithm):
         if len(self.pop) < (~self.study.runs.at("").pending).sum():
             self._loop.update_best()
             self._set_optimum()
+        self._loop.update_yield()
         stand_in = self.opt
         self.opt = stand_in if self.study.best_ids else None
         result = super().result()
@@ -274,6 +282,6 @@ class SBO(Copying, Algorithm):
         self.close()
         self.finalize()
         if self.verbose and not repeated:
-            print(f"{self.study.message} {self.study.outlook}".strip())
+            print(self.study.closing)
         if self.study.stop == "failing" and not repeated:
             warnings.warn(self.study.message, AllFailedWarning, stacklevel=2)

@@ -13,7 +13,7 @@ from sbo.evaluation.fidelities import named_fidelities
 # What a copy shares with its original: the user's live objects, and inputs that never change.
 SHARED = ("executor", "callback", "cheap_constraints", "repair", "initial", "problem", "fidelities")
 # What may hold lambdas, which plain pickle refuses. GA() does.
-CLOSURES = ("inner", "surrogate", "cheap_constraints", "repair")
+CLOSURES = ("inner", "surrogate", "cheap_constraints", "repair", "tolerances")
 
 
 class Copying:

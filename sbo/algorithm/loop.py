@@ -17,7 +17,7 @@ from sbo.algorithm.budget import affordable
 from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark, wrong_remark
 from sbo.algorithm.guidance import guided_proposal, is_guided
 from sbo.calibration.measurements import measurements_of
-from sbo.core.cheap import admitted
+from sbo.core.cheap import may_run
 from sbo.core.fidelities import total_cost
 from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.study import Stop, Study
@@ -29,7 +29,7 @@ from sbo.evaluation.scheduler import Finished, Scheduler, run_here
 from sbo.evaluation.simulators import PymooSimulator
 from sbo.evaluation.solver.job import stop_attempt
 from sbo.evaluation.store.sql import StoreError
-from sbo.search.best import best_ids
+from sbo.search.best import best_ids, yield_of_result
 from sbo.search.equalities import in_scale
 from sbo.search.fidelities import propose_with_fidelities
 from sbo.search.task import Task
@@ -239,7 +239,13 @@ class Loop:
             self._audit = self._audit.updated(self.task, self.ledger)
             runs = self.ledger.runs
             doubted = runs.ids[self._audit.doubted(runs)].tolist()
-            self.ledger.note(best_ids=best_ids(self.task, runs, doubted), doubted_ids=doubted)
+            self.ledger.note(best_ids=best_ids(self.task, runs, doubted), doubted_ids=doubted, estimated_yield=None)
+
+    def update_yield(self) -> None:
+        if (study := self.ledger.study).estimated_yield is None:
+            with one_thread():
+                estimate = yield_of_result(self.task, study.runs, study.best_ids, study.doubted_ids)
+            self.ledger.note(estimated_yield=estimate)
 
     def reason_to_stop(self) -> Stop:
         runs, space = self.ledger.runs, self.space
@@ -259,6 +265,7 @@ class Loop:
         stop, message = conclusion(self.ledger.study, stop, self.budget, self._own_failures())
         with one_thread():
             remark = self.remark()
+        self.update_yield()
         self.ledger.note(stop=stop, message=f"{message} {remark}".strip(), remark=remark)
 
     def remark(self) -> str:
@@ -276,7 +283,7 @@ class Loop:
         return set(runs.log["name"][runs.pending]) - {evaluation.name for evaluation in self._backlog}
 
     def _admits(self, X: np.ndarray) -> np.ndarray:
-        return admitted(self.space, self.task.cheap, X)
+        return may_run(self.space, self.task.cheap, X)
 
     def _stop_workers(self) -> None:
         scheduler, self.scheduler = self.scheduler, None

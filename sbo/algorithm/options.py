@@ -16,11 +16,19 @@ from sbo.algorithm.loop import Loop
 from sbo.algorithm.rehearsal import rehearse
 from sbo.algorithm.repairing import repairing
 from sbo.core.runs import Runs
+from sbo.core.scatter import checked_reliability
 from sbo.core.wording import blame, nearest
 from sbo.evaluation.fidelities import coarse_simulator, named_fidelities
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import PymooSimulator, simulator_of
-from sbo.evaluation.variable_options import with_conditions, with_former_values, with_log_scale, with_start, with_steps
+from sbo.evaluation.variable_options import (
+    with_conditions,
+    with_former_values,
+    with_log_scale,
+    with_start,
+    with_steps,
+    with_tolerances,
+)
 from sbo.evaluation.variables import takes_dicts
 from sbo.search.task import Task, check_size
 
@@ -41,6 +49,8 @@ OWN = (
     "old_runs",
     "was",
     "fidelities",
+    "tolerances",
+    "reliability",
 )
 PYMOO = tuple(name for name in inspect.signature(Algorithm).parameters if name != "kwargs")
 
@@ -57,6 +67,7 @@ def loop_of(options: Any) -> Loop:
         )
     space = with_steps(with_log_scale(simulator.description.space, options.log_scale), options.step)
     space = with_conditions(with_start(space, options.start), options.when)
+    space = with_tolerances(space, options.tolerances)
     check_size(space)
     coarse, costs = {}, dict[str, float]()
     for name, (other, cost) in named_fidelities(options.fidelities).items():
@@ -66,6 +77,7 @@ def loop_of(options: Any) -> Loop:
             coarse[name], costs[name] = coarse_simulator(other, problem, simulator), cost
     description = replace(simulator.description, space=with_former_values(space, options.was))
     description = replace(description, fidelities=description.fidelities | costs) if costs else description
+    description = description.keeping(options.reliability or description.reliability)
     if description.n_obj < 1:
         raise ValueError("the problem has no objective; give it n_obj of at least 1")
     repair = repairing(options.repair, problem, description.space)
@@ -93,6 +105,8 @@ def check_values(options: Any) -> None:
         if not (whole and value >= 1) and not (name == "workers" and value is None):
             raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
     named_fidelities(options.fidelities)
+    if options.reliability is not None:
+        checked_reliability(options.reliability)
     surrogate, inner, executor = options.surrogate, options.inner, options.executor
     if surrogate is not None and not _is_regressor(surrogate):
         raise TypeError(f"surrogate must be a scikit-learn regressor, such as SVR(), not {surrogate!r}")

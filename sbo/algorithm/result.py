@@ -22,15 +22,19 @@ class SBOResult(Result):
     """`success` says whether the result is feasible; `stop` and `message` say why the run ended.
 
     `remaining_gain` is what further runs are likely to gain at most, or None while that cannot be told.
+    With tolerances, `as_built` is the estimated yield, and `success` takes any reliability that was asked for too.
     """
 
     def __init__(self, result: Result, study: Study, surrogate: Any) -> None:
         self.__dict__ = dict(vars(result))
         self.study, self._surrogate = study, surrogate
         self.stop: Stop = study.stop
-        self.message = f"{study.message} {study.outlook}".strip()
+        self.message = study.closing
         self.remaining_gain = study.remaining_gain
         self.success = bool(self.opt is not None and self.opt[0].feas)
+        self.as_built = study.as_built
+        if study.description.reliability:
+            self.success &= bool(self.as_built and self.as_built.reached)
 
     def to_frame(self) -> "pd.DataFrame":
         """Every evaluation, one in a row."""

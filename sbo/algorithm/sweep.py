@@ -21,7 +21,9 @@ Watcher = Callable[[Study, list[str]], None]
 class Sweep(Loop):
     """`earlier` holds the results from before the study, if it names any. The study needs no objective."""
 
-    def __init__(self, task: Task, simulator: Simulator, ledger: Ledger, earlier: Runs | None, workers: int) -> None:
+    def __init__(
+        self, task: Task, simulator: Simulator, ledger: Ledger, earlier: Runs | None, workers: int | None
+    ) -> None:
         initial = Runs.of(simulator.description) if earlier is None else earlier[~earlier.pending]
         super().__init__(task, simulator, ledger, initial, workers, keeps_seed=False, exclusive=earlier is not None)
         # Those that the store holds as pending, and those that it does not hold yet.

@@ -52,7 +52,7 @@ def run(
     """Run a study, or resume it.
 
     Exit codes: 0 a feasible result, 1 every evaluation failed or the run had to stop, 2 a mistake in the input,
-    3 nothing feasible or --max-error not reached, 130 interrupted.
+    3 nothing feasible, or the reliability or --max-error not reached, 130 interrupted.
     """
     from sbo.study.running import Launch
 
@@ -68,6 +68,8 @@ def run(
         raise typer.Exit(Exit.STOPPED)
     error = summary["model_error"]
     if error["met"] is False if error else launch.setup.description.n_obj and not summary["feasible"]:
+        raise typer.Exit(Exit.INFEASIBLE)
+    if launch.searches and not error and launch.standing().misses_reliability:
         raise typer.Exit(Exit.INFEASIBLE)
 
 

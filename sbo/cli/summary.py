@@ -35,6 +35,7 @@ def summarize(study: Study) -> dict[str, Any]:
         **_counts(study),
         "remaining_gain": study.remaining_gain and asdict(study.remaining_gain),
         "model_error": study.model_error,
+        "as_built": study.as_built and vars(study.as_built),
         "seconds_left": seconds_left(study),
         "feasible": bool(study.best) and not broken(study.description, study.best[0]),
         "best": [
@@ -173,6 +174,7 @@ def report_lines(study: Study) -> list[str]:
     if len(best) == 1:
         infeasible = broken(study.description, best[0])
         title = "Nothing is feasible so far. The least violating design" if infeasible else "The best design"
+        title = "The design nearest to the reliability" if study.misses_reliability and not infeasible else title
         lines += [
             "",
             f"{title} is #{best[0].id}:",
@@ -192,6 +194,8 @@ def report_lines(study: Study) -> list[str]:
             "",
             "No result keeps to the present bounds, steps and cheap constraints. All still inform the search.",
         ]
+    if study.yield_remark:
+        lines += ["", study.yield_remark]
     if study.comparison:
         lines += ["", study.comparison]
     if study.outlook:

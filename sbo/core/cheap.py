@@ -60,3 +60,15 @@ def admitted(
     if cheap and inside.any():
         inside[inside] = cheap.hold(space.canonical(X[inside]), tolerance)
     return inside
+
+
+def may_run(space: Space, cheap: CheapConstraints | None, X: np.ndarray) -> np.ndarray:
+    """Whether each row is such a design, or a copy of one as built."""
+    if not len(between := space.between):
+        return admitted(space, cheap, X)
+    nominal, free = X.copy(), between[space.stepped[between]]
+    nominal[:, between] = space.nearest(X)[:, between]
+    inside = space.contains(nominal) & ((space.lower <= X) & (space.upper >= X))[:, free].all(axis=1)
+    if cheap and inside.any():
+        inside[inside] = cheap.hold(space.canonical(X[inside]))
+    return inside

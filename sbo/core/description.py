@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from sbo.core.fidelities import FIDELITY, TRUE
+from sbo.core.scatter import checked_reliability
 from sbo.core.space import Space
 from sbo.core.tallies import Count
 
@@ -118,6 +119,7 @@ class Description:
     derivation     a digest of the expressions and data behind `derive`
     added          for each variable that came later, the number of the last run that lacked it
     stated         what else a study file says, by key, so that a reader can tell whether that has changed
+    reliability    the share of the result's copies that must meet all limits as built, if one is asked for
     fidelities     the cost of each coarse model by name, as a share of a true run's
     retired        the same for those that the study no longer has, whose runs were paid for all the same
     settings       what a simulation is given at each fidelity, beside the design; under "" for a true run
@@ -149,6 +151,7 @@ class Description:
     retired: dict[str, float] = field(default_factory=dict)
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     differentiated: tuple[str, ...] | None = None
+    reliability: float | None = None
 
     def __post_init__(self) -> None:
         if not (self.responses or self.arrays or self.open or self.derive):
@@ -173,6 +176,17 @@ class Description:
     def true_name(self) -> str:
         """What users call the true fidelity."""
         return str(self.settings.get("", {}).get(FIDELITY, TRUE))
+
+    def keeping(self, reliability: Any) -> "Description":
+        """The same, with the user's `reliability`."""
+        if reliability is None:
+            return replace(self, reliability=None) if self.reliability else self
+        reliability = checked_reliability(reliability)
+        if not len(self.space.scattered):
+            raise ValueError(
+                "reliability needs a variable that scatters; give tolerances or, in a study file, std on a variable"
+            )
+        return replace(self, reliability=reliability)
 
     def cost_of(self, fidelity: str) -> float:
         return (self.retired | self.fidelities)[fidelity] if fidelity else 1.0

@@ -19,6 +19,7 @@ from pydantic import (
 
 from sbo.core.fidelities import checked_table
 from sbo.core.remaining import read_amount
+from sbo.core.scatter import Scatter
 from sbo.core.variable import Variable
 from sbo.core.wording import blame
 
@@ -103,6 +104,8 @@ class VariableTable(Keys):
     digits: int | None = Field(None, ge=1, le=17)
     unit: str = ""
     was: Any = None
+    std: Any = None
+    band: Any = None
 
     @model_validator(mode="before")
     @classmethod
@@ -124,7 +127,7 @@ class VariableTable(Keys):
             kind, needs, allows = self.type or "real", {"min", "max"}, {"log", "digits", "start", "step"}
         if missing := sorted(needs - self.model_fields_set):
             raise ValueError(f"needs {' and '.join(reversed(missing))}, as a {kind} variable")
-        if extra := sorted(self.model_fields_set - needs - allows - {"type", "unit", "was", "when"}):
+        if extra := sorted(self.model_fields_set - needs - allows - {"type", "unit", "was", "when", "std", "band"}):
             raise ValueError(f"is a {kind} variable, which takes no {' or '.join(extra)}; remove that")
         options = self.options or ([] if self.value is None else [self.value])
         if not all(isinstance(option, str | int | float) for option in options):
@@ -135,6 +138,9 @@ class VariableTable(Keys):
 
     def variable(self, name: str) -> Variable:
         variable = replace(self._range(name), step=self.step, when=self.when)
+        if self.std is not None and self.band is not None:
+            raise ValueError("has both std, for a normal scatter, and band, for a uniform one; keep one")
+        variable = variable.scattering(Scatter.of(self.std, "std") or Scatter.of(self.band, "band", "uniform"))
         return variable if self.start is None else variable.starting_at(self.start)
 
     def _range(self, name: str) -> Variable:
@@ -364,6 +370,7 @@ class StudyFile(ProblemTables):
     name: str | None = None
     budget: int | None = Field(None, ge=1)
     min_gain: str | float | None = None
+    reliability: Any = None
     aim: Literal["optimum", "model"] | None = None
     max_error: Any = None
     model_outputs: list[str] = Field(default_factory=list)

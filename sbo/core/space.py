@@ -89,6 +89,16 @@ class Space:
         """For each column of U, whether it is log-scaled."""
         return np.array([self.variables[column].log for column in self.free], bool)
 
+    @cached_property
+    def scattered(self) -> np.ndarray:
+        """The columns of X that scatter as built."""
+        return np.flatnonzero([variable.scatter is not None for variable in self.variables])
+
+    @cached_property
+    def between(self) -> np.ndarray:
+        """Those of them that then take values which no design has: the fixed ones, and those with a step."""
+        return self.scattered[((self.lower == self.upper) | self.stepped)[self.scattered]]
+
     @property
     def has_start(self) -> bool:
         return any(variable.start is not None for variable in self.variables)

@@ -15,6 +15,7 @@ from sbo.core.description import Description, Output
 from sbo.core.fidelities import FIDELITY, total_cost
 from sbo.core.remaining import RemainingGain, remaining_gain
 from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.yields import Yield
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,6 +48,7 @@ class Study:
     stop      why the last run ended; empty if it goes on or was killed
     remark    the part of the message that says how far the result can be trusted
     model_error  the latest estimate, if the last run's aim was a model
+    estimated_yield  the fields of `as_built` but for the design, once a run of a study with tolerances has ended
     resume    the command that goes on with an interrupted run
     folder    holds the runs' folders, if they have any
     notes     what a reader should know of changes that the runs have not followed
@@ -66,6 +68,7 @@ class Study:
     folder: Path | None = None
     notes: tuple[str, ...] = ()
     model_error: ModelError | None = None
+    estimated_yield: dict[str, Any] | None = None
 
     @property
     def description(self) -> Description:
@@ -123,7 +126,30 @@ class Study:
 
     @cached_property
     def remaining_gain(self) -> RemainingGain | None:
-        return None if self.stop == "exhausted" or self.model_error else remaining_gain(self.runs, self.is_best)
+        moot = self.stop == "exhausted" or self.model_error or self.misses_reliability
+        return None if moot else remaining_gain(self.runs, self.is_best)
+
+    @cached_property
+    def as_built(self) -> Yield | None:
+        """The estimated yield of the result; of a front, that of the design with the least."""
+        own = self.estimated_yield
+        return next((Yield(run.design, **own) for run in self.best if run.id == own["run"]), None) if own else None
+
+    @property
+    def misses_reliability(self) -> bool:
+        """Whether a run has ended without a design that is known to keep the reliability."""
+        return bool(self.description.reliability and self.stop and not (self.as_built and self.as_built.reached))
+
+    @property
+    def yield_remark(self) -> str:
+        if self.as_built:
+            return self.as_built.sentence(len(self.best) > 1)
+        return "There are too few results to tell whether the reliability is reached." * self.misses_reliability
+
+    @property
+    def closing(self) -> str:
+        """All that a run says when it ends."""
+        return " ".join(filter(None, [self.message, self.yield_remark, self.outlook]))
 
     @property
     def outlook(self) -> str:

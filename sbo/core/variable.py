@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sbo.core.scatter import Scatter
+
 Kind = Literal["real", "integer", "binary", "choice"]
 # A grid's values have at most so many significant digits. One within this share of a step from a value stands for it.
 GRID_DIGITS, GRID_TOLERANCE = 12, 1e-6
@@ -33,6 +35,7 @@ class Variable:
     With a `step`, it takes only the values that lie so far apart, from its lower bound on.
     `start` is its value in the user's present design, as a number of X.
     `when` is the condition under which it is active, as `sbo.core.conditions` reads it.
+    `scatter` is the error in its value as built.
     """
 
     name: str
@@ -47,6 +50,7 @@ class Variable:
     was: float | None = None
     decimals: int | None = None
     when: str | None = None
+    scatter: Scatter | None = None
 
     def __post_init__(self) -> None:
         if self.kind == "choice" and not self.options:
@@ -127,6 +131,17 @@ class Variable:
             raise ValueError(f"the step of {self.name!r} must be a positive number, not {step!r}")
         stepped = replace(self, step=float(step))
         return stepped if self.start is None else stepped.starting_at(self.start)
+
+    def scattering(self, scatter: Scatter | None) -> "Variable":
+        """The same variable, with this error as built. A fixed whole number takes fractions then."""
+        if scatter and self.kind != "real" and not (self.kind == "integer" and self.lower == self.upper):
+            remedy = "; make it a real with a step of 1" * (self.kind == "integer")
+            raise ValueError(
+                f"{self.name!r} has a tolerance, but a variable of type {self.kind} cannot scatter{remedy}"
+            )
+        if scatter and scatter.relative and self.lower == self.upper == 0:
+            raise ValueError(f"the tolerance of {self.name!r} is a share of its value, which is 0; give an amount")
+        return replace(self, kind="real" if scatter else self.kind, scatter=scatter)
 
     def starting_at(self, value: Any) -> "Variable":
         """The same variable, with the user's `value` as its start."""

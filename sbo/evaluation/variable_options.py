@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sbo.core.scatter import Scatter
 from sbo.core.space import Space
 from sbo.core.variable import Variable
 from sbo.core.wording import nearest
@@ -41,6 +42,18 @@ def with_start(space: Space, start: Any) -> Space:
 
 def with_former_values(space: Space, was: Any) -> Space:
     return _amended(space, "was", was, Variable.formerly)
+
+
+def with_tolerances(space: Space, tolerances: Any) -> Space:
+    """One number, share or distribution is that of every real variable that has a range."""
+    if tolerances is not None and not isinstance(tolerances, Mapping) and not np.ndim(np.array(tolerances, object)):
+        Scatter.of(tolerances, "tolerances")
+        tolerances = {v.name: tolerances for v in space.variables if v.kind == "real" and v.lower < v.upper}
+
+    def amend(variable: Variable, given: Any) -> Variable:
+        return variable.scattering(Scatter.of(given, f"the tolerance of {variable.name!r}"))
+
+    return _amended(space, "tolerances", tolerances, amend)
 
 
 def _amended(space: Space, option: str, given: Any, amend: Callable[[Variable, Any], Variable]) -> Space:

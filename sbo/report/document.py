@@ -25,6 +25,7 @@ from sbo.report import (
     run_table,
     slice_plot,
     study_findings,
+    yield_section,
 )
 from sbo.report.blocks import Section
 from sbo.report.page import render
@@ -148,6 +149,8 @@ class Report:
             if standing.constraints:
                 caption += " A constraint is active within 1% of its limit (of its usual scatter, if the limit is 0)."
             yield Section(standing.focus_name, caption, tables=study_findings.design_tables(standing))
+            if estimate := standing.study.as_built:
+                yield yield_section.section(estimate, standing.description, standing.has_front)
             present = present_row(standing.runs)
             if present is not None and present != standing.focus and standing.usable[present]:
                 yield baseline_section.section(standing, present)

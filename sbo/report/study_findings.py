@@ -77,13 +77,15 @@ def _outcome(standing: Standing) -> tuple[str, str, list[str]]:
         if case := standing.limiting.get(output.name):
             sentences.append(f"That is its worst case, {case}.")
         if (standing.runs.F[standing.feasible, 0] < standing.runs.F[standing.focus, 0]).any():
-            sentences.append("Runs with a better value were passed over, as noise or as outside the allowed designs.")
+            why = "for their yield" if standing.description.reliability else "as noise"
+            sentences.append(f"Runs with a better value were passed over, {why} or as outside the allowed designs.")
     if standing.constraints:
         names = listed([standing.outputs[index].name for index in active])
         sentences.append(f"Active constraints{where}: {names}." if active else f"No constraint is active{where}.")
+    sentences += filter(None, [standing.study.yield_remark])
     return (
         title,
-        "good",
+        "bad" if standing.study.misses_reliability else "good",
         [
             *sentences,
             *filter(None, [comparison(standing.runs, standing.is_best), standing.study.outlook, standing.study.remark]),

@@ -69,6 +69,8 @@ class Acquisition:
             Y = np.where(cuts.kinked, planes, smooth)
         else:
             Y = self.models.mean(U, self.columns)[:, None]
+        if (backoff := self.models.backoff(U)) is not None:
+            Y = Y + backoff[:, None]
         F = Y[..., :n_obj]
         if self.optimism:
             F = F - self.models.hope(U, self.optimism)[:, None]

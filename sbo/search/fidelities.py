@@ -10,6 +10,7 @@ and how much the coarse model tells. In step with that, the round goes on in thr
 While no coarse model tells enough, the true runs are those of the ordinary search.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,7 +27,9 @@ from sbo.search.proposal import next_designs
 from sbo.search.regions import home_region
 from sbo.search.scouting import Scout
 from sbo.search.situation import Situation
+from sbo.search.strategies import scatter
 from sbo.search.task import Task, check_size
+from sbo.search.tolerances.reliable import Reliable
 
 
 class Order(NamedTuple):
@@ -44,8 +47,15 @@ def propose_with_fidelities(task: Task, runs: Runs, count: int, remaining: float
     levels = [Level(name, cost, _present(runs.at(name), task)) for name, cost in costs]
     true = runs.at("")
     with one_thread():
+        plain = Situation(task, true[true.informative], count)
+        if backs_off := description.reliability and plain.landscape.usable.sum() >= settings.LEAST_RESULTS:
+            task = replace(task, reliable=Reliable.of(plain.landscape))
         search = _Search(task, true[true.informative], "", levels, count)
         while len(batch) < count and remaining >= 1 and (order := search.next(batch, remaining - 1)):
+            if backs_off and not order.fidelity:
+                # Copies as built are true runs, so that no yield rests on a coarse model.
+                copy = scatter.propose(plain, plain.turn(search.chosen(batch, "")))
+                order = Order(copy[0], "") if len(copy) else order
             batch.append(order)
             remaining = round(remaining - description.cost_of(order.fidelity), 9)
     return np.vstack([runs.X[:0], *(order.x for order in batch)]), [order.fidelity for order in batch]
@@ -104,15 +114,15 @@ class _Search:
         assert self.helper
         return InformedSituation(self.task, self.runs, self.helper.coarse)
 
-    def _chosen(self, batch: list[Order], name: str) -> np.ndarray:
+    def chosen(self, batch: list[Order], name: str) -> np.ndarray:
         return np.vstack([self.runs.X[:0], *(order.x for order in batch if order.fidelity == name)])
 
     def _own(self, situation: Situation, batch: list[Order]) -> Order | None:
-        X = next_designs(situation, situation.turn(self._chosen(batch, self.name)))
+        X = next_designs(situation, situation.turn(self.chosen(batch, self.name)))
         return Order(X[0], self.name) if len(X) else None
 
     def _untried(self, X: np.ndarray, level: Level, batch: list[Order]) -> np.ndarray:
-        return unseen(X, np.vstack([level.runs.canonical.X, self._chosen(batch, level.name)]))
+        return unseen(X, np.vstack([level.runs.canonical.X, self.chosen(batch, level.name)]))
 
     def _charge(self, level: Level) -> float:
         """A run's cost in those of this search. Even a free one takes a proposal's time."""
@@ -129,7 +139,7 @@ class _Search:
         """A coarse run at a true design: at each one at first and while the model helps, and otherwise now and then."""
         landscape = self.landscape
         rows = np.flatnonzero((landscape.usable | self.runs.pending) & ~landscape.repeats)
-        X = np.vstack([landscape.runs.X[rows], self._chosen(batch, self.name)])
+        X = np.vstack([landscape.runs.X[rows], self.chosen(batch, self.name)])
         for comparison in self.comparisons:
             level = comparison.level
             share, untried = level.cost / self.cost, self._untried(X[::-1], level, batch)
@@ -157,7 +167,7 @@ class _Search:
         inner, scout = self.inner, self.scout
         if scout.advancing:
             return inner.next(batch, spare)
-        turn, idling = inner.plain.turn(self._chosen(batch, inner.name)), settings.IDLE_ALLOWANCE * self.allowance
+        turn, idling = inner.plain.turn(self.chosen(batch, inner.name)), settings.IDLE_ALLOWANCE * self.allowance
         X = turn.nothing if inner.helper else scout.descent(turn)
         if not len(X) and spent <= idling:
             X = turn.nothing if inner.helper or turn.number % settings.SCOUT_PERIOD == 0 else scout.survey(turn)
@@ -176,7 +186,7 @@ class _Search:
         leaders = leaders[landscape.admissible[leaders] & (runs.ids[leaders] > self.runs.ids.max())]
         if len(leaders) and self.helper.level.cost / self.cost < settings.DEAR_PAIR:
             leaders = leaders[~home_region(self.informed.ranking).holds(landscape.U[leaders])]
-        X = unseen(runs.X[leaders], np.vstack([self.landscape.runs.X, self._chosen(batch, self.name)]))
+        X = unseen(runs.X[leaders], np.vstack([self.landscape.runs.X, self.chosen(batch, self.name)]))
         return Order(X[-1], self.name) if len(X) else None
 
     def _screens(self, x: np.ndarray, batch: list[Order]) -> bool:

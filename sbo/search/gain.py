@@ -64,6 +64,9 @@ class ExpectedGain(Acquisition):
         hazard = self.models.hazard(U)
         cost -= settings.FAILURE_WEIGHT * log_ndtr(-hazard).sum(axis=1)
         cost += settings.RISK_COST * np.square(np.maximum(hazard + self.models.wariness, 0)).sum(axis=1)
+        if len(owners) and (backoff := self.models.backoff(U)) is not None:
+            crossings = [self.models.warp(column).crossings(-backoff[:, column]) for column in np.unique(owners)]
+            limits, slopes = np.concatenate(crossings).transpose(1, 2, 0)
         least = settings.LEAST_DOUBT * self.goals.scales[owners]
         return Prospects(cost, (mean[:, m:] - limits) * slopes, deviation[:, m:] * abs(slopes) + least)
 

@@ -63,6 +63,11 @@ def separated(P: np.ndarray, rows: np.ndarray, separation: float, most: int) -> 
     return np.array(kept, int)
 
 
+def model_rows(d: int, width: int) -> int:
+    """How many runs the models of a region see."""
+    return int(np.clip(0.75 * (d + 1) * (d + 2), settings.LEAST_ROWS, max(settings.MOST_ROWS, 2 * d))) + width - 1
+
+
 @dataclass(frozen=True, eq=False)
 class Region:
     """A box in the unit cube about the row `focus`, and the `rows` that its models are fitted to."""

@@ -12,7 +12,7 @@ from sbo.surrogate.selection.quick import Quick
 from sbo.surrogate.selection.selector import Observations, Scalings, find_law, obeys
 
 
-def find_laws(landscape: Landscape) -> dict[int, Expansion]:
+def find_laws(landscape: Landscape, columns: list[int] | None = None) -> dict[int, Expansion]:
     """By column of Y, the models that match every run, and predict the runs that they leave out."""
     usable = np.flatnonzero(landscape.usable)
     spread = separated(landscape.P[usable], np.arange(len(usable)), settings.LAW_SEPARATION, settings.LAW_ROWS)
@@ -30,7 +30,8 @@ def find_laws(landscape: Landscape) -> dict[int, Expansion]:
                 return found
         return None
 
-    return {column: found for column in range(landscape.Y.shape[1]) if (found := law(column))}
+    columns = list(range(landscape.Y.shape[1])) if columns is None else columns
+    return {column: found for column in columns if (found := law(column))}
 
 
 # The arrays come as bytes, so that the next proposal need not repeat the search on the same rows.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -25,6 +26,14 @@ from sbo.surrogate.selection.quick import Quick, left_out_of, without_noise, wro
 from sbo.surrogate.selection.selector import Observations, Scalings
 
 
+class Reserve(Protocol):
+    """What a reliability adds to the models of a step."""
+
+    def backoff(self, models: "Models", U: np.ndarray) -> np.ndarray: ...
+
+    def hazard(self, models: "Models", U: np.ndarray) -> np.ndarray: ...
+
+
 class Models:
     """Predicts the goals in `columns`, and whether a run will fail. `laws` are the goals that are known exactly.
 
@@ -33,6 +42,7 @@ class Models:
     """
 
     policy = Quick
+    reserve: Reserve | None = None
 
     def __init__(self, landscape: Landscape, region: Region, laws: Mapping[int, Model], columns: Iterable[int]) -> None:
         self.landscape, self.region, self.space = landscape, region, landscape.space
@@ -69,6 +79,10 @@ class Models:
         if self.composite and len(composed := columns[self._composed[columns]]):
             S[:, composed] = self.composite.std(U)[:, composed]
         return S
+
+    def backoff(self, U: np.ndarray) -> np.ndarray | None:
+        """How far below zero each goal has to stay, (n, goals), if a reliability asks for that."""
+        return self.reserve.backoff(self, U) if self.reserve else None
 
     def hope(self, U: np.ndarray, optimism: float) -> np.ndarray:
         """By how much the objectives may be better than their means."""
@@ -121,11 +135,15 @@ class Models:
         return later
 
     def hazard(self, U: np.ndarray) -> np.ndarray:
-        """The deviations by which a run is expected to fail, (n, 1); or (n, 0) if nothing nearby has failed."""
-        if self._failure is None:
-            return U[:, :0]
-        mean, variance = self._failure.moments(self.landscape.inputs(U))
-        return (mean / np.sqrt(variance))[:, None]
+        """The deviations by which a run is expected to fail, (n, 1); or (n, 0) if nothing nearby has failed.
+
+        Under a reliability, a further column says the same of too many copies as built.
+        """
+        as_built = self.reserve.hazard(self, U) if self.reserve else U[:, :0]
+        if self.failure is None:
+            return as_built
+        mean, variance = self.failure.moments(self.landscape.inputs(U))
+        return np.column_stack([mean / np.sqrt(variance), as_built])
 
     def risk(self, U: np.ndarray) -> np.ndarray:
         """Positive where a run may well fail."""
@@ -208,7 +226,8 @@ class Models:
         return composite if composed.any() else None, composed
 
     @cached_property
-    def _failure(self) -> Expansion | None:
+    def failure(self) -> Expansion | None:
+        """Positive where runs fail; None if none nearby has."""
         landscape, region, distances = self.landscape, self.region, self.landscape.distances(self.region.focus)
         broken = np.flatnonzero(landscape.broken & (distances <= max(distances[region.rows].max(), 2 * region.radius)))
         if not len(broken):

@@ -64,7 +64,8 @@ def _expected_gain(situation: Situation, turn: Turn, region: Region, stance: Sta
     models, goals, level = situation.models(region), situation.landscape.goals, situation.ranking.level(rival)
     columns = np.arange(models.n_goals)
     if len(pending := turn.pending[region.holds(turn.pending)]):
-        Y = models.mean(pending, columns)
+        Y, backoff = models.mean(pending, columns), models.backoff(pending)
+        Y = Y if backoff is None else Y + backoff
         believed = Y[goals.violation(goals.constraints(Y)) == 0, 0]
         level = level if level is None else believed.min(initial=level)
     # While nothing is feasible, the objective only breaks ties.

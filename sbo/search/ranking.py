@@ -8,11 +8,13 @@ import numpy as np
 from sbo.search import settings
 from sbo.search.landscape import Landscape
 from sbo.search.smoothing import smoothed
+from sbo.search.tolerances.reliable import Reliable
 
 
 class Ranking:
     """`rows` lists the usable runs in order of time, and `order` lists them best first. `Y` has no noise in it.
 
+    Under a reliability, the inequalities in `Y` are backed off, and a run is feasible only if it keeps that.
     `width` is the number of runs under way at once. Such runs cannot learn from each other, so they count for less.
     """
 
@@ -21,6 +23,8 @@ class Ranking:
         self.rows = rows = np.flatnonzero(landscape.usable & ~landscape.repeats)
         self.Y = smoothed(landscape, 0.0)
         self.violation = goals.violation(goals.constraints(self.Y))
+        if landscape.runs.description.reliability:
+            self.Y, self.violation = Reliable.of(landscape).judged(landscape.U, self.Y)
         self.feasible = (self.violation == 0) & landscape.admissible
         # While most runs miss the constraints, as they do on the way to an equality, a near miss may be the focus.
         forgiven = np.sort(self.violation[rows[-(4 + width) :]])[1] if landscape.runs.description.n_eq else 0

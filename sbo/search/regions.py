@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from sbo.search import settings
-from sbo.search.geometry import Region, separated
+from sbo.search.geometry import Region, model_rows, separated
 from sbo.search.ranking import Ranking
 from sbo.search.settings import Retreat
 
@@ -18,14 +18,12 @@ def trust_radius(spacing: float, misses: int, retreat: Retreat = settings.PLAIN_
     return min(spacing * max(settings.GROWTH * retreat.shrinkage**misses, retreat.least_share), settings.MOST_RADIUS)
 
 
-def model_rows(d: int, width: int) -> int:
-    """How many runs the models of a region see."""
-    return int(np.clip(0.75 * (d + 1) * (d + 2), settings.LEAST_ROWS, max(settings.MOST_ROWS, 2 * d))) + width - 1
-
-
 def trust_region(ranking: Ranking, focus: int) -> tuple[Region, int]:
     """The region round `focus`, and the number of runs in it that have failed to do better."""
     landscape, width, reach = ranking.landscape, ranking.width, ranking.landscape.reach(focus)
+    if len(landscape.space.scattered):
+        # A copy with other values of the fixed parameters lies on its design, but is no step of the search.
+        reach = np.where(landscape.relevant, reach, 1.0)
     # Counting past the focus's own batch makes the radius span the step that found it.
     neighbour = min(landscape.d + 3 * width // 2, len(ranking.rows) - 1)
     spacing = max(np.sort(reach[ranking.rows])[neighbour], settings.LEAST_SPACING)

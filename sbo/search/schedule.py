@@ -15,6 +15,7 @@ class Step(Enum):
     INITIAL = auto()
     ACCURACY = auto()
     NOISE_TEST = auto()
+    SCATTER = auto()
     FRONT = auto()
     EXACT = auto()
     SWITCH = auto()
@@ -38,6 +39,7 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
     elif not few and landscape.d:
         ranking = situation.ranking
         yield Step.NOISE_TEST
+        yield from [Step.SCATTER] * bool(situation.runs.description.reliability and not situation.task.reliable)
         if len(ranking.front):
             yield Step.FRONT
         elif situation.exact and not landscape.broken.any():

@@ -243,3 +243,33 @@ SCREENING, LEAST_SHARE = 0.5, 0.15
 LEAST_CHARGE, DEAR_PAIR = 0.05, 0.25
 CONTEST_GAIN, CONTEST_ROWS = 0.15, 12
 COARSE_ROWS, COARSE_CELLS = 2, 30
+
+# ---- Tolerances. Set on the tuned group of `problems/simulators/tolerances.py`. Scores are those of a normal curve.
+
+# The models of the scatter see at least so many runs, which lie so many deviations apart, and span so many scores.
+BUILT_ROWS, BUILT_SEPARATION, BUILT_REACH = 40, 0.3, 3.0
+# In the unit cube: the deviation by which distances are measured, at most.
+USUAL_DEVIATION = 0.02
+BUILT_BLOCK = 1024
+# A limit is drawn if it lies within so many scores of the asked ones, and is among so many tightest.
+NEAR_SCORES, MOST_NEAR_LIMITS = 3.0, 40
+# The search for a limit's worst points: its rounds and differences, and which count beside the worst.
+TAIL_ROUNDS, TAIL_STEP, TAIL_SEPARATION, LEAST_TAIL_RISE = 3, 0.1, 1.0, 0.5
+# Draws for a back-off and for a stated yield. No worst point gets less than one in MOST_TAIL_SHARES of them.
+SEARCH_DRAWS, YIELD_DRAWS, MOST_TAIL_SHARES = 1024, 8192, 16
+# The share of the allowed failures that a design may be estimated to have. The rest covers the error of the draws.
+SPENT_RISK = 0.95
+# The models' doubt that a back-off includes, and the factor by which steps aim further in.
+BUILT_CAUTION, STEP_BACKOFF = 0.5, 1.02
+# A back-off changes by at most this power of e away from its anchor. Its growth with the score has a least size.
+MOST_GROWTH, LEAST_TAIL_SLOPE = 0.7, 0.05
+# Failure as a limit: the share of its doubt that counts; for each score lacking, its violation and a step's hazard.
+HAZARD_DOUBT, HAZARD_VIOLATION, HAZARD_STEEPNESS = 0.5, 0.05, 15.0
+# Every so many turns a copy as built may be run: less often while the search gains more than SCATTER_PROGRESS.
+SCATTER_PERIOD, GAINING_SCATTER_PERIOD, SCATTER_PHASE, SCATTER_PROGRESS = 3, 6, 2, 0.03
+# None is run once the doubt is below this share of the back-off.
+AMPLE_DOUBT = 0.05
+# The draws of each limit that are tried for such a run, the worth of its worst point, and a parameter's first scores.
+PROBES, WORST_POINT_WEIGHT, FIRST_SCORES = 8, 1.5, (1.0, 2.5)
+# A yield's interval moves all limits by so many of the models' deviations at once.
+YIELD_DOUBT = 2.0

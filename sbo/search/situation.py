@@ -13,6 +13,7 @@ from sbo.search.laws import find_laws
 from sbo.search.models import Models
 from sbo.search.ranking import Ranking
 from sbo.search.task import Task
+from sbo.search.tolerances.reliable import Reliable, Reserve
 from sbo.surrogate.model.expansion import Expansion
 
 
@@ -47,7 +48,9 @@ class Situation:
     def models(self, region: Region) -> Models:
         key = (region.radius, region.rows.tobytes())
         if key not in self._models:
-            self._models[key] = self._fitted(region)
+            self._models[key] = models = self._fitted(region)
+            if self.runs.description.reliability:
+                models.reserve = Reserve(Reliable.of(self.landscape), self.landscape.U[region.focus])
         return self._models[key]
 
     def _fitted(self, region: Region) -> Models:

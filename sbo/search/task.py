@@ -22,6 +22,7 @@ class Task:
     inner      a pymoo algorithm, or None for the default
     repair     the user's map from rows of X to those that may be run
     accuracy   what is asked of a model, if that is the aim in place of an optimum
+    reliable   the back-offs of the true runs, which a search among coarse ones borrows for one proposal
     """
 
     seed: int = 0
@@ -31,6 +32,7 @@ class Task:
     inner: Any = None
     repair: Callable[[np.ndarray], np.ndarray] | None = None
     accuracy: Accuracy | None = None
+    reliable: Any = None
 
     def initial_size(self, space: Space) -> int:
         if self.initial is not None:

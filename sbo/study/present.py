@@ -12,7 +12,7 @@ from sbo.evaluation.store.carrying import carried, successor
 from sbo.evaluation.store.changes import Change, change
 from sbo.evaluation.store.file import own_files, read_contents, study_in
 from sbo.evaluation.store.sql import Contents
-from sbo.search.best import best_ids
+from sbo.search.best import best_ids, yield_of_result
 from sbo.search.equalities import in_scale
 from sbo.search.task import Task
 from sbo.study import places
@@ -59,7 +59,9 @@ def judged(study: Study) -> Study:
         if (scaled := in_scale(study.runs)) is not study.description
         else study.runs
     )
-    best = best_ids(Task(study.seed or 0, cheap_of(runs.description)), runs, study.doubted_ids)
+    task = Task(study.seed or 0, cheap_of(runs.description))
+    best = best_ids(task, runs, study.doubted_ids)
+    study = replace(study, estimated_yield=yield_of_result(task, runs, best, study.doubted_ids))
     if best == study.best_ids or study.doubted_ids:
         return replace(study, runs=runs, best_ids=best)
     return replace(study, runs=runs, best_ids=best, message="", remark="")

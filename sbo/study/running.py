@@ -75,6 +75,7 @@ class Launch:
     """A run whose input has been checked.
 
     listed  the designs to run in place of a search, as pending runs that are named after their places
+    copies  a design as a row of X, and how many copies of it as built to run in place of a search
     notes   remarks on the input, for the user
     """
 
@@ -88,6 +89,7 @@ class Launch:
     repeats: list[int]
     resume: str
     notes: list[str] = field(default_factory=list)
+    copies: tuple[np.ndarray, int] | None = None
 
     @classmethod
     def of(
@@ -99,6 +101,7 @@ class Launch:
         designs: "Tables | None" = None,
         repeats: list[int] | None = None,
         aim: Aim | None = None,
+        copies: tuple[np.ndarray, int] | None = None,
     ) -> "Launch":
         for name, value in (("budget", budget), ("workers", workers)):
             if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
@@ -120,6 +123,8 @@ class Launch:
             runs = runs[runs.rows_of(repeats)]
             check_admitted(setup.task, runs, [f"the design of run {number}" for number in runs.ids])
             resume = f"sbo runs repeat {' '.join(map(str, repeats))}"
+        elif copies:
+            budget = None
         elif not (setup.description.n_obj or setup.task.accuracy):
             raise ValueError(
                 f'{setup.path}: objectives: is missing; add one, such as mass = "minimize", choose runs for a model, '
@@ -132,12 +137,13 @@ class Launch:
         check_output(results_of(path))
         if kept := keep_results(path):
             notes.append(f"the store lacks runs that {results_of(path).name} holds, so that is now {kept}")
-        workers = workers_for(setup, budget or len(repeats or listed or ()), workers)
-        return cls(setup, problem, earlier, budget or math.inf, workers, old_runs, listed, repeats or [], resume, notes)
+        workers = workers_for(setup, copies[1] if copies else budget or len(repeats or listed or ()), workers)
+        limit = budget or math.inf
+        return cls(setup, problem, earlier, limit, workers, old_runs, listed, repeats or [], resume, notes, copies)
 
     @property
     def searches(self) -> bool:
-        return self.listed is None and not self.repeats
+        return self.listed is None and not self.repeats and not self.copies
 
     def run(self, watcher: "Watcher") -> None:
         """The store has the outcome."""
@@ -193,12 +199,15 @@ class Launch:
             learning.run(executor, watcher)
 
     def _sweep(self, executor: Any, watcher: "Watcher") -> None:
+        from sbo.algorithm.probe import Probe
         from sbo.algorithm.sweep import Sweep
 
         setup, (ledger, earlier) = self.setup, self._records()
-        sweep = Sweep(setup.task, self.problem, ledger, earlier, self.workers)
+        sweep = (Probe if self.copies else Sweep)(setup.task, self.problem, ledger, earlier, self.workers)
         with sweep.opened(self.budget):
-            if self.listed is not None:
+            if self.copies and isinstance(sweep, Probe):
+                sweep.take_copies(*self.copies)
+            elif self.listed is not None:
                 sweep.take_designs(self.listed.X)
             else:
                 sweep.take_repeats(self.repeats)

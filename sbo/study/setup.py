@@ -111,6 +111,7 @@ def load_setup(path: PathLike, known: Description | None = None, aim: Aim | None
                 accuracy.check(predictable(description))
         stated = _stated(settings, description, base)
         description = replace(description, failed_values=declared(settings.failed_values), stated=stated)
+        description = description.keeping(settings.reliability)
         task = Task(settings.seed, cheap_of(description), settings.initial, accuracy=accuracy)
     return Setup(path, settings, description, task)
 
@@ -124,7 +125,7 @@ def _describe_problem(settings: StudyFile, base: Path) -> Description:
 
 def _stated(settings: StudyFile, description: Description, base: Path) -> dict[str, Any]:
     """`verdicts` covers all that decides how runs are judged."""
-    judging = settings.model_dump_json(include={*PROBLEM_KEYS, "cheap_constraints", "failed_values"})
+    judging = settings.model_dump_json(include={*PROBLEM_KEYS, "cheap_constraints", "failed_values", "reliability"})
     table = base / (settings.start_from or "")
     return {
         "budget": settings.budget,

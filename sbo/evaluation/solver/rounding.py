@@ -72,7 +72,7 @@ def _paired(values: list[Any], fields: list[tuple[str, str]]) -> list[tuple[node
 
 def _rounded(variable: Variable, uses: list[Precision]) -> Variable:
     """Every field must hold the value. Of other places the finest counts, since a coarser one is likely a label."""
-    if variable.kind != "real" or variable.lower == variable.upper:
+    if variable.kind != "real" or (variable.lower == variable.upper and not variable.scatter):
         return variable
     digits = min([variable.digits or DIGITS, *(_fitting(variable, use.width) for use in uses if use.width)])
     size = math.floor(math.log10(max(abs(variable.lower), abs(variable.upper)))) + 1
@@ -84,7 +84,7 @@ def _rounded(variable: Variable, uses: list[Precision]) -> Variable:
     variable = replace(variable, digits=min(digits, finest.digits or digits))
     if finest.decimals is None or size + finest.decimals >= DIGITS:
         return variable
-    if variable.step:
+    if variable.step or variable.lower == variable.upper:
         return replace(variable, decimals=finest.decimals)
     step = Decimal(10) ** -finest.decimals
     lower, upper = (float(bound.quantize(step, inward)) for bound, inward in _bounds(variable))

@@ -96,7 +96,9 @@ def _barrier(stored: Contents, new: Description) -> str:
         return f"its runs lack the case {cases[0]}" if cases[0] else "its runs have cases"
     for was in old.space.variables:
         now = variables[was.name]
-        if was.kind != now.kind and (was.kind, now.kind) != ("integer", "real"):
+        # A fixed whole number is a real only while it scatters.
+        numbers = {was.kind, now.kind} == {"integer", "real"} and (now.kind == "real" or now.lower == now.upper)
+        if was.kind != now.kind and not numbers:
             return f"its variable {was.name!r} is {was.kind}, not {now.kind}"
         options = {option_key(option) for option in now.options}
         if lost := [option for option in was.options if option_key(option) not in options]:

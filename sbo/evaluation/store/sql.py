@@ -16,6 +16,7 @@ import numpy as np
 from sbo.core.description import Description, Measurement, Output
 from sbo.core.gradients import Gradient
 from sbo.core.runs import Evaluation, Status
+from sbo.core.scatter import Scatter
 from sbo.core.space import Space
 from sbo.core.study import Study
 from sbo.core.tallies import Tally, tallies_from
@@ -25,7 +26,8 @@ from sbo.evaluation.secrets import ENVIRONMENT, SHORTEST_SECRET, masked
 
 VERSION = 4
 APPLICATION_ID = int.from_bytes(b"sbo1")
-STATE = ("seed", "budget", "workers", "best_ids", "doubted_ids", "stop", "message", "remark", "resume", "model_error")
+STATE: tuple[str, ...] = ("seed", "budget", "workers", "best_ids", "doubted_ids", "stop", "message", "remark", "resume")
+STATE += ("model_error", "estimated_yield")
 
 # A new store is made at version 1 and migrated, so that it cannot differ from an old one.
 _VERSION_1 = (
@@ -186,6 +188,7 @@ def put_state(db: sqlite3.Connection, study: Study) -> None:
 def put_description(db: sqlite3.Connection, description: Description) -> None:
     variables = [{**vars(v), "options": [_label(option) for option in v.options]} for v in description.space.variables]
     for variable in variables:
+        variable["scatter"] = variable["scatter"] and vars(variable["scatter"])
         if not isinstance(variable["name"], str):
             raise StoreError(f"a store needs variables that are named by text, unlike {variable['name']!r}")
         if len(set(map(_json, variable["options"]))) < len(variable["options"]):
@@ -211,7 +214,8 @@ def _variable(given: dict[str, Any]) -> Variable:
     if "decimals" not in given and given.get("step"):
         # Version 2 held a template's rounding as a step.
         given |= {"decimals": round(-np.log10(given["step"])), "step": None}
-    return Variable(**{**given, "options": tuple(given["options"])})
+    scatter = given.get("scatter") and Scatter(**given["scatter"])
+    return Variable(**{**given, "options": tuple(given["options"]), "scatter": scatter})
 
 
 # Most runs have the same ones.

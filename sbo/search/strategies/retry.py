@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sbo.core.cheap import admitted
+from sbo.core.cheap import may_run
 from sbo.core.runs import Status
 from sbo.search import settings
 from sbo.search.situation import Situation, Turn
@@ -17,5 +17,5 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
         unproven = ((failures > 0) & (tries > 1)).sum() - recovered
         allowed = int(unproven + len(turn.batch) < settings.VAIN_RETRIES + 2 * recovered and runs.succeeded.any())
     X = runs.X[(tries == failures)[designs] & (tries <= allowed)[designs]]
-    X = X[admitted(situation.space, situation.task.cheap, X)]
+    X = X[may_run(situation.space, situation.task.cheap, X)]
     return X[~(X[:, None] == turn.batch).all(axis=2).any(axis=1)][:1]

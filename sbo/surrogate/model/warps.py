@@ -102,7 +102,11 @@ class OutputWarp:
     @property
     def zeros(self) -> np.ndarray:
         """Rows of t and dy/dt, for each place at which y is zero."""
-        (t,), (slope,) = self.tangent(np.zeros(1))
+        return self.crossings(np.zeros(1))[:, :, 0]
+
+    def crossings(self, y: np.ndarray) -> np.ndarray:
+        """The same for each of these values, along a further axis."""
+        t, slope = self.tangent(y)
         mirrored = [(-t - 2 * self.centre / self.spread, -slope)] if self.kind == "fold" else []
         return np.array([(t, slope), *mirrored])
 
