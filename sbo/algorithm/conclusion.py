@@ -14,7 +14,9 @@ from sbo.search.smoothing import smoothed
 from sbo.search.strategies.noise_test import suspicion
 from sbo.search.task import Task
 from sbo.surrogate.fit.outliers import LEAST_SURPLUS
+from sbo.surrogate.fit.slope_faults import NOISY_SHARE
 
+MOST_NAMED = 4
 ONLY_GUIDES = "The old runs only guide, and they count against the budget. Raise that to get a result."
 
 
@@ -26,13 +28,18 @@ def has_succeeded(runs: Runs) -> bool:
     return bool((runs.succeeded & ~runs.earlier).any())
 
 
-def noise_remark(task: Task, study: Study) -> str:
-    """What the result's own values are worth, if runs of one design differ or may do so."""
+def remarks(task: Task, study: Study) -> list[str]:
+    """How far the result can be trusted. Some may be empty."""
     runs = study.runs[study.runs.informative]
-    best = np.flatnonzero(np.isin(runs.ids, study.best_ids))
+    situation, best = Situation(task, runs), np.flatnonzero(np.isin(runs.ids, study.best_ids))
     if not len(best):
-        return ONLY_GUIDES * bool(study.runs.guiding.any() and runs.description.n_obj and not runs.succeeded.any())
-    situation, description = Situation(task, runs), runs.description
+        return [ONLY_GUIDES * bool(study.runs.guiding.any() and runs.description.n_obj and not runs.succeeded.any())]
+    return [_noise_remark(situation, best), _wrong_remark(situation), _slope_remark(situation)]
+
+
+def _noise_remark(situation: Situation, best: np.ndarray) -> str:
+    """What the result's own values are worth, if runs of one design differ or may do so."""
+    runs, description = situation.runs, situation.runs.description
     if not (noisy := situation.landscape.noisy).any():
         early = len(runs) <= settings.NOISE_TEST_TURNS + 4 * situation.landscape.d
         unsure = early and suspicion(situation) > settings.SUSPECT_NOISE
@@ -50,15 +57,32 @@ def noise_remark(task: Task, study: Study) -> str:
     return remark + f" On average, expect {', '.join(expected[:6])}." * (len(best) == 1)
 
 
-def wrong_remark(task: Task, study: Study) -> str:
+def _wrong_remark(situation: Situation) -> str:
     """Names the runs near the result that the models of the search leave out."""
-    runs = study.runs[study.runs.informative]
-    situation = Situation(task, runs)
+    runs = situation.runs
     if not (runs.description.n_obj and situation.landscape.d) or situation.landscape.usable.sum() < LEAST_SURPLUS:
         return ""
     rows = np.unique([row for rows in situation.models(home_region(situation.ranking)).wrong.values() for row in rows])
     named = ", ".join(f"#{runs.ids[row]}" for row in rows)
     return named and f"These runs disagree with all of their neighbours, and the models left them out: {named}."
+
+
+def _slope_remark(situation: Situation) -> str:
+    """Names the gradients that the search has mended, left out, or found noisy."""
+    landscape, description = situation.landscape, situation.runs.description
+    if not (landscape.gradients.given.any() or landscape.gradients.faults) or not landscape.d:
+        return ""
+    names, said = [description.output_names[goal.output] for goal in chain(*description.goals)], []
+    for goal, faults in landscape.gradients.faults.items():
+        for fault in faults:
+            by = "" if fault.column is None else f" by {landscape.input_names[fault.column]}"
+            said.append(f"The slopes of {names[goal]}{by} {fault.verdict}.")
+    for goal, share in situation.models(home_region(situation.ranking)).slope_noise().items():
+        if share > NOISY_SHARE:
+            said.append(f"The slopes of {names[goal]} miss the values by about {share:.0%}, and count as noisy.")
+    said = list(dict.fromkeys(said))
+    more = [f"{len(said) - MOST_NAMED} more gradients are at fault."] * (len(said) > MOST_NAMED)
+    return " ".join(said[:MOST_NAMED] + more)
 
 
 def conclusion(study: Study, stop: Stop, budget: float, recent_failures: np.ndarray) -> tuple[Stop, str]:

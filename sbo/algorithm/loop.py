@@ -14,7 +14,7 @@ import numpy as np
 from sbo.algorithm.admission import check_admitted
 from sbo.algorithm.audit import Audit
 from sbo.algorithm.budget import affordable
-from sbo.algorithm.conclusion import conclusion, has_succeeded, noise_remark, wrong_remark
+from sbo.algorithm.conclusion import conclusion, has_succeeded, remarks
 from sbo.algorithm.guidance import guided_proposal, is_guided
 from sbo.calibration.measurements import measurements_of
 from sbo.core.cheap import may_run
@@ -270,8 +270,7 @@ class Loop:
 
     def remark(self) -> str:
         """How far the result can be trusted."""
-        remarks = [say(self.task, self.ledger.study) for say in (noise_remark, wrong_remark)]
-        return " ".join(filter(None, [self._audit.remark(self.ledger.runs), *remarks]))
+        return " ".join(filter(None, [self._audit.remark(self.ledger.runs), *remarks(self.task, self.ledger.study)]))
 
     def _own_failures(self) -> np.ndarray:
         runs = self.ledger.runs

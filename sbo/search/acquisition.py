@@ -55,6 +55,11 @@ class Acquisition:
             **more,
         )
 
+    @property
+    def cornered(self) -> np.ndarray:
+        """Flag the goals whose `pieces` differ."""
+        return self.cuts.kinked if self.cuts else np.isin(np.arange(self.models.n_goals), list(self.models.facets))
+
     def predict(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the optimistic objectives, and the constraints without their margins."""
         F, C = self.pieces(U)
@@ -68,7 +73,7 @@ class Acquisition:
             planes = cuts.heights + np.moveaxis(cuts.slopes @ composite.places(U).T, -1, 0)
             Y = np.where(cuts.kinked, planes, smooth)
         else:
-            Y = self.models.mean(U, self.columns)[:, None]
+            Y = self.models.pieces(U, self.columns)
         if (backoff := self.models.backoff(U)) is not None:
             Y = Y + backoff[:, None]
         F = Y[..., :n_obj]

@@ -52,7 +52,7 @@ class InformedModels(Models):
         landscape, base = self.landscape, self.coarse._uncertain.get(column) or self.coarse._means[column]
         X, y, constraint = self._X, landscape.Y[self.region.rows, column], column >= landscape.goals.n_obj
         flag = constraint and y.min() == 0 and (y == 0).sum() > 1
-        if isinstance(base, Expansion) and np.ptp(y) and not flag and column not in getattr(self, "_slopes", ()):
+        if isinstance(base, Expansion) and np.ptp(y) and not flag and column not in self._slopes:
             warps = [warp for warp in power_warps(y, constraint) if not constraint or warp.shift / warp.width < 0]
             observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]))
             centred = usual_centred(observations, View(base.inputs, [OutputWarp(), *warps]))

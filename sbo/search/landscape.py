@@ -12,6 +12,7 @@ from sbo.core.runs import Runs
 from sbo.search import settings
 from sbo.search.geometry import Region, coordinates, features
 from sbo.search.goals import Goals
+from sbo.search.gradients import Gradients
 from sbo.search.task import Task
 
 
@@ -62,10 +63,48 @@ class Landscape:
 
     @cached_property
     def goals(self) -> Goals:
-        return Goals(self.runs.description, self.first_goals)
+        if not self.sloped:
+            return Goals(self.runs.description, self.first_goals)
+        # The first runs already close in on an optimum, so their slopes say better how the goals vary.
+        rows = np.flatnonzero(self.usable)[: settings.INITIAL_DIRECTIONS]
+        steps = settings.INITIAL_SPREAD * self.steepness(rows)
+        return Goals(self.runs.description, np.vstack([self.Y[rows], self.Y[rows] + steps, self.Y[rows] - steps]))
+
+    @cached_property
+    def unknown_slopes(self) -> int:
+        """Along how many variables the runs alone must show how some goal changes; all, without gradients."""
+        if not self.gradients.slopes.size:
+            return self.d
+        mostly = self.gradients.given[self.usable][:, :, : self.space.ordered.sum()].mean(axis=0) >= 0.5
+        return self.d - int(mostly.all(axis=0).sum())
+
+    @property
+    def sloped(self) -> bool:
+        """Whether gradients give every slope."""
+        return self.d > 0 == self.unknown_slopes
+
+    @cached_property
+    def gradients(self) -> Gradients:
+        """Those by `inputs_of`. A user's surrogate takes none."""
+        runs, space, dY = self.runs, self.space, self.runs.dY
+        if dY is None or not self.usable.any() or self.task.surrogate is not None:
+            return Gradients(np.empty((len(runs), 0, 0)))
+        X = self.inputs_of(np.arange(len(runs)))
+        own = (dY[:, :, space.free] * np.where(space.logged, runs.X[:, space.free], 1)[:, None])[:, :, space.ordered]
+        choices = np.full((*own.shape[:2], X.shape[1] - own.shape[2] - self._varied.sum()), np.nan)
+        slopes = np.where(self.usable[:, None, None], np.dstack([own, choices, dY[:, :, self._varied]]), np.nan)
+        return Gradients(slopes).checked(X, self.Y, self.P, runs.description.n_obj)
+
+    @property
+    def initial_size(self) -> int:
+        """One run with its gradients shows more than an initial design would."""
+        task = self.task
+        return 1 if self.sloped and not (task.initial or task.accuracy) else task.initial_size(self.space)
 
     @cached_property
     def retreat(self) -> settings.Retreat:
+        if self.sloped and not self.runs.description.n_eq:
+            return settings.SLOPED_RETREAT
         responding = self.task.surrogate is None and any(self.runs.log["arrays"][self.usable])
         return settings.RESPONSE_RETREAT if responding or self.runs.description.n_eq else settings.PLAIN_RETREAT
 
@@ -76,6 +115,18 @@ class Landscape:
 
     def inputs_of(self, rows: np.ndarray) -> np.ndarray:
         return np.hstack([features(self.space, self.U[rows]), self.runs.X[rows][:, self._varied]])
+
+    @property
+    def input_names(self) -> dict[int, str]:
+        """By column of the inputs, the variables that can have a slope."""
+        names, width = np.array(self.space.names), self.inputs(self.U[:0]).shape[1]
+        ordered, varied = names[self.space.free[self.space.ordered]].tolist(), names[self._varied].tolist()
+        return dict(enumerate(ordered)) | dict(enumerate(varied, width - len(varied)))
+
+    def steepness(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, goals): the length of each gradient in the unit cube."""
+        widths = np.ptp(self.inputs(np.outer([0.0, 1.0], np.ones(self.d))), axis=0)
+        return np.linalg.norm(np.nan_to_num(self.gradients.slopes[rows] * widths), axis=2)
 
     def distances(self, row: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return np.linalg.norm(self.P[rows] - self.P[row], axis=1)

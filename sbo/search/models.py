@@ -16,13 +16,15 @@ from sbo.search.landscape import Landscape
 from sbo.search.responses import Samples
 from sbo.surrogate.fit.borrowed import Lenders
 from sbo.surrogate.fit.classifier import classify
+from sbo.surrogate.fit.facets import Facets
+from sbo.surrogate.fit.slope_faults import slope_misfit
 from sbo.surrogate.fit.update import awaiting
 from sbo.surrogate.model import Model
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Known, SummedPosterior
 from sbo.surrogate.model.external import External
 from sbo.surrogate.model.warps import OutputWarp
 from sbo.surrogate.selection import selector
-from sbo.surrogate.selection.quick import Quick, left_out_of, without_noise, wrong_among
+from sbo.surrogate.selection.quick import Quick, cornered, left_out_of, without_noise, wrong_among
 from sbo.surrogate.selection.selector import Observations, Scalings
 
 
@@ -48,8 +50,9 @@ class Models:
         self.landscape, self.region, self.space = landscape, region, landscape.space
         self.n_goals, self.exact, self.noise = landscape.Y.shape[1], len(laws) == landscape.Y.shape[1], 0.0
         self._X = landscape.inputs_of(region.rows)
-        self._scalings = self._scaled()
-        self._means: dict[int, Model | External] = dict(laws)
+        self._scalings, self._slopes = self._scaled(), landscape.gradients.affordable(region.rows)
+        self._means: dict[int, Model | External | Facets] = dict(laws)
+        self.facets: dict[int, Facets] = {}
         self._uncertain: dict[int, Expansion] = {}
         self._left_out: dict[int, np.ndarray] = {}
         self.wrong: dict[int, np.ndarray] = {}
@@ -71,11 +74,21 @@ class Models:
             Y[:, composed] = self.composite.mean(U)[:, composed]
         return Y
 
+    def pieces(self, U: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The means as (n, pieces, goals), of which the largest counts. A smooth goal has the same in each."""
+        facets = {column: self.facets[column] for column in self.facets.keys() & columns.tolist()}
+        Y = self.mean(U, np.setdiff1d(columns, list(facets)) if facets else columns)[:, None]
+        if facets:
+            X, Y = self.landscape.inputs(U), Y.repeat(max(len(one.heights) for one in facets.values()), axis=1)
+            for column, one in facets.items():
+                Y[:, :, column] = one.pieces(X)[:, np.arange(Y.shape[1]) % len(one.heights)]
+        return Y
+
     def std(self, U: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The uncertainty of the mean, without the noise of one more run; zero outside `columns`."""
         X, S = self.landscape.inputs(U), np.zeros((len(U), self.n_goals))
         for column in self._uncertain.keys() & columns[~self._composed[columns]].tolist():
-            S[:, column] = self._uncertain[column].std(X)
+            S[:, column] = self._uncertain[column].std(X) * (settings.FACET_DOUBT if column in self.facets else 1)
         if self.composite and len(composed := columns[self._composed[columns]]):
             S[:, composed] = self.composite.std(U)[:, composed]
         return S
@@ -112,11 +125,7 @@ class Models:
         """The goals whose mean and doubt come from one dictionary."""
         if self.landscape.task.surrogate is not None:
             return {}
-        return (
-            {c: model for c, model in self._uncertain.items() if not self._composed[c]}
-            if self.composite
-            else self._uncertain
-        )
+        return {c: model for c, model in self._uncertain.items() if not (self._composed[c] or c in self.facets)}
 
     def awaiting(self, U: np.ndarray, columns: Iterable[int]) -> "Models":
         """The same means, with the doubt about these goals that will be left when the runs at U are in."""
@@ -133,6 +142,14 @@ class Models:
                 parts = tuple(awaiting(part, Z) if isinstance(part, KernelPosterior) else part for part in now.parts)
                 later._uncertain[column] = replace(model, posterior=replace(now, parts=parts))
         return later
+
+    def slope_noise(self) -> dict[int, float]:
+        """By smooth goal, the share by which its model misses the nearest slopes."""
+        near = slice(settings.LEAST_SLOPED_ROWS)
+        return {
+            column: slope_misfit(self._uncertain[column], self._X[near], self._slopes[column][near])
+            for column in sorted(self._slopes.keys() & self._uncertain.keys() - self.facets.keys())
+        }
 
     def hazard(self, U: np.ndarray) -> np.ndarray:
         """The deviations by which a run is expected to fail, (n, 1); or (n, 0) if nothing nearby has failed.
@@ -182,15 +199,17 @@ class Models:
         constraint, inequality = column >= goals.n_obj, 0 <= column - goals.n_obj < goals.n_ieq
         rows = slice(max(settings.MOST_CONSTRAINT_ROWS, 2 * self._X.shape[1]) if constraint else None)
         X, y = self._X[rows], landscape.Y[self.region.rows[rows], column]
+        slopes = self._slopes[column][rows] if column in self._slopes else None
         if inequality and y.min() == 0 < y.max() and (y == 0).sum() > 1:
             # A pass/fail flag, or max(0, g): no model of it would ever clear its margin.
-            y = np.where(y > 0, y, -np.median(y[y > 0]))
-        observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]))
+            y, slopes = np.where(y > 0, y, -np.median(y[y > 0])), None
+        observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]), slopes=slopes)
         policy = self.policy(
             inequality and task.surrogate is None, self.n_goals >= settings.MANY_OUTPUTS, lenders=lenders
         )
         model = selector.fit(observations, policy, seek_law=False)
-        self._left_out[column] = left_out_of(model, X, y)
+        if landscape.runs.description.has_responses:
+            self._left_out[column] = left_out_of(model, X, y)
         if not lenders and (wrong := wrong_among(observations, model)).any():
             self.wrong[column], X, y = self.region.rows[rows][wrong], X[~wrong], y[~wrong]
             model = selector.fit(observations.only(~wrong), policy, seek_law=False)
@@ -198,6 +217,12 @@ class Models:
         if model.posterior:
             self.noise = max(self.noise, model.posterior.noise)
             self._uncertain[column] = without_noise(model)
+        if (
+            (inequality or not constraint)
+            and not lenders
+            and (facets := cornered(observations, model, settings.FACETS))
+        ):
+            self._means[column] = self.facets[column] = facets
         if task.surrogate is not None:
             # Nearest neighbours and cross-validation refuse few rows. SBO has seen the regressor work on many.
             with suppress(ValueError):

@@ -27,7 +27,7 @@ class Ranking:
             self.Y, self.violation = Reliable.of(landscape).judged(landscape.U, self.Y)
         self.feasible = (self.violation == 0) & landscape.admissible
         # While most runs miss the constraints, as they do on the way to an equality, a near miss may be the focus.
-        forgiven = np.sort(self.violation[rows[-(4 + width) :]])[1] if landscape.runs.description.n_eq else 0
+        forgiven = np.sort(self.violation[rows[-(4 + width) :]])[:2][-1] if landscape.runs.description.n_eq else 0
         excess = np.where(self.violation[rows] <= forgiven, 0, self.violation[rows])
         self.order = rows[np.lexsort((self.Y[rows, 0], excess, ~landscape.admissible[rows]))]
         self.best = int(self.order[0])
@@ -39,6 +39,18 @@ class Ranking:
         return (
             feasible[moocore.is_nondominated(self.Y[feasible, :n_obj])] if len(feasible) and n_obj > 1 else feasible[:0]
         )
+
+    @cached_property
+    def lead(self) -> int:
+        """The run to descend from: the best or, with gradients, the best once a step has mended what each violates."""
+        landscape, goals = self.landscape, self.landscape.goals
+        if not landscape.sloped or not self.violation[self.rows].any():
+            return self.best
+        rows = self.rows[landscape.admissible[self.rows]]
+        F, G, H = goals.description.split(landscape.steepness(np.array([self.best]))[0])
+        away = np.linalg.norm(np.maximum(goals.constraints(self.Y[rows]), 0) / (np.r_[G, H, H] + 1e-100), axis=1)
+        merit = self.Y[rows, 0] + settings.MERIT * F[0] * away
+        return int(rows[merit.argmin()]) if len(rows) and np.isfinite(merit.min()) else self.best
 
     def level(self, focus: int) -> float | None:
         """The objective that a step from `focus` has to beat; None while it has to become feasible first."""
@@ -53,7 +65,9 @@ class Ranking:
         """What the last d + 3 runs in the basin of `focus` gained, in `unit`s. A violation has to halve."""
         d = self.landscape.d
         near = self.rows[self.landscape.distances(focus, self.rows) < settings.BASIN_WIDTH * np.sqrt(d)]
-        earlier = near[self.landscape.relevant[near]][: -(d + 1 + 2 * self.width)]
+        earlier = near[self.landscape.relevant[near]][
+            : -(max(self.landscape.unknown_slopes, min(d, settings.LEAST_WINDOW)) + 1 + 2 * self.width)
+        ]
         if len(earlier) and self.violation[focus] > 0.5 * self.violation[earlier].min() > 0:
             return settings.STALLED
         earlier = earlier[self.violation[earlier] <= 2 * self.violation[focus]]
@@ -62,4 +76,5 @@ class Ranking:
     def caution(self) -> float:
         """The margin on the constraints, which grows with each of the last runs that broke one."""
         broke = self.landscape.runs.G[self.rows[-settings.CAUTION_MEMORY :]].max(axis=1, initial=0) > 0
-        return float(settings.CAUTION * settings.CAUTION_GROWTH ** np.cumprod(broke[::-1]).sum())
+        first, growth = settings.SLOPED_CAUTION if self.landscape.sloped else settings.PLAIN_CAUTION
+        return float(first * growth ** np.cumprod(broke[::-1]).sum())

@@ -25,9 +25,10 @@ def trust_region(ranking: Ranking, focus: int) -> tuple[Region, int]:
         # A copy with other values of the fixed parameters lies on its design, but is no step of the search.
         reach = np.where(landscape.relevant, reach, 1.0)
     # Counting past the focus's own batch makes the radius span the step that found it.
-    neighbour = min(landscape.d + 3 * width // 2, len(ranking.rows) - 1)
+    neighbour = min(max(landscape.unknown_slopes, settings.LEAST_NEIGHBOURS) + 3 * width // 2, len(ranking.rows) - 1)
     spacing = max(np.sort(reach[ranking.rows])[neighbour], settings.LEAST_SPACING)
-    later = slice(max(focus + 1, landscape.task.initial_size(landscape.space)), None)
+    spacing = spacing if neighbour else settings.SLOPED_RADIUS / settings.GROWTH
+    later = slice(max(focus + 1, landscape.initial_size), None)
     misses = int(((reach <= 1.01 * settings.GROWTH * spacing) & ~landscape.runs.pending)[later].sum())
     misses = misses if width == 1 else 2 * (misses // width)
     radius, size = trust_radius(spacing, misses, landscape.retreat), model_rows(landscape.d, width)
@@ -50,7 +51,7 @@ def wide_region(ranking: Ranking, radius: float) -> Region:
 def option_region(ranking: Ranking, axis: int, rows: np.ndarray) -> Region:
     """A region that keeps to the option of `rows`, best first. Its models see those, and the initial design."""
     landscape = ranking.landscape
-    seen = np.union1d(rows, ranking.rows[: landscape.task.initial_size(landscape.space)])
+    seen = np.union1d(rows, ranking.rows[: landscape.initial_size])
     region = landscape.region(int(rows[0]), settings.MOST_RADIUS, seen, model_rows(landscape.d, ranking.width))
     held, centre = np.arange(landscape.d) == axis, landscape.U[region.focus]
     lower, upper = np.where(held, centre - 1e-6, region.lower), np.where(held, centre + 1e-6, region.upper)

@@ -32,7 +32,7 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
     if situation.task.accuracy:
         yield from (Step.INITIAL if situation.is_starting(turn) else Step.ACCURACY, Step.GAP)
         return
-    few = (landscape.usable & ~landscape.repeats).sum() < settings.LEAST_RESULTS
+    few = (landscape.usable & ~landscape.repeats).sum() < (1 if landscape.sloped else settings.LEAST_RESULTS)
     waiting = few and not landscape.broken.any()
     if waiting or situation.is_starting(turn):
         yield Step.INITIAL

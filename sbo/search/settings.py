@@ -174,7 +174,7 @@ PENDING_SHARE, FRONT_PENDING_SPACING = 0.25, 1e-3
 LEAST_GAIN, LEAST_STALLED_GAIN, LEAST_VOLUME_GAIN = 2e-7, 1e-9, 1e-9
 
 # The margin on the constraints in an exploiting step. It grows for each of the last few that missed in a row.
-CAUTION, CAUTION_GROWTH, CAUTION_MEMORY = 0.3, 2.0, 3
+PLAIN_CAUTION, CAUTION_MEMORY = (0.3, 2.0), 3
 
 # ---- Fronts
 
@@ -273,3 +273,20 @@ AMPLE_DOUBT = 0.05
 PROBES, WORST_POINT_WEIGHT, FIRST_SCORES = 8, 1.5, (1.0, 2.5)
 # A yield's interval moves all limits by so many of the models' deviations at once.
 YIELD_DOUBT = 2.0
+
+# ---- Gradients
+
+# A run with its slopes shows the way, so steps are greedy, and a miss means that the region was too large.
+SLOPED_RETREAT = Retreat(0.7, 0.1, (GREEDY,), GREEDY)
+# The margin on the constraints, and its growth with each miss. A run that misses narrowly can still lead.
+SLOPED_CAUTION = (0.05, 3.0)
+# Mending a violation is taken to cost so many times what the gradients say.
+MERIT = 1.5
+# The radius round a lone run; the least number of neighbours that set it later, and of runs that show progress.
+SLOPED_RADIUS, LEAST_NEIGHBOURS, LEAST_WINDOW = 0.2, 1, 3
+# A goal's model sees the slopes of the runs nearest to the focus: up to MOST_SLOPES, but of LEAST_SLOPED_ROWS at least.
+MOST_SLOPES, LEAST_SLOPED_ROWS = 160, 5
+# Slopes are checked against the values whenever the runs have grown by this factor, on the latest CHECKED_ROWS at most.
+CHECK_GROWTH, CHECKED_ROWS = 1.25, 30
+FACETS = 1.0
+FACET_DOUBT = 1.0

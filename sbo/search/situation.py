@@ -39,7 +39,7 @@ class Situation:
     def is_starting(self, turn: "Turn") -> bool:
         """Whether the initial design is still to be handed out."""
         designs = np.unique(np.vstack([self.runs.X, turn.batch]), axis=0)
-        return len(designs) < self.task.initial_size(self.space)
+        return len(designs) < self.landscape.initial_size
 
     @property
     def exact(self) -> bool:

@@ -78,7 +78,7 @@ def test_a_folded_fit_keeps_the_corner_of_a_distance():
 
 def test_an_output_borrows_the_atoms_of_the_one_that_it_is_like():
     lenders = [Centred(VIEW).fit(X, np.sin(9 * X[:, axis])).expansion for axis in range(2)]
-    model = Lenders(lenders).fit(np.cos(8 * X[:, 1]), [OutputWarp()])
+    model = Lenders(lenders).fit(X, np.cos(8 * X[:, 1]), None, [OutputWarp()])
     assert model.posterior.kernel is lenders[1].posterior.kernel
     np.testing.assert_allclose(model.predict(TESTS), np.cos(8 * TESTS[:, 1]), atol=0.02)
 

@@ -11,7 +11,9 @@ from sbo.search.situation import Situation, Turn
 
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
     best = situation.ranking.best
-    return descend(situation, turn, best, persist=situation.ranking.progress(best) > settings.FINISHED)
+    return descend(
+        situation, turn, situation.ranking.lead, persist=situation.ranking.progress(best) > settings.FINISHED
+    )
 
 
 def descend(situation: Situation, turn: Turn, focus: int, persist: bool) -> np.ndarray:

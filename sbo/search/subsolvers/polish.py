@@ -16,16 +16,13 @@ class _Local(Tangents):
     def __init__(self, acquisition: Acquisition, start: np.ndarray, movable: np.ndarray, goals: np.ndarray) -> None:
         composite, cuts = acquisition.models.composite, acquisition.cuts
         super().__init__(self._pieces, acquisition, start, movable, bool(composite and composite.long and not cuts))
-        F, C = acquisition.predict(start[None])
-        self.goals, self.anchor, watched = goals, F[0], np.isfinite(C[0])
-        self.sums, self.rows = np.ones((1, len(goals)), bool), watched[None]
-        if cuts:
-            # Further pieces repeat the first, but where a goal has corners.
-            n_obj, n_ieq, first = len(F[0]), acquisition.goals.n_ieq, np.arange(len(cuts.heights))[:, None] == 0
-            self.sums = first | (goals[:, cuts.kinked[:n_obj]] != 0).any(axis=1)
-            self.rows = watched & (
-                first | np.isin(np.arange(len(C[0])), np.flatnonzero(cuts.kinked[n_obj : n_obj + n_ieq]))
-            )
+        (F,), (C,) = acquisition.pieces(start[None])
+        self.goals, self.anchor, cornered = goals, F.max(axis=0), acquisition.cornered
+        # Further pieces repeat the first, but where a goal has corners.
+        n_obj, n_ieq, first = F.shape[1], acquisition.goals.n_ieq, np.arange(len(F))[:, None] == 0
+        self.sums = first | (goals[:, cornered[:n_obj]] != 0).any(axis=1)
+        limits = np.isin(np.arange(C.shape[1]), np.flatnonzero(cornered[n_obj : n_obj + n_ieq]))
+        self.rows = np.isfinite(C.max(axis=0)) & (first | limits)
         self.n_goals = int(self.sums.sum())
 
     def _pieces(self, U: np.ndarray) -> np.ndarray:

@@ -6,9 +6,12 @@ Of many constraints, most are like some other: the stress in the next element, o
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
+from sbo.surrogate.fit.slopes import Slopes
+from sbo.surrogate.model.atoms import SlopedAtoms
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Term
 from sbo.surrogate.model.warps import OutputWarp, WarpedOutputs
 
@@ -20,22 +23,41 @@ class Lenders:
     expansions: Sequence[Expansion] = ()
 
     @cached_property
-    def _posteriors(self) -> list[KernelPosterior]:
-        return [one.posterior for one in self.expansions if isinstance(one.posterior, KernelPosterior)]
+    def _alike(self) -> dict[tuple[bytes, bytes], tuple[list[Expansion], np.ndarray]]:
+        """Those that see the same slopes in the same units, with their whiteners."""
+        groups: dict[tuple[bytes, bytes], list[tuple[Expansion, np.ndarray]]] = {}
+        for one in self.expansions:
+            if isinstance(one.posterior, KernelPosterior):
+                atoms = one.posterior.kernel[0]
+                sloped = isinstance(atoms, SlopedAtoms)
+                key = (_places(atoms), one.inputs.floor.tobytes()) if sloped else (b"", b"")  # type: ignore[arg-type]
+                groups.setdefault(key, []).append((one, one.posterior.whitener))
+        return {key: ([one for one, _ in pairs], np.array([W for _, W in pairs])) for key, pairs in groups.items()}
 
-    @cached_property
-    def _whiteners(self) -> np.ndarray:
-        return np.array([posterior.whitener for posterior in self._posteriors])
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, slopes: np.ndarray | None, warps: Sequence[OutputWarp]
+    ) -> Expansion | None:
+        """In the atoms and under the warp that give the most evidence; None if none have slopes at the same places."""
+        found, values = [], WarpedOutputs.of(y, warps)
+        for (places, _), (expansions, whiteners) in self._alike.items():
+            given = Slopes.of(slopes, X, expansions[0].inputs)
+            if places == (_places(given) if given else b""):
+                found.append(_likeliest(expansions, whiteners, given.appended(values, y) if given else values))
+        return min(found, key=itemgetter(0))[1] if found else None
 
-    def fit(self, y: np.ndarray, warps: Sequence[OutputWarp]) -> Expansion:
-        """In the atoms and under the warp that give `y` the most evidence."""
-        outputs = WarpedOutputs.of(y, warps)
-        whitened = outputs.T @ self._whiteners
-        variances = np.square(whitened).mean(axis=2) + 1e-300
-        determinants = np.log(self._whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
-        costs = len(y) / 2 * np.log(variances) - determinants - outputs.log_jacobians
-        lender, warp = np.unravel_index(costs.argmin(), costs.shape)
-        lent, scale = self._posteriors[lender], float(variances[lender, warp])
-        terms = tuple(Term(atoms, lent.whitener @ whitened[lender, warp]) for atoms in lent.kernel)
-        posterior = replace(lent, scale=scale, noise=scale * lent.noise / lent.scale)
-        return Expansion(self.expansions[lender].inputs, terms, outputs.warps[warp], posterior)
+
+def _places(slopes: Slopes | SlopedAtoms) -> bytes:
+    return slopes.rows.tobytes() + slopes.columns.tobytes()
+
+
+def _likeliest(expansions: list[Expansion], whiteners: np.ndarray, outputs: WarpedOutputs) -> tuple[float, Expansion]:
+    whitened = outputs.T @ whiteners
+    variances = np.square(whitened).mean(axis=2) + 1e-300
+    determinants = np.log(whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+    costs = outputs.T.shape[1] / 2 * np.log(variances) - determinants - outputs.log_jacobians
+    lender, warp = np.unravel_index(costs.argmin(), costs.shape)
+    lent, scale = expansions[lender].posterior, float(variances[lender, warp])
+    assert isinstance(lent, KernelPosterior)
+    terms = tuple(Term(atoms, lent.whitener @ whitened[lender, warp]) for atoms in lent.kernel)
+    posterior = replace(lent, scale=scale, noise=scale * lent.noise / lent.scale)
+    return float(costs.min()), Expansion(expansions[lender].inputs, terms, outputs.warps[warp], posterior)

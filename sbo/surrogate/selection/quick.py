@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from math import comb
 from operator import attrgetter
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from sbo.surrogate.fit.borrowed import Lenders
+from sbo.surrogate.fit.facets import Facets
 from sbo.surrogate.fit.folded import Folded
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.likelihood import EXACT_LOG_NOISE, NOISY_LOG_NOISE, Gaussian
@@ -17,14 +19,15 @@ from sbo.surrogate.fit.outliers import is_surprised, wrong_rows
 from sbo.surrogate.fit.recipe import Fit, Recipe, View
 from sbo.surrogate.fit.ridge import Ridges
 from sbo.surrogate.fit.sparse import HIGHEST_DEGREE, SPARE_ROWS, Polynomial
-from sbo.surrogate.model.atoms import RadialAtoms
+from sbo.surrogate.fit.update import left_out
+from sbo.surrogate.model.atoms import RadialAtoms, SlopedAtoms
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior
 from sbo.surrogate.model.warps import OutputWarp, power_warps, skew_warps
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Policy, Trial
 
 # The dictionaries that compete with plain radial atoms.
-Rival = Literal["rotated", "valley", "folded", "ridge"]
+Rival = Literal["rotated", "valley", "folded", "ridge", "active"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Quick(Policy[Expansion]):
     def shortcut(self, observations: Observations) -> Expansion | None:
         X, y = observations.X, observations.y
         if not (self.inequality and y.max() + settings.SLACK_SHARE * np.ptp(y) < 0 and len(y) > X.shape[1] + 3):
-            return self.lenders.fit(y, _warps(observations)) if self.lenders else None
+            return self.lenders.fit(X, y, observations.slopes, usual_warps(observations)) if self.lenders else None
         return replace(Polynomial(View(observations.scalings.plain), degree=1).fit(X, y).expansion, posterior=None)
 
     def polynomials(self, observations: Observations) -> Iterator[Recipe]:
@@ -66,22 +69,32 @@ class Quick(Policy[Expansion]):
     def probes(self, observations: Observations) -> list[Recipe]:
         plain, logged = observations.scalings.plain, observations.scalings.logged
         curved = (logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any()
-        return [_centred(observations, View(view, _warps(observations))) for view in [plain, *[logged] * bool(curved)]]
+        return [
+            usual_centred(observations, View(view, usual_warps(observations)))
+            for view in [plain, *[logged] * bool(curved)]
+        ]
 
     def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
-        view, y = View(_likeliest(probes).expansion.inputs, _warps(observations)), observations.y
-        centred = partial(_centred, observations)
+        view, y = View(_likeliest(probes).expansion.inputs, usual_warps(observations)), observations.y
+        centred = partial(usual_centred, observations)
         recipes: dict[Rival, Callable[[], Recipe]] = {
             "rotated": lambda: centred(view, family="rotated", steps=settings.ROTATED_STEPS),
             "valley": lambda: centred(view, axes=_valley_axes(view.inputs.forward(observations.X), y)),
             "folded": lambda: Folded(centred(View(view.inputs))),
+            "active": lambda: centred(view, axes=_active_axes(observations.slopes / view.inputs.slope(observations.X))),
         }
         return [recipe() for rival, recipe in recipes.items() if self.affords(rival, observations)]
 
     def affords(self, rival: Rival, observations: Observations) -> bool:
         (n, d), objective = observations.X.shape, not observations.constraint
         spare = objective or not self.frugal
+        if observations.slopes is not None:
+            return {
+                "rotated": spare and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 2,
+                "active": spare and n > 2 and d > 1 and settings.ACTIVE,
+            }.get(rival, False)
         return {
+            "active": False,
             "rotated": spare and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 1.5 * d,
             "valley": objective and n > 2 * d > 2 and not observations.noisy,
             "folded": spare and not objective and n > d + 2 and np.median(observations.y) > 0 < np.ptp(observations.y),
@@ -98,6 +111,8 @@ def left_out_of(model: Expansion, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     """What one of this policy's models would predict for each of its rows without that row."""
     if not isinstance(model.posterior, KernelPosterior):
         return model.predict(X)
+    if isinstance(model.terms[0].atoms, SlopedAtoms):
+        return left_out(model, X, y, slice(None))[0]
     t, whitener = model.warp.forward(y), model.posterior.whitener
     return model.warp.inverse(t - whitener @ (t @ whitener) / np.square(whitener).sum(axis=1))[0]
 
@@ -109,9 +124,27 @@ def wrong_among(observations: Observations, model: Expansion) -> np.ndarray:
         return np.zeros(len(y), bool)
 
     def fit(X: np.ndarray, y: np.ndarray) -> Fit:
-        return _centred(observations, View(model.inputs, _warps(replace(observations, y=y)))).fit(X, y)
+        return usual_centred(observations, View(model.inputs, usual_warps(replace(observations, y=y)))).fit(X, y)
 
     return wrong_rows(fit, X, y, trusted=0)
+
+
+def cornered(observations: Observations, model: Expansion, handicap: float) -> Facets | None:
+    """Tangent planes, if they predict the runs with slopes better than this policy's smooth `model` does."""
+    X, y, slopes, scalings = observations.X, observations.y, observations.slopes, observations.scalings
+    if slopes is None or model.posterior is None or observations.noisy or not handicap:
+        return None
+    rows = np.isfinite(slopes).all(axis=1)
+    if rows.sum() < 3 or not np.ptp(y[rows]):
+        return None
+
+    def error(residuals: np.ndarray) -> float:
+        return float(np.log(np.abs(residuals) + 1e-3 * np.abs(smooth).mean() + 1e-300).mean())
+
+    smooth = (y - left_out_of(model, X, y))[rows]
+    views = product(dict.fromkeys([scalings.plain, scalings.logged]), usual_warps(observations))
+    best = min((Facets.fit(X[rows], y[rows], slopes[rows], *view) for view in views), key=lambda f: error(f.residuals))
+    return best if error(best.residuals) + np.log(handicap) < error(smooth) else None
 
 
 def without_noise(model: Expansion) -> Expansion:
@@ -119,7 +152,7 @@ def without_noise(model: Expansion) -> Expansion:
     return replace(model, posterior=model.posterior and replace(model.posterior, noise=0.0))
 
 
-def _warps(observations: Observations) -> list[OutputWarp]:
+def usual_warps(observations: Observations) -> list[OutputWarp]:
     """Mild ones only: a strong warp wins the evidence among far rows, and spoils the fit at the optimum."""
     y, constraint = observations.y, observations.constraint
     low = float(y.min(initial=0 if constraint else np.inf))
@@ -135,16 +168,22 @@ def _valley_axes(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
     return axes * np.sqrt(sizes.max() / sizes)
 
 
-def _centred(observations: Observations, view: View, **options: Any) -> Centred:
+def _active_axes(slopes: np.ndarray) -> np.ndarray:
+    """Axes along which the slopes scatter alike. Near an optimum, they are those of the curvature."""
+    slopes = np.nan_to_num(slopes[np.isfinite(slopes).any(axis=1)])
+    changes = np.diff(slopes, axis=0)
+    changes /= np.linalg.norm(changes, axis=1, keepdims=True) + 1e-300
+    sizes, axes = np.linalg.eigh(changes.T @ changes)
+    sizes = np.maximum(sizes, 0) + settings.ACTIVE_FLOOR * sizes.max() + 1e-300
+    return axes * (sizes / np.exp(np.log(sizes).mean())) ** 0.5
+
+
+def usual_centred(observations: Observations, view: View, **options: Any) -> Centred:
     steps, tolerance = settings.CONSTRAINT_TUNING if observations.constraint else settings.OBJECTIVE_TUNING
     likelihood = Gaussian(NOISY_LOG_NOISE if observations.noisy else EXACT_LOG_NOISE)
-    usual = Centred(
-        view, steps=steps, tolerance=tolerance, bowl=not observations.constraint, profile=True, likelihood=likelihood
-    )
+    bowl = not observations.constraint
+    usual = Centred(view, steps=steps, tolerance=tolerance, bowl=bowl, profile=True, likelihood=likelihood, local=True)
     return replace(usual, **options)
-
-
-usual_centred = _centred
 
 
 def _likeliest(trials: list[Trial]) -> Fit:
@@ -157,7 +196,9 @@ def _against_ridges(observations: Observations, rival: Fit, frugal: bool) -> Exp
     ridges, Z = Ridges(view, steps=settings.QUICK_RIDGE_STEPS).fit(X, y), view.inputs.forward(X)
     slopes = sum((term.atoms.gradient(Z, term.weights) for term in ridges.expansion.terms), np.zeros(Z.shape))
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
-    along = partial(_centred, observations, replace(view, warps=_warps(observations)), steps=settings.RANK_STEPS)
+    along = partial(
+        usual_centred, observations, replace(view, warps=usual_warps(observations)), steps=settings.RANK_STEPS
+    )
     axes = np.linalg.eigh(slopes.T @ slopes)[1][:, ::-1]
     best = rival
     for rank in range(1, min(settings.MOST_RANK, X.shape[1] // 2) + 1):
@@ -169,5 +210,5 @@ def _against_ridges(observations: Observations, rival: Fit, frugal: bool) -> Exp
     own, other = np.log(errors + 1e-12 * np.ptp(y)).mean(axis=1)
     if own + np.log(settings.LEFT_OUT_RIDGE_HANDICAP) < other:
         # Their own posterior ignores that their directions were tuned, so the radial atoms' stands in.
-        return replace(_centred(observations, view, axes=axes).fit(X, y).expansion, terms=ridges.expansion.terms)
+        return replace(usual_centred(observations, view, axes=axes).fit(X, y).expansion, terms=ridges.expansion.terms)
     return best.expansion

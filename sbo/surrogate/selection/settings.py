@@ -121,3 +121,4 @@ LEADING_MODES, BAND_GROWTH, MOST_MODES = 6, 2, 160
 BAND_CENTRES, BAND_NOISE = 1000, 1e-9
 # Modes end where the rest hold this share of the squared error so far, or a band misses this share of its variance.
 NEGLIGIBLE_MODES, UNPREDICTABLE = 0.02, 0.95
+ACTIVE, ACTIVE_FLOOR = True, 0.02
