@@ -10,7 +10,7 @@ from sbo.cli.aim_options import AimOption, MaxErrorOption, aim_of
 from sbo.cli.errors import Exit
 from sbo.cli.table_commands import Force
 from sbo.core.old_runs import OldRuns
-from sbo.study.places import results_of, runs_of, store_of, study_file
+from sbo.study.places import runs_of, store_of, study_file
 from sbo.study.starting import STARTER_FILES, write_starter
 
 if TYPE_CHECKING:
@@ -92,8 +92,12 @@ def follow(launch: "Launch", quiet: bool, as_json: bool) -> dict[str, Any]:
             raise
         interrupted = True
     record = launch.standing()
-    summary = show(record, as_json)
-    launch.write_results(record)
+    try:
+        summary = show(record, as_json)
+    finally:
+        results, notes = launch.write_results(record)
+    for note in notes:
+        typer.echo(f"note: {note}", err=True)
     if not as_json:
         if record.description.measurements and not interrupted:
             from sbo.calibration import calibrate
@@ -101,7 +105,7 @@ def follow(launch: "Launch", quiet: bool, as_json: bool) -> dict[str, Any]:
             if calibration := calibrate(read_store(setup.store)):
                 typer.echo(f"\n{calibration}")
         attempts = f", and each attempt's files are in {runs_of(setup.path)}" if setup.settings.solver else ""
-        typer.echo(f"\nEvery evaluation is in {results_of(setup.path)}{attempts}.")
+        typer.echo(f"\nEvery evaluation is in {results}{attempts}.")
     if interrupted:
         raise typer.Exit(Exit.INTERRUPTED)
     return summary

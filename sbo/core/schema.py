@@ -58,12 +58,22 @@ def _commands(value: Any) -> Any:
                 f"has {min(shell)!r}, but no shell reads it; list several commands in turn, feed a file with the key "
                 "stdin, and read what was printed from stdout.txt"
             )
+        for place, word in enumerate(map(str, command)):
+            if not place or re.match(r"(\S*=)?[A-Z]:[\b\t\n\f\r]", word):
+                _unescaped(word)
     return [[str(word) for word in command] for command in commands]
+
+
+def _unescaped(path: str) -> str:
+    r"""In double quotes, "C:\tools\run.bat" holds a tab and a carriage return."""
+    if re.search(r"[\b\t\n\f\r]", path):
+        raise ValueError(f"{path!r} has lost its backslashes; write /, or in TOML put the path in 'single quotes'")
+    return path
 
 
 def _inside(name: str) -> str:
     # Windows paths take both kinds of slash, so they serve to check either.
-    path = PureWindowsPath(name)
+    path = PureWindowsPath(_unescaped(name))
     if path.anchor or ".." in path.parts or not path.parts:
         raise ValueError(f"{name!r} must be a path inside the attempt's folder, which no other attempt shares")
     return name
@@ -83,6 +93,7 @@ def _encoding(name: str) -> str:
     return name
 
 
+FilePath = Annotated[str, AfterValidator(_unescaped)]
 AttemptFile = Annotated[str, AfterValidator(_inside)]
 
 
@@ -285,7 +296,7 @@ class OutputTable(Reading):
 
 
 class DataTable(Reading):
-    file: str
+    file: FilePath
 
 
 class DerivedTable(Keys):
@@ -302,8 +313,8 @@ class DerivedTable(Keys):
 
 class SolverTable(Keys):
     command: Annotated[list[list[str]], BeforeValidator(_commands)]
-    templates: dict[AttemptFile, str] = {}
-    files: list[str] = []
+    templates: dict[AttemptFile, FilePath] = {}
+    files: list[FilePath] = []
     stdin: AttemptFile | None = None
     environment: dict[str, str | int] = {}
     exit_codes: list[int] = Field([0], min_length=1)
@@ -341,8 +352,8 @@ class ProblemTables(Keys):
 
 
 class PythonTable(Keys):
-    function: str | None = None
-    problem: str | None = None
+    function: FilePath | None = None
+    problem: FilePath | None = None
     arguments: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -377,7 +388,7 @@ class StudyFile(ProblemTables):
     workers: int | None = Field(None, ge=1)
     seed: int = Field(1, ge=0)
     initial: int | None = Field(None, ge=1)
-    start_from: str | None = None
+    start_from: FilePath | None = None
     failed_values: list[FiniteFloat] | None = None
     cheap_constraints: dict[str, str] = Field(default_factory=dict)
     python: PythonTable | None = None

@@ -1,10 +1,14 @@
 """Pieces of the messages that several layers give."""
 
 import difflib
+import shlex
+import subprocess
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
+
+from sbo.core.files import WINDOWS
 
 # What people who come from other tools type, where spelling alone would not find the key.
 SYNONYMS = {
@@ -49,6 +53,11 @@ def nearest(word: str, known: Collection[str]) -> str:
 def one_line(text: str) -> str:
     """Without line breaks or a solver's terminal codes."""
     return "".join(filter(str.isprintable, " ".join(text.split())))
+
+
+def shell_word(text: str) -> str:
+    """As the user would type it in a command. cmd.exe knows no single quotes."""
+    return subprocess.list2cmdline([text]) if WINDOWS else shlex.quote(text)
 
 
 def quantity(value: Any, unit: str = "") -> str:

@@ -1,12 +1,11 @@
 """Whether a study seeks an optimum or a model: as its file says, unless a command says otherwise."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sbo.core.accuracy import Accuracy, MaxError
 from sbo.core.schema import StudyFile
-from sbo.core.wording import nearest
+from sbo.core.wording import nearest, shell_word
 
 AIMS = ("optimum", "model")
 
@@ -43,7 +42,7 @@ class Aim:
     def options(self) -> str:
         """As they follow a command."""
         if isinstance(self.max_error, Mapping):
-            return "".join(f" --max-error {shlex.quote(f'{name}={size}')}" for name, size in self.max_error.items())
+            return "".join(f" --max-error {shell_word(f'{name}={size}')}" for name, size in self.max_error.items())
         if self.max_error is not None:
-            return f" --max-error {shlex.quote(str(self.max_error))}"
+            return f" --max-error {shell_word(str(self.max_error))}"
         return f" --aim {self.aim}" if self.aim else ""

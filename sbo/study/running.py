@@ -2,7 +2,6 @@
 
 import math
 import os
-import shlex
 import signal
 import threading
 import warnings
@@ -16,10 +15,10 @@ import numpy as np
 
 from sbo.algorithm.admission import check_admitted
 from sbo.core.accuracy import MaxError
-from sbo.core.files import PathLike, check_output
+from sbo.core.files import PathLike
 from sbo.core.runs import Runs
 from sbo.core.study import Study
-from sbo.core.wording import blame
+from sbo.core.wording import blame, shell_word
 from sbo.evaluation.attempt import Outcome, Simulator, attempt_name
 from sbo.evaluation.cases import case_folders, run_design
 from sbo.evaluation.cluster import connect
@@ -28,9 +27,8 @@ from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.solver.job import stop_attempt
 from sbo.study.aiming import Aim
 from sbo.study.editing import run_numbers
-from sbo.study.places import results_of
 from sbo.study.present import read_study
-from sbo.study.results import keep_results, write_results
+from sbo.study.results import ResultsFile
 from sbo.study.setup import Setup, load_setup
 
 if TYPE_CHECKING:
@@ -88,6 +86,7 @@ class Launch:
     listed: Runs | None
     repeats: list[int]
     resume: str
+    results: ResultsFile
     notes: list[str] = field(default_factory=list)
     copies: tuple[np.ndarray, int] | None = None
 
@@ -115,7 +114,7 @@ class Launch:
 
             listed, remarks = read_plan(designs, setup, problem.description)
             named = [designs] if not isinstance(designs, list | tuple) else designs
-            files = [shlex.quote(os.fspath(one)) if isinstance(one, str | os.PathLike) else "TABLE" for one in named]
+            files = [shell_word(os.fspath(one)) if isinstance(one, str | os.PathLike) else "TABLE" for one in named]
             check_admitted(setup.task, listed, listed.log["name"])
             notes, resume = notes + remarks, " --designs ".join([resume, *files])
         elif repeats:
@@ -134,12 +133,11 @@ class Launch:
             raise ValueError(
                 f"{setup.path}: budget: is missing; add a line such as budget = 100 at the top of the file"
             )
-        check_output(results_of(path))
-        if kept := keep_results(path):
-            notes.append(f"the store lacks runs that {results_of(path).name} holds, so that is now {kept}")
+        results = ResultsFile(path)
+        notes += results.keep()
         workers = workers_for(setup, copies[1] if copies else budget or len(repeats or listed or ()), workers)
-        limit = budget or math.inf
-        return cls(setup, problem, earlier, limit, workers, old_runs, listed, repeats or [], resume, notes, copies)
+        limit, repeats = budget or math.inf, repeats or []
+        return cls(setup, problem, earlier, limit, workers, old_runs, listed, repeats, resume, results, notes, copies)
 
     @property
     def searches(self) -> bool:
@@ -155,14 +153,15 @@ class Launch:
         """Under the study file as the run read it, which may have been edited since."""
         return read_study(self.setup.store, arrays)
 
-    def write_results(self, study: Study) -> None:
-        write_results(study, results_of(self.setup.path), inputs_of(self.setup), force=True)
+    def write_results(self, study: Study) -> tuple[Path, list[str]]:
+        return self.results.write(study, inputs_of(self.setup))
 
     def run_quietly(self) -> Study:
         for note in self.notes:
             warnings.warn(note, stacklevel=3)
         self.run(lambda study, names: None)
-        self.write_results(study := self.standing(arrays=True))
+        for note in self.write_results(study := self.standing(arrays=True))[1]:
+            warnings.warn(note, stacklevel=3)
         return study
 
     def _optimize(self, executor: Any, watcher: "Watcher") -> None:

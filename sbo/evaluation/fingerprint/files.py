@@ -5,12 +5,13 @@ import hashlib
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from os.path import normcase
 from pathlib import Path
 
 from sbo.evaluation.fingerprint.entries import FILE, INPUT, SCRIPT, Entry, digest
 from sbo.evaluation.secrets import is_secret_file
 
-CLUTTER = ("__pycache__", ".git", ".DS_Store")
+CLUTTER = ("__pycache__", ".git", ".DS_Store", "Thumbs.db", "desktop.ini")
 SCRIPTS = (".py", ".sh", ".bash", ".m", ".jl", ".R", ".pl", ".tcl", ".lua", ".js", ".bat", ".ps1")
 # Of the files that are merely named, only these are kept for showing a change. Any other may hold credentials.
 DECKS = (".inp", ".inc", ".cir", ".sp", ".spi", ".spice", ".net", ".lib", ".mod", ".bdf", ".nas", ".geo", ".csv")
@@ -112,7 +113,8 @@ class Files:
         self._unsearched.append((text, source))
 
     def _search(self, text: str, source: Path) -> None:
-        text = text[:LONGEST_TEXT]
+        # That is a batch file's own folder, with its closing backslash.
+        text = text[:LONGEST_TEXT].replace("%~dp0", "./")
         names = {*WORD.findall(text), *map("".join, QUOTED.findall(text))}
         if source.suffix in SCRIPTS:
             # A module or a function is named without its ending.
@@ -122,13 +124,13 @@ class Files:
 
     def add_among(self, names: set[str], folders: Iterable[Path]) -> None:
         """Add the files in these folders that the names make up, whole or in pieces: "data", "steel" and ".json"."""
-        pieces = {piece for name in names for piece in re.split(r"[/\\]", name)}
+        pieces = {normcase(piece) for name in names for piece in re.split(r"[/\\]", name)}
         places = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
         for folder in places:
             inner = sorted(folder.iterdir()) if os.access(folder, os.R_OK) else []
-            for path in self._found(names, folder, {path.name for path in inner}):
+            for path in self._found(names, folder, {normcase(path.name) for path in inner}):
                 self.add(path)
-            for path in (path for path in inner if path.name in pieces or {path.stem, path.suffix} <= pieces):
+            for path in (path for path in inner if _is_made_of(path, pieces)):
                 if path.is_dir() and not (_loops(path) or path in self.ignored):
                     places.append(path)
                 elif is_input(path) and Path(path.name) not in self.local:
@@ -139,7 +141,9 @@ class Files:
         for name in sorted(name for name in names if re.search(r"[/\\]", name) and Path(name) not in self.local):
             parts = name.replace("\\", "/").split("/")
             # What comes before may be `$HERE`, `{{ study }}` or `../..`.
-            if (start := next((index for index, part in enumerate(parts) if part in present), None)) is not None:
+            if (
+                start := next((index for index, part in enumerate(parts) if normcase(part) in present), None)
+            ) is not None:
                 path = folder.joinpath(*parts[start:])
                 if is_input(path) or (self.whole_folders and os.path.isdir(path) and ".." not in parts[start:]):  # noqa: PTH112
                     yield path
@@ -151,6 +155,10 @@ def is_input(path: Path) -> bool:
         return path.is_file() and path.suffix != ".log" and path.stat().st_size > 0 and os.access(path, os.R_OK)
     except (OSError, ValueError):
         return False
+
+
+def _is_made_of(path: Path, pieces: set[str]) -> bool:
+    return normcase(path.name) in pieces or {normcase(path.stem), normcase(path.suffix)} <= pieces
 
 
 def _loops(path: Path) -> bool:

@@ -14,13 +14,13 @@ from pymoo.core.problem import Problem
 from pymoo.problems.functional import FunctionalProblem
 
 from sbo.evaluation.fingerprint.entries import READING
-from sbo.evaluation.fingerprint.files import CLUTTER
 from sbo.evaluation.secrets import ENVIRONMENT
 from sbo.evaluation.solver.inputs import Inputs
 from sbo.evaluation.variables import name_of, takes_dicts
 
 # Starts the entries that may come and go, as when a problem's class gains an argument.
 ARGUMENT = "argument "
+CLUTTER = ("__pycache__", ".git", ".DS_Store")
 
 
 def of_problem(problem: Problem) -> dict[str, str]:

@@ -5,27 +5,33 @@ import json
 import os
 import shlex
 import shutil
+import stat
 import sys
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
 from sbo.core.description import Description, settings_of
 from sbo.core.fidelities import FIDELITY
+from sbo.core.files import WINDOWS, check_name
 from sbo.core.schema import VARIABLE, OutputTable, SolverTable
 from sbo.core.space import Space
 from sbo.core.wording import blame
+from sbo.evaluation.attempt import attempt_name
 from sbo.evaluation.fingerprint.entries import READING, TEMPLATE, Entry, digest
 from sbo.evaluation.fingerprint.files import CLUTTER, SCRIPTS, Files, without_comments
 from sbo.evaluation.secrets import ENVIRONMENT, redacted, sealed
 from sbo.evaluation.solver.printing import DIGITS
+from sbo.evaluation.solver.programs import check_batch, find_program, is_batch, with_drive_letter
 from sbo.evaluation.solver.rounding import as_printed
 from sbo.evaluation.solver.templates import JINJA_COMMENT, Template, read_template
 
 PLACES = ("design", "folder", "study", "python")
+# Windows starts no program in a folder of over 258 characters, and sbo's own files there need some of those.
+LONGEST_WINDOWS_FOLDER = 230
 GRADIENT_OF = "the gradient of {}"
 
 
@@ -44,6 +50,7 @@ class Inputs:
     def __init__(self, solver: SolverTable, description: Description, base: Path, runs: Path) -> None:
         space, cases, self._fidelities = description.space, description.cases, description.settings
         self.solver, self.base = solver, base
+        self._longest_folder = runs / attempt_name(0) / max(cases, key=len, default="")
         digits = max(DIGITS, *(variable.digits or 0 for variable in space.variables))
         self.commands = [[Template("solver.command", word, digits) for word in words] for words in solver.command]
         self.environment = {
@@ -56,11 +63,14 @@ class Inputs:
                 self.templates[target] = Template(key, read_template(path), digits, (path.parent, base))
         settings = [settings_of(cases, case) for case in cases] or [{}]
         self._own = self._fidelities.get("", {})
-        self._sample = self._values(self._own | space.decode(space.lower[None])[0] | settings[0], runs / "attempt")
+        lowest = self._own | space.decode(space.lower[None])[0] | settings[0]
+        self._sample = self._values(lowest, runs / "attempt", base)
         # Between them, these have every option of every choice, and every case.
         self._samples = [self._sample, *(self._sample | {v.name: o} for v in space.variables for o in v.options)]
         self._samples += [self._sample | own for own in settings[1:]]
         self._check_files(runs)
+        for name in (*cases, *solver.templates, *self._results()):
+            check_name(name)
         self._check_names(space)
         self.space = as_printed(space, (tree for text in self.texts for tree in text.trees(self._samples)))
 
@@ -90,24 +100,27 @@ class Inputs:
                 shutil.copytree(source, target, ignore=shutil.ignore_patterns(*CLUTTER), dirs_exist_ok=True)
             else:
                 shutil.copy(source, target)
+            for copy in (target, *target.rglob("*")):
+                _make_writable(copy)
         # A copied case folder often holds the results of the last run by hand.
         for name in self._results():
             (folder / name).unlink(missing_ok=True)
         (folder / "design.json").write_text(json.dumps(dict(design)), encoding="utf-8")
-        values = self._values(design, folder)
+        values = self._values(design, folder, with_drive_letter(self.base))
         for name, template in self.templates.items():
             target = folder / name
             target.parent.mkdir(parents=True, exist_ok=True)
             target.unlink(missing_ok=True)
             target.write_text(template.render(values), encoding="utf-8", errors="surrogateescape")
             shutil.copymode(self.base / self.solver.templates[name], target)
+            _make_writable(target)
         return {
             "commands": [self._command(words, values, folder) for words in self.commands],
             **self.solver.model_dump(include={"stdin", "timeout", "exit_codes"}),
         }
 
     def environment_of(self, design: Mapping[str, Any], folder: Path) -> dict[str, str]:
-        values = self._values(design, folder)
+        values = self._values(design, folder, with_drive_letter(self.base))
         return {name: template.render(values) for name, template in self.environment.items()}
 
     def fingerprint(self, ignored: Collection[Path]) -> dict[str, str]:
@@ -150,11 +163,20 @@ class Inputs:
 
     def check_programs(self) -> None:
         """Refuse a program that this machine lacks. Later commands may run what earlier ones build."""
+        folder = with_drive_letter(self._longest_folder)
+        if WINDOWS and len(str(folder)) > LONGEST_WINDOWS_FOLDER:
+            raise ValueError(
+                f"an attempt's folder, such as {folder}, would have {len(str(folder))} characters, which is too long "
+                f"for Windows; move the study to where it has at most {LONGEST_WINDOWS_FOLDER}"
+            )
         for step, words in enumerate(self.commands):
             program = words[0].render(self._sample)
-            if self._provided(program) or (step and program.startswith("./")):
+            path = find_program(self._program(program, self.base), self._search_path())
+            if path and is_batch(path):
+                with blame("solver.command"):
+                    check_batch(path, self._arguments(words), folder)
+            if self._provided(program) or (step and program.startswith(("./", f".{os.sep}"))):
                 continue
-            path = shutil.which(self._program(program, self.base), path=self._search_path())
             if not path:
                 fix = "install it, or give its full path"
                 if (self.base / program).is_file():
@@ -172,20 +194,29 @@ class Inputs:
         )
 
     def _search_path(self) -> str | None:
-        return self.environment["PATH"].render(self._sample) if "PATH" in self.environment else None
+        paths = (text for name, text in self.environment.items() if (name.upper() if WINDOWS else name) == "PATH")
+        return next((text.render(self._sample) for text in paths), None)
 
-    def _values(self, design: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-        places = (dict(design), str(folder), str(self.base), sys.executable)
+    def _arguments(self, words: list[Template]) -> Iterator[str]:
+        """All that a command is given, over the options and cases."""
+        for word, sample in product(words[1:], self._samples):
+            with suppress(ValueError):
+                yield word.render(sample)
+
+    def _values(self, design: Mapping[str, Any], folder: Path, study: Path) -> dict[str, Any]:
+        places = (dict(design), str(folder), str(study), sys.executable)
         return dict(zip(PLACES, places, strict=True)) | dict(design)
 
     def _command(self, words: list[Template], values: dict[str, Any], folder: Path) -> list[str]:
         # A design's own text is never taken for a script's name.
-        arguments = [str(self.base / w.source) if self._script(w.source) else w.render(values) for w in words[1:]]
+        study = with_drive_letter(self.base)
+        arguments = [str(study / w.source) if self._script(w.source) else w.render(values) for w in words[1:]]
         return [self._program(words[0].render(values), folder), *arguments]
 
     def _program(self, word: str, folder: Path) -> str:
         """Look in the attempt's folder, then beside the study; leave the rest to the search path."""
-        return next((str(place / word) for place in (folder, self.base) if shutil.which(place / word)), word)
+        found = (find_program(place / word) for place in (folder, with_drive_letter(self.base)))
+        return next(filter(None, found), word)
 
     @staticmethod
     def _target(name: str) -> Path:
@@ -232,8 +263,11 @@ class Inputs:
             program, *arguments = (word.render(self._sample) for word in words)
             named = [word for word in arguments if self._script(word)]
             beside = (self.base / program).is_relative_to(self.base) and program != sys.executable
-            if self._script(program) or (beside and not self._provided(program) and shutil.which(self.base / program)):
+            if self._script(program):
                 named.append(program)
+            elif beside and not self._provided(program) and (found := find_program(self.base / program)):
+                # With the ending that Windows lets a command leave out.
+                named.append(program + Path(found).name[len(Path(program).name) :])
             # Relative where possible, so that a study can be moved.
             names += [word.removeprefix(f"{self.base}{os.sep}") for word in named]
         return list(dict.fromkeys(names))
@@ -241,3 +275,8 @@ class Inputs:
     def _script(self, word: str) -> bool:
         """Whether the word names a script that stays where it is. Other files may be the solver's to write."""
         return word.endswith(SCRIPTS) and not self._provided(word) and os.path.isfile(self.base / word)  # noqa: PTH113
+
+
+def _make_writable(copy: Path) -> None:
+    """The copy of a read-only file, as a document vault hands them out, could not be replaced or removed on Windows."""
+    copy.chmod(copy.stat().st_mode | stat.S_IWUSR)

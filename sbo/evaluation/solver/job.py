@@ -16,8 +16,8 @@ from sbo.evaluation.folder import CALL, PROGRAM, RECORDS, STOP, locked, read_rec
 from sbo.evaluation.solver.supervisor import ENVIRONMENT_VARIABLE, JOB, POLL_SECONDS, supervise
 
 LOG = f"{RECORDS}/log"
-# Outside the study's session or console group, so that the signal which ends the study does not reach it.
-APART: dict[str, Any] = {"start_new_session": True, "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
+# In a session or a hidden console of its own, which neither Ctrl-C nor the closing of the study's terminal reaches.
+APART: dict[str, Any] = {"start_new_session": True, "creationflags": getattr(subprocess, "CREATE_NO_WINDOW", 0)}
 
 
 def submit(folder: Path, job: dict[str, Any]) -> None:
@@ -60,7 +60,8 @@ def forget_environment(folder: Path) -> None:
 def clear(folder: Path) -> None:
     """Remove all that an unfinished job left, so that none of it is read as a result."""
     (folder / RECORDS).mkdir(exist_ok=True)
-    kept = {folder / name for name in (RECORDS, STOP, PROGRAM.lock, *CALL)}
+    # A supervisor that is just leaving has the log open, and Windows deletes no open file.
+    kept = {folder / name for name in (RECORDS, STOP, LOG, PROGRAM.lock, *CALL)}
     with locked(folder, PROGRAM):
         # The job goes first: without it no supervisor starts, wherever this is cut short.
         (folder / JOB).unlink(missing_ok=True)

@@ -22,6 +22,7 @@ from sbo.evaluation.solver import job
 from sbo.evaluation.solver.gradients import read_with_gradients
 from sbo.evaluation.solver.inputs import Inputs
 from sbo.evaluation.solver.outputs import read_data, read_outputs
+from sbo.evaluation.solver.programs import with_drive_letter
 
 TAIL_BYTES = 4000
 
@@ -124,7 +125,7 @@ class SolverProblem(SimulatorProblem):
     def simulate(self, design: Mapping[str, Any], folder: Path | None) -> Readings:
         """Run the solver in `folder` and read its outputs; or adopt a run that a killed study began there."""
         assert folder
-        folder, environment = folder.resolve(), {}
+        folder, environment = with_drive_letter(folder.resolve()), {}
         try:
             environment = self.inputs.environment_of(design, folder)
             mark = job.finish(folder, environment) if job.submitted(folder) else None
@@ -166,10 +167,15 @@ class SolverProblem(SimulatorProblem):
         program = Path(mark["program"]).name
         if mark["state"] == "unstarted":
             return f"could not start {program}: {mark['error']}"
-        code = mark["code"]
-        ending = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
         forgotten = "".join(f"; add {name} to solver.files?" for name in self.inputs.forgotten(folder))
-        return f"{program} {ending}{_complaint(folder, environment, only_errors=False)}{forgotten}"
+        return f"{program} {_ending(mark['code'])}{_complaint(folder, environment, only_errors=False)}{forgotten}"
+
+
+def _ending(code: int) -> str:
+    if code < 0:
+        return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+    # Windows's own codes are known by their hexadecimal form.
+    return f"exited with code 0x{code:X}" if code >= 2**31 else f"exited with code {code}"
 
 
 def _complaint(folder: Path, environment: Mapping[str, str], only_errors: bool) -> str:

@@ -6,7 +6,6 @@ It imports little, since every attempt pays for its start.
 """
 
 import contextlib
-import ctypes
 import json
 import os
 import signal
@@ -21,18 +20,20 @@ from typing import Any
 
 import psutil
 
+from sbo.core.files import WINDOWS
 from sbo.evaluation.folder import PROGRAM, RECORDS, locked, read_record, stop_requested, write_record
+from sbo.evaluation.solver.descendants import Descendants, end_tree
+from sbo.evaluation.solver.programs import batch_line, check_batch, find_program, is_batch
 
 # What to run, and which process runs it.
 JOB, STARTED = f"{RECORDS}/job.json", f"{RECORDS}/started.json"
 # The variable that brings the solver's environment, which may hold secrets and so is in no file.
 ENVIRONMENT_VARIABLE = "SBO_SOLVER_ENVIRONMENT"
 POLL_SECONDS = 0.2
-# A solver gets this long to return its licence before it is killed.
-GRACE_SECONDS = 3.0
 # Ended by SIGHUP, SIGINT, SIGKILL or SIGTERM, as Python and as shells report it.
 KILLED = {code for number in (1, 2, 9, 15) for code in (-number, 128 + number)}
-PR_SET_CHILD_SUBREAPER = 36
+# And by Windows, at Ctrl-C, at signing out and at shutting down.
+KILLED |= {0xC000013A, 0xC000026B, 0x40010004}
 
 
 def supervise(folder: Path) -> None:
@@ -50,10 +51,9 @@ def supervise(folder: Path) -> None:
 
 def _run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
     terminated = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: terminated.set())
-    if sys.platform == "linux":
-        # Orphans then pass to this process and not to init, so that even a daemon stays in the tree.
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # Windows announces a shutdown as SIGBREAK.
+    signal.signal(getattr(signal, "SIGBREAK", signal.SIGTERM), lambda *_: terminated.set())
+    descendants = Descendants()
     # Written before the start as well as after, so that no kill can lead to two solvers in one folder.
     write_record(folder / STARTED, {})
     start = time.monotonic()
@@ -65,17 +65,17 @@ def _run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
             return {"state": "timeout", "timeout": job["timeout"]}
         return None
 
-    tree: set[psutil.Process] = set()
-    environment = json.loads(os.environ.pop(ENVIRONMENT_VARIABLE))
+    # Windows compares the names without case, as `os.environ` does there.
+    os.environ.update({"PWD": str(folder)} | json.loads(os.environ.pop(ENVIRONMENT_VARIABLE)))
     try:
         for command in job["commands"]:
             if ending := cut_short():
                 return ending
             try:
-                solver = _start(command, folder, environment, job["stdin"])
-            except OSError as error:
-                return {"state": "unstarted", "program": command[0], "error": error.strerror}
-            if ending := _watch(solver, folder, tree, cut_short):
+                solver = _start(command, folder, job["stdin"])
+            except (OSError, ValueError) as error:
+                return {"state": "unstarted", "program": command[0], "error": getattr(error, "strerror", str(error))}
+            if ending := _watch(solver, folder, descendants, cut_short):
                 return ending
             if solver.returncode not in job["exit_codes"]:
                 # When a queue or a user kills everything, the solver may go first. That is no fault of its design.
@@ -84,26 +84,34 @@ def _run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
                 return {"state": "failed", "program": command[0], "code": solver.returncode}
         return {"state": "finished"}
     finally:
-        _end(tree, psutil.Process())
+        descendants.end()
 
 
-def _start(command: list[str], folder: Path, environment: dict[str, str], stdin: str | None) -> subprocess.Popen[bytes]:
+def _start(command: list[str], folder: Path, stdin: str | None) -> subprocess.Popen[bytes]:
+    line: str | list[str] = command
+    environment = dict(os.environ)
+    # Windows would look from the supervisor's own folder, and for no ending but .exe.
+    if WINDOWS and (program := find_program(folder / command[0]) or find_program(command[0])):
+        line = [program, *command[1:]]
+        if is_batch(program):
+            check_batch(program, command[1:], folder)
+            line, words = batch_line(line)
+            environment |= words
     with (
         (folder / stdin if stdin else Path(os.devnull)).open("rb") as source,
         (folder / "stdout.txt").open("ab") as stdout,
         (folder / "stderr.txt").open("ab") as stderr,
     ):
-        environment = os.environ | {"PWD": str(folder)} | environment
         # In a session of its own, so that a script which signals its whole group spares the supervisor.
         return subprocess.Popen(
-            command, cwd=folder, env=environment, stdin=source, stdout=stdout, stderr=stderr, start_new_session=True
+            line, cwd=folder, env=environment, stdin=source, stdout=stdout, stderr=stderr, start_new_session=True
         )
 
 
 def _watch(
     solver: subprocess.Popen[bytes],
     folder: Path,
-    tree: set[psutil.Process],
+    descendants: Descendants,
     cut_short: Callable[[], dict[str, Any] | None],
 ) -> dict[str, Any] | None:
     """Wait for the solver, and return the reason if it has to be cut short."""
@@ -115,41 +123,9 @@ def _watch(
     while waiter.is_alive():
         if ending := cut_short():
             return ending
-        if sys.platform == "linux":
-            _reap_orphans(solver.pid)
-        else:
-            tree.update(psutil.Process().children(recursive=True))
+        descendants.follow(solver.pid)
         waiter.join(POLL_SECONDS)
     return None
-
-
-def _reap_orphans(solver: int) -> None:
-    """Do init's job, or a script that waits for its daemon's pid to vanish would wait for ever."""
-    with contextlib.suppress(ChildProcessError):
-        while (dead := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and dead.si_pid != solver:
-            os.waitpid(dead.si_pid, 0)
-
-
-def _end(known: set[psutil.Process], root: psutil.Process) -> None:
-    """End the known processes and the descendants of `root`: politely at first, and again while new ones appear."""
-    for send in (psutil.Process.terminate, *[psutil.Process.kill] * 5):
-        with contextlib.suppress(psutil.Error):
-            known = known | set(root.children(recursive=True))
-        if not any(map(_alive, known)):
-            return
-        for process in known:
-            with contextlib.suppress(psutil.Error):
-                send(process)
-        deadline = time.monotonic() + GRACE_SECONDS
-        while any(map(_alive, known)) and time.monotonic() < deadline:
-            time.sleep(0.02)
-
-
-def _alive(process: psutil.Process) -> bool:
-    try:
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.Error:
-        return False
 
 
 def _end_leftovers(started: dict[str, Any]) -> None:
@@ -159,7 +135,7 @@ def _end_leftovers(started: dict[str, Any]) -> None:
     with contextlib.suppress(psutil.Error):
         solver = psutil.Process(started["pid"])
         if abs(solver.create_time() - started["created"]) <= 1:
-            _end({solver}, solver)
+            end_tree(solver)
 
 
 if __name__ == "__main__":

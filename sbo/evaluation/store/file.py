@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from sbo.core.description import Description
 from sbo.core.files import PathLike, relative_path
@@ -42,7 +43,7 @@ def read_contents(path: Path, arrays: bool) -> sql.Contents:
         raise StoreError(f"there is no store at {path}")
     # Not read-only: after a hard kill SQLite may have to roll a transaction back.
     with _reporting(path, "read"), ExitStack() as opened:
-        db = opened.enter_context(closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", BUSY_SECONDS, uri=True)))
+        db = opened.enter_context(closing(sqlite3.connect(existing_uri(path), BUSY_SECONDS, uri=True)))
         db.execute("BEGIN")
         if sql.version_of(db, path) < sql.VERSION:
             # The file stays as it is, since the older sbo that made it may still be driving it.
@@ -53,6 +54,11 @@ def read_contents(path: Path, arrays: bool) -> sql.Contents:
     if stored is None:
         raise StoreError(f"the store {path} holds no study yet")
     return stored
+
+
+def existing_uri(path: PathLike) -> str:
+    """Opens a database, and never creates one. Slashes are escaped too, or SQLite would refuse a share's server."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
 
 
 def study_in(stored: sql.Contents, path: Path, running: bool | None = None) -> Study:
