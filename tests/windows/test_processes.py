@@ -20,7 +20,7 @@ from tests.windows.test_rules import LICENSED, problem_in
 pytestmark = pytest.mark.skipif(os.name != "nt", reason="needs Windows")
 
 ECHO = "import json, sys; json.dump(sys.argv[1:], open('seen', 'w')); print(1)"
-WORDS = ["job=a", "a b", "a&echo>hacked", "x|y<z", "(p;q,r)", "%OS%", "50%", "a^b", "!OS!", "", "C:\\a b\\", "μm"]
+WORDS = ["job=a", "a b", "a&echo>hacked", "x|y<z", "(p;q,r)", "a^b", "!OS!", "", "C:\\a b\\", "μm"]
 
 
 def write_batch(path, script):
@@ -42,10 +42,12 @@ def test_a_batch_file_on_the_path_gets_its_values_as_text(tmp_path):
 
 
 def test_a_batch_file_beside_the_study_is_watched_with_what_it_names_in_any_case(tmp_path):
-    (tmp_path / "run.bat").write_text("@call %~dp0SOLVE.CMD")
-    (tmp_path / "solve.cmd").write_text("@exit /b 7")
+    (tmp_path / "run.bat").write_text("@call %~dp0SOLVE.CMD\n@exit /b 7")
+    (tmp_path / "solve.cmd").write_text("@echo diverged")
     problem = problem_in(tmp_path, ["run"])
-    assert "run.bat exited with code 7" in run_attempt(problem, {"x": 0.5}, tmp_path / "runs/a").reason
+    assert (
+        'run.bat exited with code 7; it said "diverged"' in run_attempt(problem, {"x": 0.5}, tmp_path / "runs/a").reason
+    )
     assert {"script run.bat", "file solve.cmd"} <= set(problem.fingerprint_now([]))
 
 

@@ -154,7 +154,8 @@ def test_a_solver_sees_a_mapped_drive_by_its_letter(monkeypatch):
     [
         ("solver.exe %*", '1/2"', "C:/a", "would not take the '\"'"),
         ("solver.exe %*", "a\nb", "C:/a", "would not take"),
-        ("@CALL abq2024.bat %*", "50%", "C:/a", "would not take the '%'"),
+        ("solver.exe %*", "%OS%", "C:/a", "would not take the '%'"),
+        ("@CALL abq2024.bat %*", "x^2", "C:/a", "would not take"),
         ("setlocal EnableDelayedExpansion", "go!", "C:/a", "would not take the '!'"),
         ("solver.exe %*", "a", "//nas/cae/a", "net use"),
     ],

@@ -22,9 +22,9 @@ BATCH = (".bat", ".cmd")
 ENDINGS = (".com", ".exe", *BATCH)
 # A word that cmd.exe neither splits nor interprets.
 PLAIN = re.compile(r"[\w#$+./:@\\-]+", re.ASCII)
-# Lines with which a batch file has its arguments interpreted once more, and the characters that suffer.
-REREADING = {rb"(?i)\bcall\b.*%(\*|[1-9]|~[a-z]*[1-9])": "%^", rb"(?i)enabledelayedexpansion": "!"}
-WORD_VARIABLE = "SBO_WORD_"
+# What quotes do not disarm: in any batch file, and in one that has its arguments interpreted once more.
+SPOILT = '\r\n"%'
+SPOILT_BY_LINE = {rb"(?i)\bcall\b.*%(\*|[1-9]|~[a-z]*[1-9])": "^", rb"(?i)enabledelayedexpansion": "!"}
 
 
 def find_program(name: str | Path, search_path: str | None = None) -> str | None:
@@ -52,7 +52,9 @@ def check_batch(program: str, arguments: Iterable[str], folder: Path) -> None:
             f"{name} is a batch file, which cannot work in a folder on {folder.drive}; "
             f"give that a drive letter, as with: net use S: {folder.drive}"
         )
-    spoilt = '\r\n"' + "".join(characters for line, characters in REREADING.items() if re.search(line, script))
+    spoilt = SPOILT + "".join(character for line, character in SPOILT_BY_LINE.items() if re.search(line, script))
+    if "%" in program:
+        raise ValueError(f"{program} is a batch file, which cannot be started from a path with '%'; rename that")
     for word in arguments:
         if found := [character for character in spoilt if character in word]:
             raise ValueError(
@@ -61,23 +63,13 @@ def check_batch(program: str, arguments: Iterable[str], folder: Path) -> None:
             )
 
 
-def batch_line(command: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """The command line that runs a batch file, and the environment variables that it refers to.
-
-    Quotes disarm all but `%`. So a word travels in a variable, whose value cmd.exe does not expand again.
-    """
-    words, variables = [], {}
-    for place, word in enumerate(command):
-        if not PLAIN.fullmatch(word):
-            # Before the closing quote, a program that the word is passed on to halves the backslashes.
-            word = re.sub(r"(\\+)$", r"\1\1", word)
-            if "%" in word:
-                variables[f"{WORD_VARIABLE}{place}"], word = word, f"%{WORD_VARIABLE}{place}%"
-            word = f'"{word}"'
-        words.append(word)
+def batch_line(command: Sequence[str]) -> str:
+    """The command line that runs a batch file, for words that have passed `check_batch`."""
+    # Before the closing quote, a program that the word is passed on to halves the backslashes.
+    words = [word if PLAIN.fullmatch(word) else '"' + re.sub(r"(\\+)$", r"\1\1", word) + '"' for word in command]
     shell = subprocess.list2cmdline([os.environ.get("COMSPEC", "cmd.exe")])
     # No AutoRun commands, no expansion of `!`, and only the outer quotes are dropped.
-    return f'{shell} /d /v:off /s /c "{" ".join(words)}"', variables
+    return f'{shell} /d /v:off /s /c "{" ".join(words)}"'
 
 
 def with_drive_letter(path: Path) -> Path:

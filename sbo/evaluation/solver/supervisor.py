@@ -89,14 +89,12 @@ def _run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
 
 def _start(command: list[str], folder: Path, stdin: str | None) -> subprocess.Popen[bytes]:
     line: str | list[str] = command
-    environment = dict(os.environ)
     # Windows would look from the supervisor's own folder, and for no ending but .exe.
     if WINDOWS and (program := find_program(folder / command[0]) or find_program(command[0])):
         line = [program, *command[1:]]
         if is_batch(program):
             check_batch(program, command[1:], folder)
-            line, words = batch_line(line)
-            environment |= words
+            line = batch_line(line)
     with (
         (folder / stdin if stdin else Path(os.devnull)).open("rb") as source,
         (folder / "stdout.txt").open("ab") as stdout,
@@ -104,7 +102,7 @@ def _start(command: list[str], folder: Path, stdin: str | None) -> subprocess.Po
     ):
         # In a session of its own, so that a script which signals its whole group spares the supervisor.
         return subprocess.Popen(
-            line, cwd=folder, env=environment, stdin=source, stdout=stdout, stderr=stderr, start_new_session=True
+            line, cwd=folder, env=os.environ, stdin=source, stdout=stdout, stderr=stderr, start_new_session=True
         )
 
 
