@@ -7,6 +7,8 @@ import tempfile
 import textwrap
 import time
 import uuid
+from contextlib import nullcontext
+from dataclasses import replace
 from enum import Enum
 
 import numpy as np
@@ -20,6 +22,9 @@ from pymoo.problems.functional import FunctionalProblem
 from scipy.interpolate import CubicSpline
 
 from sbo import SBO, SolverProblem, read_store
+from sbo.evaluation.fingerprint import code
+from sbo.evaluation.fingerprint.bytecode import read_code
+from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.store import StoreError
 
 PYTHON = {
@@ -259,3 +264,17 @@ def test_no_old_run_is_reported_once_new_ones_contradict_it(run, budget):
         assert result.success and study.to_frame().status.tolist()[:16] == ["stale"] * 16
         assert [study.evaluations[row].version for row in (0, -1)] == [1, 2]
         assert np.array_equal(run(Installed(3), 30).X, result.X)
+
+
+@pytest.mark.parametrize(("old", "new", "refused"), [("6 *", "18 *", True), ("Navier", "Euler", False)])
+def test_code_is_still_watched_under_another_version_of_python(edited, monkeypatch, old, new, refused):
+    close = Ledger.close
+
+    def close_and_upgrade(*arguments):
+        close(*arguments)
+        monkeypatch.setattr(code, "DIALECT", "Python 4.0")
+        monkeypatch.setattr(code, "read_code", lambda compiled: replace(read_code(compiled), digest="#other"))
+
+    monkeypatch.setattr(Ledger, "close", close_and_upgrade)
+    with pytest.raises(StoreError, match="code of _evaluate") if refused else nullcontext():
+        assert edited(PYTHON, "part.py", old, new).success

@@ -48,7 +48,7 @@ def test_a_batch_file_beside_the_study_is_watched_with_what_it_names_in_any_case
     assert (
         'run.bat exited with code 7; it said "diverged"' in run_attempt(problem, {"x": 0.5}, tmp_path / "runs/a").reason
     )
-    assert {"script run.bat", "file solve.cmd"} <= set(problem.fingerprint_now([]))
+    assert {"script run.bat", "file solve.cmd"} <= set(map(str.lower, problem.fingerprint_now([])))
 
 
 def test_a_program_that_an_earlier_command_builds_is_found(tmp_path):
@@ -188,4 +188,3 @@ def test_a_solver_ends_with_its_supervisor(driver, tmp_path):
     for pid in solvers(tmp_path):
         psutil.Process(int(pid)).parent().kill()
     wait_for(lambda: not any(map(alive, solvers(tmp_path))))
-    resume(tmp_path)

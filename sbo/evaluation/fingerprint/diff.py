@@ -4,15 +4,29 @@ import difflib
 import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from textwrap import dedent
 from typing import Any
 
 from sbo.core.numbers import real_pattern, to_float
-from sbo.evaluation.fingerprint.entries import DIGEST, text_of
+from sbo.evaluation.fingerprint.entries import CODE, DIGEST, text_of
+from sbo.evaluation.fingerprint.files import without_comments
 from sbo.evaluation.secrets import masked
 
 MOST_ENTRIES, MOST_LINES, LONGEST_LINE = 5, 40, 200
 NUMBER = re.compile("[-+]?" + real_pattern(r"(?:\d+\.?\d*|\.\d+)"))
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+DIALECT = re.compile(r" \(Python [\d.]+\)$")
+
+
+def in_dialect_of(new: Mapping[str, str], old: Mapping[str, str]) -> dict[str, str]:
+    """The old fingerprint, comparable with the new. Code that another version of Python compiled goes by its source."""
+    present, carried = {DIALECT.sub("", key): key for key in new if key.startswith(CODE)}, dict(old)
+    for key, entry in old.items():
+        twin = present.get(DIALECT.sub("", key), key)
+        if twin != key and (texts := _texts(entry, new[twin])):
+            was, now = (without_comments(dedent(text), "code.py") for text in texts)
+            carried[twin] = new[twin] if was == now else entry
+    return carried
 
 
 def summary(keys: Sequence[str], old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

@@ -59,7 +59,7 @@ def change(stored: Contents, new: Description, fingerprint_1: Callable[[], dict[
     old = stored.description
     if barrier := _barrier(stored, new):
         return Change(barrier)
-    was, now = old.fingerprint, new.fingerprint
+    was, now = diff.in_dialect_of(new.fingerprint, old.fingerprint), new.fingerprint
     if stored.dialect == 1:
         from sbo.evaluation.fingerprint import version_1
 

@@ -43,7 +43,7 @@ def read_contents(path: Path, arrays: bool) -> sql.Contents:
         raise StoreError(f"there is no store at {path}")
     # Not read-only: after a hard kill SQLite may have to roll a transaction back.
     with _reporting(path, "read"), ExitStack() as opened:
-        db = opened.enter_context(closing(sqlite3.connect(existing_uri(path), BUSY_SECONDS, uri=True)))
+        db = opened.enter_context(closing(sqlite3.connect(existing_uri(path), timeout=BUSY_SECONDS, uri=True)))
         db.execute("BEGIN")
         if sql.version_of(db, path) < sql.VERSION:
             # The file stays as it is, since the older sbo that made it may still be driving it.
@@ -85,7 +85,9 @@ class Held:
             self._lock = _acquire(self.path)
         try:
             with _reporting(self.path, "open"):
-                self._db = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                self._db = sqlite3.connect(
+                    self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                )
         except BaseException:
             self._lock.release()
             raise
