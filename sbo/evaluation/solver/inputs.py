@@ -100,8 +100,8 @@ class Inputs:
                 shutil.copytree(source, target, ignore=shutil.ignore_patterns(*CLUTTER), dirs_exist_ok=True)
             else:
                 shutil.copy(source, target)
-            for copy in (target, *target.rglob("*")):
-                _make_writable(copy)
+            for path in (target, *target.rglob("*")):
+                _make_writable(path)
         # A copied case folder often holds the results of the last run by hand.
         for name in self._results():
             (folder / name).unlink(missing_ok=True)
@@ -277,6 +277,6 @@ class Inputs:
         return word.endswith(SCRIPTS) and not self._provided(word) and os.path.isfile(self.base / word)  # noqa: PTH113
 
 
-def _make_writable(copy: Path) -> None:
+def _make_writable(path: Path) -> None:
     """The copy of a read-only file, as a document vault hands them out, could not be replaced or removed on Windows."""
-    copy.chmod(copy.stat().st_mode | stat.S_IWUSR)
+    path.chmod(path.stat().st_mode | stat.S_IWUSR)
