@@ -69,10 +69,10 @@ class Inputs:
         self._samples = [self._sample, *(self._sample | {v.name: o} for v in space.variables for o in v.options)]
         self._samples += [self._sample | own for own in settings[1:]]
         self._check_files(runs)
-        for name in (*cases, *solver.templates, *self._results()):
-            check_name(name)
         self._check_names(space)
         self.space = as_printed(space, (tree for text in self.texts for tree in text.trees(self._samples)))
+        for name in (*cases, *solver.templates, *self._results()):
+            check_name(name)
 
     def at(self, fidelity: str) -> "Inputs":
         twin = copy.copy(self)
