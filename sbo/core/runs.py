@@ -10,6 +10,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from sbo.core.alignment import aligned_arrays
 from sbo.core.description import AXIS, BATCH_VALUES, Description, RunFault
 from sbo.core.evaluation import Evaluation, Status
 from sbo.core.failures import marked
@@ -60,8 +61,7 @@ class Runs:
         log = np.zeros(len(X), _LOG)
         log["id"], log["started"], log["ended"] = np.arange(1, len(X) + 1), np.nan, np.nan
         log["name"] = log["reason"] = log["fidelity"] = ""
-        log["gradients"] = {}
-        log["tallies"], log["arrays"], log["derived"] = {}, {}, [{} for _ in X]
+        log["tallies"], log["arrays"], log["gradients"], log["derived"] = {}, {}, {}, [{} for _ in X]
         whole = np.isfinite(values[:, description.required]).all(axis=1)
         log["status"] = np.where(pending, Status.PENDING, np.where(whole, Status.DONE, Status.FAILED))
         log["reason"][log["status"] == Status.FAILED] = "it has no result"
@@ -167,9 +167,7 @@ class Runs:
     @cached_property
     def costs(self) -> np.ndarray:
         """Of each run, in true runs."""
-        costs = np.ones(len(self))
-        costs[self.coarse] = list(map(self.description.cost_of, self.log["fidelity"][self.coarse]))
-        return costs
+        return np.array(list(map(self.description.cost_of, self.log["fidelity"])), float)
 
     @cached_property
     def states(self) -> np.ndarray:
@@ -227,21 +225,10 @@ class Runs:
         return {name: self.numbers[name][rows] for name in numbers} | stacked
 
     def aligned(self, rows: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        """The responses that all of these runs have in one shape, and the axes of the curves among them.
-
-        A curve is put on the steps of the first run, and on the points of any data that it is compared with.
-        """
-        arrays, description, axes = self.log["arrays"][rows], self.description, {}
-        values = {name: self.numbers[name][rows] for name in description.in_cases(description.responses)}
-        for name in (name for name in arrays[0] if not name.endswith(AXIS) and all(name in own for own in arrays)):
-            if all(name + AXIS in own for own in arrays):
-                knots = [x for m in description.measurements if m.response == name for x in m.x or ()]
-                steps = arrays[0][name + AXIS]
-                x = axes[name] = np.union1d(steps, np.clip(knots, steps[0], steps[-1]))
-                values[name] = np.array([np.interp(x, own[name + AXIS], own[name]) for own in arrays])
-            elif len({own[name].shape for own in arrays}) == 1:
-                values[name] = np.stack([own[name] for own in arrays])
-        return values, axes
+        """The responses that all of these runs have in one shape, and the axes of the curves among them."""
+        numbers = {name: self.numbers[name][rows] for name in self.description.in_cases(self.description.responses)}
+        values, axes = aligned_arrays(self.log["arrays"][rows], self.description.measurements)
+        return numbers | values, axes
 
     @cached_property
     def _derived(self) -> dict[int, tuple[dict[int, float], str]]:
@@ -331,17 +318,16 @@ class Runs:
     @cached_property
     def gradients(self) -> np.ndarray | None:
         """(n, outputs, variables), in the user's units, with NaN where there is none; None if no run has any."""
-        description, rows = self.description, np.flatnonzero(self.log["gradients"].astype(bool))
-        if not len(rows := rows[self.succeeded[rows]]):
+        description, given = self.description, self.log["gradients"]
+        if not (any(given) and len(rows := np.flatnonzero(given.astype(bool) & self.succeeded))):
             return None
         gradients = np.full((len(self), len(description.outputs), len(description.space.names)), np.nan)
         key = (description.derive, description.output_names, description.space.names, description.differentiated)
         for row in rows.tolist():
-            if (cell := self.log["derived"][row]).get("gradients by") != key:
+            if (cell := self.log["derived"][row]).get("gradients", [None])[0] != key:
                 responses = self.responses([row]) if description.derive and self.has_responses[row] else None
-                found = output_gradients(description, self.X[row], self.log["gradients"][row], responses)
-                cell.update({"gradients by": key, "gradients": found})
-            gradients[row] = cell["gradients"]
+                cell["gradients"] = key, output_gradients(description, self.X[row], given[row], responses)
+            gradients[row] = cell["gradients"][1]
         gradients[~np.isfinite(self.outputs)] = np.nan
         return gradients if np.isfinite(gradients).any() else None
 

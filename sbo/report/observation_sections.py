@@ -7,7 +7,7 @@ import numpy as np
 
 from sbo.core.fidelities import total_cost
 from sbo.core.gradients import differentiable
-from sbo.core.wording import duration, one_line
+from sbo.core.wording import one_line
 from sbo.report.blocks import Cell, Section, figure, table
 from sbo.report.standing import Standing
 from sbo.report.wording import listed
@@ -30,13 +30,13 @@ def _fidelities(standing: Standing) -> Section:
         seconds = (runs.log["ended"] - runs.log["started"])[runs.succeeded]
         seconds, failed = seconds[np.isfinite(seconds)], np.flatnonzero(runs.failed & ~runs.earlier)
         numbers = (cost, paid, len(failed), total_cost([cost] * paid))
-        typical = Cell(duration(float(np.median(seconds))) if len(seconds) else "", "number")
+        typical = figure(np.median(seconds) if len(seconds) else np.nan, 3)
         rows.append([Cell(name or study.description.true_name), *map(figure, numbers), typical])
         if name and len(failed):
             reason = one_line(runs.reason(int(failed[-1])))[:_LONGEST_REASON]
             findings.append(f"The latest failure of {name}, in run {runs.ids[failed[-1]]}: {reason}")
     caption = "Costs are in true runs. Coarse runs only steer the search: the result is always a true run."
-    header = ["Fidelity", "Cost of a run", "Runs", "Failed", "Spent", "Typical time"]
+    header = ["Fidelity", "Cost of a run", "Runs", "Failed", "Spent", "Typical seconds"]
     return Section("Fidelities", caption, tables=[table("", header, rows)], findings=findings)
 
 
@@ -49,7 +49,7 @@ def _gradients(standing: Standing) -> Section:
     for index in standing.telling[:MOST_OUTPUTS]:
         count, lacking = int(known[:, index].any(axis=1).sum()), wanted & ~known[:, index].any(axis=0)
         share = f"{count:,} of {runs.succeeded.sum():,}" if count else "none"
-        names = listed([str(name) for name in compress(space.names, lacking)]) if count else ""
+        names = (listed([str(name) for name in compress(space.names, lacking)]) or "none") if count else "all"
         rows.append([Cell(standing.outputs[index].name), Cell(share, "number"), Cell(names, "quiet")])
     caption = "A derived output has a gradient where all that it rests on has one."
     header = ["Output", "Results with a gradient", "Variables without a slope"]
