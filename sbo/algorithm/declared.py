@@ -29,12 +29,13 @@ def declare(model: Any, space: Space, X: np.ndarray) -> None:
     by_name = {name: place for place, name in enumerate(names)}
     places = {column: by_name[name] for column, name in enumerate(space.names) if name in by_name}
     inputs, variables = _Inputs(encoding, space, X, places), {places[k]: space.variables[k] for k in places}
+    starts = {place: inputs.code(column, space.resting[column]) for column, place in places.items()}
     model.encoding_ = replace(
         encoding,
         kinds={place: v.kind for place, v in variables.items() if v.kind in ("integer", "binary")},
-        starts={places[k]: inputs.code(k, start) for k in places if (start := space.variables[k].start) is not None},
+        starts=starts,
         conditions=tuple(
-            (places[k], inputs.code(k, space.resting[k]), space.conditions.fold(k, inputs.test, _joined))
+            (places[k], starts[places[k]], space.conditions.fold(k, inputs.test, _joined))
             for k in space.conditions.order
             if k in places and space.variables[k].when is not None
         ),

@@ -162,7 +162,7 @@ def test_a_study_gives_types_starts_ranges_and_units_and_inactive_inputs_have_no
     }
     items = {int(item.value): item.name for item in found["kind"].declaredType.items}
     assert items == {1: "cored", 2: "flat", 3: "ribbed"}
-    assert [found[name].start for name in ("kind", "span", "braced")] == ["3", "1.25", "true"]
+    assert [found[name].start for name in ("kind", "span", "braced", "gauge")] == ["3", "1.25", "true", "1.5"]
     assert (found["gauge"].min, found["gauge"].max, found["ribs"].min, found["ribs"].max) == ("0.8", "2.0", "1", "6")
     base = {unit.name: unit.baseUnit for unit in part.description.unitDefinitions}["N/mm²"]
     assert (base.kg, base.m, base.s, base.factor) == (1, -1, -2, 1e6)
@@ -232,14 +232,24 @@ def test_a_bad_call_is_refused_by_name_and_extrapolation_is_told_once(panel_fmu)
 
 
 def test_names_and_units_stay_text(tmp_path):
-    names = ['*/ int x; /* "a"', "a\nb", "a b", "a\tb", "<σ> & 'µ' ]]> 100%s #r1#", "what??/ \\", "", "Choice1", "time"]
+    names = [
+        '*/ int x; /* "a"',
+        "a\nb",
+        "a b",
+        "a\tb",
+        "<σ> & 'µ' ]]> 100%s #r1#",
+        "what??/ \\",
+        "",
+        "Choice1",
+        "t [ms]",
+    ]
     inputs = (Input(names[0], 0, 8, tuple(names)), *(Input(name, 0, 1) for name in names[1:]))
     constant = Expansion(InputWarp(np.zeros(17), np.zeros(17), np.ones(17)), (), OutputWarp(centre=2.0))
     units = {"a b": '"/><x a="\x00', names[4]: "*/ µ"}
     part = written(Outline(inputs, (Sum("a b", (1.0,), (constant,)),), units=units), tmp_path / "2nd wing-é&.fmu")
-    expected = [names[0], "a b_3", "a b", "a b_4", *names[4:6], "unnamed", "Choice1", "time", "a b_2"]
+    expected = [names[0], "a b_3", "a b", "a b_4", *names[4:6], "unnamed", "Choice1", "t [ms]", "a b_2"]
     assert [v.name for v in part.description.modelVariables] == expected
-    assert [v.unit for v in part.inputs[2:5]] == ['"/><x a="', None, "*/ µ"]
+    assert [v.unit for v in part.inputs if v.unit] == ['"/><x a="', "*/ µ", "ms"]
     choice = part.inputs[0].declaredType
     assert choice.name not in expected and len({item.name for item in choice.items}) == len(names)
     assert (part.description.modelName, part.fmu.modelIdentifier) == ("2nd wing-é&", "model_2nd_wing")

@@ -1,4 +1,4 @@
-"""The binaries of an FMU. Zig, which pip installs, builds for every platform; a system's compiler for its own."""
+"""The binaries of an FMU. Zig, which pip installs, builds for every platform; cc for its own."""
 
 import importlib.util
 import shutil
@@ -43,8 +43,8 @@ def _compiler(platform: str) -> list[str]:
         own = {"arm64": "aarch64", "amd64": "x86_64"}.get(machine().lower(), machine().lower())
         target = f"{own}-{system}" if platform == HERE != "win64" else PLATFORMS[platform][1]
         return [sys.executable, "-m", "ziglang", "cc", "-target", target]
-    found = shutil.which("gcc" if HERE == "win64" else "cc")
-    return [found] if found and platform == HERE else []
+    # On Windows, a cc may build for 32 bits, or for Cygwin.
+    return ["cc"] if platform == HERE != "win64" and shutil.which("cc") else []
 
 
 def binaries(sources: Mapping[str, bytes], identifier: str, commands: Commands) -> dict[str, bytes]:

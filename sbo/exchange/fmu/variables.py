@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sbo.surrogate.outline import Input, Outline
+from sbo.tables.columns import unit_in_name
 
 Type = Literal["Real", "Integer", "Boolean", "Enumeration"]
 
@@ -33,7 +34,7 @@ def ports(outline: Outline) -> tuple[list[Port], list[Port]]:
     given = [one.name for one in (*outline.inputs, *outline.outputs)]
     # A type must not have the name of a variable.
     names = distinct([*given, *(f"Choice{place + 1}" for place in range(len(outline.inputs)))])
-    every = [Port(name, plain(outline.units.get(own, "")).strip()) for name, own in zip(names, given, strict=False)]
+    every = [Port(name, _unit(outline, own)) for name, own in zip(names, given, strict=False)]
     return list(map(_input, every, outline.inputs, names[len(given) :])), every[len(outline.inputs) :]
 
 
@@ -53,6 +54,12 @@ def distinct(names: Sequence[str]) -> list[str]:
         used.add(name)
         taken.add(result[place])
     return result
+
+
+def _unit(outline: Outline, name: str) -> str:
+    unit = plain(outline.units.get(name) or unit_in_name(name)).strip()
+    # A dash means none, and `trace[11]` has an index.
+    return unit if unit.strip("-–1") else ""
 
 
 def _input(port: Port, column: Input, type_name: str) -> Port:
