@@ -54,10 +54,9 @@ def accuracy(rows: list[int], folder: Path) -> None:
             part, spans = Running(path), np.ptp(X, axis=0)
             found = np.array([[part.step(x), *map(part.slope, part.inputs)] for x in T])[:, :, 0]
             gradient, alone = model.gradient(T), np.vstack([model.gradient(x[None]) for x in T])
+            steepest = np.abs(gradient * spans).max() or 1
             errors = [np.abs(found[:, 0] - model.predict(T)).max() / np.ptp(y)]
-            errors += [
-                np.abs((J - gradient) * spans).max() / np.abs(gradient * spans).max() for J in (found[:, 1:], alone)
-            ]
+            errors += [np.abs((J - gradient) * spans).max() / steepest for J in (found[:, 1:], alone)]
             print(f"{name:18}{count:6}" + "".join(f"{error:10.0e}" for error in errors), flush=True)
 
 
