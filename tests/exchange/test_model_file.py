@@ -97,7 +97,7 @@ def test_the_tags_and_their_fields_are_those_of_the_format():
         "term": "atoms weights",
         "input warp": "floor centre radius",
         "output warp": "kind shift width centre spread low high",
-        "kernel posterior": "kernel whitener scale noise",
+        "kernel posterior": "kernel whitener scale noise slope_noise",
         "linear posterior": "atoms whitener noise",
         "summed posterior": "parts noise",
         "ridge atoms": "directions offsets shape",
