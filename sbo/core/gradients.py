@@ -14,6 +14,8 @@ from sbo.core.space import Space
 STEP = 1e-6
 # Values without a slope are changed by about this share, to see which outputs rest on them.
 SHAKE = 1e-3
+# A spreadsheet has 16,384.
+MOST_COLUMNS = 10_000
 
 Derive = Callable[[np.ndarray, Responses], Responses]
 
@@ -36,6 +38,29 @@ class Gradient(NamedTuple):
         return padded[..., [columns.get(name, -1) for name in names]]
 
 
+def slope_label(response: str, variable: str) -> str:
+    """The name of a table's column."""
+    return f"d({response})/d({variable})"
+
+
+def slope_columns(description: Description, given: Sequence[Mapping[str, Gradient]]) -> dict[str, np.ndarray]:
+    """For a table of these runs: the slopes of the responses that are single numbers, unless they are too many."""
+    variables, columns = description.space.names, dict[str, np.ndarray]()
+    names = dict.fromkeys(name for own in given for name in _counted(description, own) if own[name].slopes.ndim == 1)
+    unknown = np.full(len(variables), np.nan)
+    for name in names if len(names) * len(variables) <= MOST_COLUMNS else ():
+        rows = [own[name].over(variables) if name in own else unknown for own in given]
+        slopes = np.array([row if row.ndim == 1 else unknown for row in rows])
+        known = np.isfinite(slopes).any(axis=0) & differentiable(description.space)
+        columns |= {slope_label(name, variables[column]): slopes[:, column] for column in np.flatnonzero(known)}
+    return columns
+
+
+def _counted(description: Description, given: Mapping[str, Gradient]) -> list[str]:
+    wanted = given if description.differentiated is None else description.in_cases(description.differentiated)
+    return [name for name in given if name in wanted]
+
+
 def differentiable(space: Space) -> np.ndarray:
     return np.array([variable.kind in ("real", "integer") for variable in space.variables])
 
@@ -44,9 +69,8 @@ def output_gradients(
     description: Description, x: np.ndarray, given: Mapping[str, Gradient], responses: Responses | None
 ) -> np.ndarray:
     """(outputs, variables) for one run. Its `responses` have a leading axis of one, and are None if it lacks some."""
-    space, counted = description.space, description.differentiated
-    names = given.keys() if counted is None else given.keys() & description.in_cases(counted).keys()
-    slopes = {name: given[name].over(space.names) for name in names}
+    space = description.space
+    slopes = {name: given[name].over(space.names) for name in _counted(description, given)}
     found = {name: own for name, own in slopes.items() if own.ndim == 1}
     if slopes and description.derive and responses is not None:
         chained = _chained(description.derive, space, space.canonical(x[None])[0], responses, slopes)

@@ -13,6 +13,7 @@ from sbo.core.baseline import comparison, present_row
 from sbo.core.cases import limiting_cases
 from sbo.core.description import Description, Output
 from sbo.core.fidelities import FIDELITY, total_cost
+from sbo.core.gradients import slope_columns
 from sbo.core.remaining import RemainingGain, remaining_gain
 from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.yields import Yield
@@ -201,6 +202,7 @@ class Study:
             ("best", self.is_best),
             ("seconds", runs.log["ended"] - runs.log["started"]),
             ("reason", ["" if fine else runs.reason(row) for row, fine in enumerate(runs.succeeded)]),
+            *slope_columns(self.description, runs.log["gradients"].tolist()).items(),
         ]
         for name, values in added:
             while name in columns:

@@ -33,7 +33,7 @@ def compared(stored: Runs, given: Runs, exclusive: bool) -> tuple[list[Evaluatio
             continue
         row, old = next((twin for twin in twins if _same_results(twin[1], run)), twins[0])
         matched[row] = True
-        if old.earlier and (old.reason == WITHDRAWN or not _same_results(old, run)):
+        if old.earlier and (old.reason == WITHDRAWN or not (_same_results(old, run) and _same_slopes(old, run))):
             corrected = replace(old, status=run.status, values=run.values, reason=run.reason, gradients=run.gradients)
             changed.append(as_guide(corrected) if old.status == Status.GUIDING else corrected)
     held = stored.log["status"] != Status.STALE
@@ -62,6 +62,13 @@ def numbered(new: list[Evaluation], stored: Runs, folders: Sequence[Path], first
 
 def _text(design: dict[str, Any]) -> str:
     return json.dumps(design, sort_keys=True, default=str)
+
+
+def _same_slopes(stored: Evaluation, given: Evaluation) -> bool:
+    return all(
+        name in stored.gradients and np.array_equal(stored.gradients[name].over(variables), slopes, equal_nan=True)
+        for name, (variables, slopes) in given.gradients.items()
+    )
 
 
 def _same_results(stored: Evaluation, given: Evaluation) -> bool:

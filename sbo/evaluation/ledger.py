@@ -19,7 +19,7 @@ from sbo.evaluation.attempt import Outcome, Simulator, attempt_name, attempt_num
 from sbo.evaluation.cases import case_folders, ended
 from sbo.evaluation.earlier import compared, numbered
 from sbo.evaluation.fidelities import own_fidelities
-from sbo.evaluation.fingerprint.entries import fidelity_of, of_coarse, settled
+from sbo.evaluation.fingerprint.entries import FILE, VOLATILE, fidelity_of, of_coarse, settled, thing_of
 from sbo.evaluation.folder import request_stop
 from sbo.evaluation.gradient_watch import GradientWatch
 from sbo.evaluation.store.carrying import as_guide
@@ -235,14 +235,16 @@ class Ledger:
         return {key: entry for part in parts for key, entry in part.items()}
 
     def _settle(self, fidelity: str, files: bool) -> None:
-        """A run of one fidelity may change what the others reach too, but only its own files are its notes."""
+        """Only the files that this fidelity names can be its notes, and they are notes for the others too."""
         description = self.study.description
         # A simulation in another thread may change what is being read.
         with suppress(RuntimeError, OSError):
             before, after = description.fingerprint, self._fingerprint()
             after |= {key: entry for key, entry in before.items() if fidelity_of(key) in description.retired}
             fingerprint = settled(before, after, files=False)
-            fingerprint |= {k: v for k, v in settled(before, after, files).items() if fidelity_of(k) == fidelity}
+            own = {k: v for k, v in settled(before, after, files).items() if fidelity_of(k) == fidelity}
+            notes = {thing_of(key) for key, entry in own.items() if entry == VOLATILE and key.startswith(FILE)}
+            fingerprint |= own | {key: VOLATILE for key in (*before, *after) if thing_of(key) in notes}
             if fingerprint != before:
                 self.amend([], replace(description, fingerprint=fingerprint))
 

@@ -10,6 +10,7 @@ import pandas as pd
 from sbo.core.description import Description
 from sbo.core.failures import marked, suspects
 from sbo.core.fidelities import FIDELITY, TRUE
+from sbo.core.gradients import Gradient, slope_label
 from sbo.core.runs import Runs
 from sbo.core.space import Space
 from sbo.core.variable import Variable
@@ -44,10 +45,23 @@ def read_runs(source: Tables, description: Description) -> tuple[Runs, list[str]
     X, table.frame = X[fidelities.notna().to_numpy()], table.frame[fidelities.notna().to_numpy()]
     runs = runs_in(table, tabulated, X, inputs, outputs, "taken as")
     runs.log["fidelity"] = fidelities[table.frame.index].to_numpy()
+    runs.log["gradients"] = _gradients(table, tabulated)
     runs = runs.redescribed(description, X=runs.X)
     # A pending row would be run as a true one.
     unfinished = runs.coarse & runs.pending
     return runs[~unfinished] if unfinished.any() else runs, table.report
+
+
+def _gradients(table: Table, description: Description) -> list[dict[str, Gradient]]:
+    """Those of each row, from columns that are named as in a study's results."""
+    variables, found = tuple(description.space.names), [dict[str, Gradient]() for _ in table.frame.index]
+    for name in description.output_names:
+        labels = {variable: label for variable in variables if (label := slope_label(name, variable)) in table.frame}
+        slopes = np.array([numbers(table.frame[label]) for label in labels.values()]).T
+        for own, row in zip(found, slopes, strict=False):
+            if np.isfinite(row).any():
+                own[name] = Gradient(tuple(labels), np.where(np.isfinite(row), row, np.nan))
+    return found
 
 
 def _fidelities(table: Table, description: Description) -> pd.Series:
@@ -63,7 +77,9 @@ def _fidelities(table: Table, description: Description) -> pd.Series:
     if "status" in table.frame:
         # So sbo's own tables keep a coarse run from being taken for a result.
         finished = (table.frame["status"] == "coarse") & found.fillna("").astype(bool)
-        table.frame = table.frame.assign(status=table.frame["status"].astype(object).mask(finished, "done"))
+        reasons = texts(table.frame["reason"]) if "reason" in table.frame else np.full(len(found), "")
+        verdicts = pd.Series(np.where(reasons == "", "done", "failed"), found.index)
+        table.frame = table.frame.assign(status=table.frame["status"].astype(object).mask(finished, verdicts))
     return found
 
 

@@ -107,7 +107,7 @@ def test_told_and_earlier_individuals_bring_their_gradients():
     problem, algorithm = Bowl(), SBO(batch_size=2).setup(Bowl(), seed=1)
     algorithm.tell(infills=algorithm.evaluator.eval(problem, algorithm.ask()))
     result = algorithm.result()
-    for initial in (result, result.pop):
+    for initial in (result, result.pop, result.to_frame()):
         runs = run(problem, 1, initial=initial).study.runs
         assert runs.earlier.sum() == 2
         np.testing.assert_allclose(runs.gradients, exact(runs.X))

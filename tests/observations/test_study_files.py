@@ -142,6 +142,7 @@ def test_a_solver_with_both_through_the_commands(cli, spendthrift):
     assert "#1 (coarse) y = " in shown and "1.75 of 2 evaluations (1 true run and 3 coarse)" in shown
     frame, runs = sbo.read_results("."), read_study(".").runs
     assert frame.cells.tolist() == [20, 20, 20, 80] and frame.fidelity.tolist() == ["coarse"] * 3 + ["fine"]
+    np.testing.assert_allclose(frame["d(y)/d(a)"], frame.b)
     np.testing.assert_allclose(runs.at("coarse").dY[:, 0], -runs.X[:3, ::-1])
 
     cli("runs", "repeat", 2)
@@ -228,3 +229,12 @@ def test_a_table_of_results_keeps_its_coarse_rows_apart(cli):
     assert [runs.at(name).outputs.ravel().tolist() for name in ("", "coarse")] == [[1, 2], [9]]
     assert not runs.pending.any() and any("none of the study's" in note for note in notes)
     assert 9 not in read_runs("old.csv", load_setup("plain.toml").description)[0].outputs
+
+
+@posix
+def test_a_log_that_every_fidelity_writes_is_no_change(cli, spendthrift):
+    write(study_toml=STUDY, job_template=TEMPLATE + 'cd "{{ study }}"; echo {{ a }} >> calls.log')
+    for budget in (1, 3, 3):
+        cli("run", "--budget", budget)
+    assert sbo.read_results(".").status.tolist() == ["done", "coarse", "coarse", "done"]
+    assert {entry for key, entry in read_study(".").description.fingerprint.items() if "calls" in key} == {"*"}

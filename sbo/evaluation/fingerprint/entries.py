@@ -55,6 +55,11 @@ def fidelity_of(key: str) -> str:
     return key.partition(AT)[2]
 
 
+def thing_of(key: str) -> str:
+    """The key without its fidelity."""
+    return key.partition(AT)[0]
+
+
 def settled(before: Mapping[str, str], after: Mapping[str, str], files: bool) -> dict[str, str]:
     """Mark what changed while the problem ran. Ask for `files` only while the user has had no time to edit them."""
     changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]

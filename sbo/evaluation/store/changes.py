@@ -151,10 +151,15 @@ def _coarse_changes(old: Description, new: Description, keys: list[str]) -> dict
     for name in new.fidelities:
         own = [key for key in keys if entries.fidelity_of(key) == name]
         # What the fidelities of one study file share is settled for all of them, as a change of the problem.
-        own = [key for key in own if not (new.settings and key.partition(entries.AT)[0] in keys)]
+        own = [key for key in own if not (new.settings and entries.thing_of(key) in keys)]
+        own = [key for key in own if not (key.startswith(entries.FILE) and _is_note(old, entries.thing_of(key)))]
         phrases = _settings_change(old, new, name) + diff.summary(own, old.fingerprint, new.fingerprint)
         found |= {name: "; ".join(phrases).replace(entries.AT + name, "")} if phrases else {}
     return found
+
+
+def _is_note(old: Description, key: str) -> bool:
+    return old.fingerprint.get(key) == entries.VOLATILE
 
 
 def _constants(stored: Contents, new: Description) -> dict[str, Any]:
