@@ -15,9 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
-
 from sbo.core.files import whole_file
+from sbo.evaluation.locks import Lock
 
 RECORDS = ".sbo"
 STOP = f"{RECORDS}/stop"
@@ -35,10 +34,8 @@ PROGRAM = Stage(f"{RECORDS}/lock", f"{RECORDS}/done.json")
 
 @contextmanager
 def locked(folder: Path, stage: Stage) -> Iterator[None]:
-    lock = FileLock(folder / stage.lock)
-    try:
-        lock.acquire(timeout=1)
-    except Timeout:
+    lock = Lock(folder / stage.lock)
+    if not lock.acquire(timeout=1):
         logging.getLogger("sbo").warning("waiting for attempt %s, which an earlier run left running", folder.name)
         lock.acquire()
     try:

@@ -3,12 +3,14 @@
 When one worker of an ordinary process pool dies, the pool fails every job. Here each worker is a pool of its own.
 """
 
+import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing import resource_tracker
 from queue import SimpleQueue
 from typing import Any
@@ -99,6 +101,20 @@ def _prepare(driver: int) -> None:
     if os.name == "posix":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     threading.Thread(target=_exit_after, args=(driver,), daemon=True).start()
+    # A problem's own processes start as they would in a script. loky's way could not find its functions.
+    multiprocessing.set_start_method(None, force=True)
+    if os.name == "posix":
+        os.register_at_fork(after_in_child=partial(_end_with, os.getpid()))
+
+
+def _end_with(worker: int) -> None:
+    """A fork holds its worker's pipes, so the worker's death would go unnoticed for as long as the fork lived."""
+
+    def watch() -> None:
+        _await_end(worker)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _interrupt_job(*_: Any) -> None:
@@ -109,9 +125,13 @@ def _interrupt_job(*_: Any) -> None:
 
 def _exit_after(driver: int) -> None:
     """Outlive a killed driver only to finish the job in hand, whose completion mark the next run adopts."""
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(driver)
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            threading.Event().wait(0.5)
+    _await_end(driver)
     with _busy:
         os._exit(0)
+
+
+def _await_end(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            threading.Event().wait(0.5)

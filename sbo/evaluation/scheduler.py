@@ -19,9 +19,11 @@ from typing import Any
 from sbo.core.runs import Evaluation, Status
 from sbo.evaluation.attempt import Outcome, Simulator, marked_outcome, run_attempt
 from sbo.evaluation.cases import case_folders, case_job, merged, run_design
+from sbo.evaluation.cluster import adapted
+from sbo.evaluation.cluster.calls import is_death
 from sbo.evaluation.folder import request_stop, withdraw_stop
 from sbo.evaluation.ledger import Ledger
-from sbo.evaluation.simulators import PymooSimulator
+from sbo.evaluation.simulators import PymooSimulator, time_limit_of
 from sbo.evaluation.solver.job import stop_attempt
 
 # When a whole run is killed, its workers may go just before the driver. Their designs must not count as failed.
@@ -73,8 +75,7 @@ class Scheduler:
         self._starting, self._storing = threading.Lock(), threading.Lock()
         self._job_seconds: deque[float] = deque(maxlen=20)
         self._pool: Executor | None = None
-        # Dask would otherwise keep results by the hash of their arguments.
-        self._executor = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+        self._executor = adapted(executor, time_limit_of(self.simulators.values()))
         if executor is None:
             self._use_own_pool()
 
@@ -231,9 +232,9 @@ class Scheduler:
 
 def _worker_died(error: BaseException, own_pool: bool) -> bool:
     """Whether the error says that this very job lost its worker, rather than that the executor is unusable."""
-    if "distributed" in sys.modules and isinstance(error, sys.modules["distributed"].KilledWorker):
-        return True
-    return own_pool and isinstance(error, sys.modules["loky.process_executor"].TerminatedWorkerError)
+    if own_pool:
+        return isinstance(error, sys.modules["loky.process_executor"].TerminatedWorkerError)
+    return is_death(error)
 
 
 def _prepared(ledger: Ledger, evaluation: Evaluation) -> Path | None:

@@ -1,8 +1,9 @@
 """Between pymoo problems and simulators, in both directions."""
 
 import copy
+import math
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -34,6 +35,9 @@ UNSUPPORTED = {
 
 class SimulatorProblem(Problem):
     """A pymoo problem with named outputs, for SBO or any other algorithm. Subclasses write `simulate`."""
+
+    # The seconds after which a simulation is ended.
+    time_limit: float | None = None
 
     def __init__(self, description: Description, folder: Path | None = None, **variables: Any) -> None:
         super().__init__(
@@ -170,6 +174,12 @@ class PymooSimulator:
         read.gradients, read.gradient_faults = of_individual(description, one)
         read.update(one.data | dict(zip(description.output_names, outputs, strict=True)))
         return read
+
+
+def time_limit_of(simulators: Iterable[Any]) -> float | None:
+    """The most seconds that a call of any of them takes, if each has a limit."""
+    limits = [getattr(simulator, "time_limit", None) or math.inf for simulator in simulators]
+    return max(limits) if math.inf not in limits else None
 
 
 def stated_fingerprint(problem: Problem) -> dict[str, str]:

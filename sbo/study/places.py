@@ -34,5 +34,9 @@ def runs_of(path: PathLike) -> Path:
     return store_of(path).with_name(f"{store_of(path).stem}-runs")
 
 
+def jobs_of(path: PathLike) -> Path:
+    return store_of(path).with_name(f"{store_of(path).stem}-jobs")
+
+
 def results_of(path: PathLike) -> Path:
     return store_of(path).with_name(f"{store_of(path).stem}-results.csv")

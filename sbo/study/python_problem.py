@@ -25,7 +25,7 @@ from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.fingerprint.code import Reach
 from sbo.evaluation.fingerprint.entries import digest
 from sbo.evaluation.gradients import GRADIENTS
-from sbo.evaluation.simulators import SimulatorProblem, simulator_of
+from sbo.evaluation.simulators import SimulatorProblem, simulator_of, time_limit_of
 
 
 class PythonProblem(SimulatorProblem):
@@ -45,6 +45,7 @@ class PythonProblem(SimulatorProblem):
             if self.is_function:
                 _check_signature(_find(self.reference, base), description, table.arguments)
         super().__init__(description, None if self.is_function else self._inner.folder)
+        self.time_limit = None if self.is_function else time_limit_of([self._inner])
         for name in description.fidelities if has_fidelities else ():
             with blame(f"fidelities.{name}"):
                 self._check_differs(name)

@@ -23,10 +23,11 @@ from sbo.evaluation.attempt import Outcome, Simulator, attempt_name
 from sbo.evaluation.cases import case_folders, run_design
 from sbo.evaluation.cluster import connect
 from sbo.evaluation.ledger import Ledger
-from sbo.evaluation.simulators import SimulatorProblem
+from sbo.evaluation.simulators import SimulatorProblem, time_limit_of
 from sbo.evaluation.solver.job import stop_attempt
 from sbo.study.aiming import Aim
 from sbo.study.editing import run_numbers
+from sbo.study.places import jobs_of
 from sbo.study.present import read_study
 from sbo.study.results import ResultsFile
 from sbo.study.setup import Setup, load_setup
@@ -145,7 +146,7 @@ class Launch:
 
     def run(self, watcher: "Watcher") -> None:
         """The store has the outcome."""
-        with _interruptible(), _executor(self.setup, self.workers) as executor:
+        with _interruptible(), _executor(self.setup, self.workers, self.problem.time_limit) as executor:
             search = self._learn if self.setup.task.accuracy else self._optimize
             (search if self.searches else self._sweep)(executor, watcher)
 
@@ -246,7 +247,8 @@ def dry_run(setup: Setup, problem: Simulator) -> tuple[dict[str, Any], Outcome, 
         X = space_filling(space, 1, np.random.default_rng(setup.task.seed), cheap)
     design = space.decode(X)[0]
     folder = problem.folder and problem.folder / attempt_name(0)
-    with _interruptible(), _executor(setup, 1) as executor:
+    time_limit = (each := time_limit_of([problem])) and each * len(problem.description.case_names)
+    with _interruptible(), _executor(setup, 1, time_limit) as executor:
         try:
             job = (problem, design, folder)
             return design, executor.submit(run_design, *job).result() if executor else run_design(*job), folder
@@ -257,13 +259,14 @@ def dry_run(setup: Setup, problem: Simulator) -> tuple[dict[str, Any], Outcome, 
 
 
 @contextmanager
-def _executor(setup: Setup, workers: int) -> Iterator[Any]:
+def _executor(setup: Setup, workers: int, time_limit: float | None) -> Iterator[Any]:
     cluster = setup.settings.cluster
     with ExitStack() as stack:
         executor = None
         if cluster:
             with blame(f"{setup.path}: cluster"):
-                executor = stack.enter_context(connect(cluster.address, cluster.queue, workers, cluster.options))
+                where = (cluster.address, cluster.queue, workers, cluster.options)
+                executor = stack.enter_context(connect(*where, folder=jobs_of(setup.path), time_limit=time_limit))
         yield executor
 
 

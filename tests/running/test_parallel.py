@@ -164,3 +164,14 @@ def test_workers_share_the_cores_between_their_blas_threads(monkeypatch):
     monkeypatch.setattr(loky, "cpu_count", lambda: 2)
     with LocalPool(2) as pool:
         assert pool.submit(threads).result() <= {1}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+def test_a_worker_that_dies_is_noticed_while_its_own_processes_live(traced):
+    def job(x):
+        if x[0] == 0.2 and os.fork():
+            os.kill(os.getpid(), 9)
+        time.sleep(600 * (x[0] == 0.2))
+
+    result = minimize(traced(job), SBO(initial=[[0.1, 0], [0.2, 0]], workers=1), ("n_evals", 2))
+    assert result.to_frame().status.tolist() == ["done", "failed"]

@@ -13,6 +13,7 @@ from typing import Any
 import sbo
 from sbo.core.files import decoded
 from sbo.evaluation.folder import CALL, PROGRAM, RECORDS, STOP, locked, read_record, request_stop, write_record
+from sbo.evaluation.locks import holder_path
 from sbo.evaluation.solver.supervisor import ENVIRONMENT_VARIABLE, JOB, POLL_SECONDS, supervise
 
 LOG = f"{RECORDS}/log"
@@ -63,6 +64,7 @@ def clear(folder: Path) -> None:
     # A supervisor that is just leaving has the log open, and Windows deletes no open file.
     kept = {folder / name for name in (RECORDS, STOP, LOG, PROGRAM.lock, *CALL)}
     with locked(folder, PROGRAM):
+        kept |= {holder_path(folder / stage.lock) for stage in (CALL, PROGRAM)}
         # The job goes first: without it no supervisor starts, wherever this is cut short.
         (folder / JOB).unlink(missing_ok=True)
         for path in {*(folder / RECORDS).iterdir(), *folder.iterdir()} - kept:

@@ -109,6 +109,7 @@ class SolverProblem(SimulatorProblem):
         runs = Path(base, folder).resolve()
         self.inputs = Inputs(tables.solver, description, Path(base).resolve(), runs)
         super().__init__(replace(description, space=self.inputs.space), runs)
+        self.time_limit = tables.solver.timeout
 
     def at(self, fidelity: str) -> "SolverProblem":
         twin = copy.copy(self)

@@ -29,6 +29,7 @@ from sbo.evaluation.solver.programs import batch_line, check_batch, find_program
 JOB, STARTED = f"{RECORDS}/job.json", f"{RECORDS}/started.json"
 # The variable that brings the solver's environment, which may hold secrets and so is in no file.
 ENVIRONMENT_VARIABLE = "SBO_SOLVER_ENVIRONMENT"
+QUEUE_VARIABLES = {"SLURM_JOB_ID", "PBS_JOBID"}
 POLL_SECONDS = 0.2
 # Ended by SIGHUP, SIGINT, SIGKILL or SIGTERM, as Python and as shells report it.
 KILLED = {code for number in (1, 2, 9, 15) for code in (-number, 128 + number)}
@@ -77,10 +78,13 @@ def _run(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
                 return {"state": "unstarted", "program": command[0], "error": getattr(error, "strerror", str(error))}
             if ending := _watch(solver, folder, descendants, cut_short):
                 return ending
-            if solver.returncode not in job["exit_codes"]:
-                # When a queue or a user kills everything, the solver may go first. That is no fault of its design.
-                if solver.returncode in KILLED and terminated.wait(1):
-                    return {"state": "interrupted"}
+            failed = solver.returncode not in job["exit_codes"]
+            # When a queue or a user kills everything, the solver may go first. That is no fault of its design. One that
+            # catches the signal may exit with any code, even 0, and leave half a result.
+            doubtful = (failed and solver.returncode in KILLED) or QUEUE_VARIABLES & os.environ.keys()
+            if terminated.wait(1 if doubtful else 0):
+                return {"state": "interrupted"}
+            if failed:
                 return {"state": "failed", "program": command[0], "code": solver.returncode}
         return {"state": "finished"}
     finally:

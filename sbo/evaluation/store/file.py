@@ -9,11 +9,11 @@ import logging
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from sbo.core.description import Description
@@ -21,6 +21,7 @@ from sbo.core.files import PathLike, relative_path
 from sbo.core.old_runs import OldRuns
 from sbo.core.runs import Evaluation, Runs, Status
 from sbo.core.study import Study
+from sbo.evaluation.locks import Holder, Lock, holder_path, is_held, is_held_unseen
 from sbo.evaluation.store import sql
 from sbo.evaluation.store.carrying import OUTDATED, as_guide, carried, newly_given, successor
 from sbo.evaluation.store.changes import change, has_results
@@ -41,9 +42,34 @@ def read_contents(path: Path, arrays: bool) -> sql.Contents:
     path = path.resolve()
     if not path.is_file():
         raise StoreError(f"there is no store at {path}")
+    deadline = time.monotonic() + BUSY_SECONDS
+    # SQLite would take a write on another machine for one that was killed, and undo it. So this reads between writes.
+    while is_held_unseen(_lock_path(path)):
+        if (before := _last_commit(path)) is not None:
+            try:
+                stored = _read(path, arrays, "ro")
+            except StoreError:
+                if _last_commit(path) == before:
+                    raise
+            else:
+                if _last_commit(path) == before:
+                    return stored
+        if time.monotonic() > deadline:
+            raise StoreError(f"cannot read the store {path}: another machine keeps writing to it; try again")
+        time.sleep(0.05)
     # Not read-only: after a hard kill SQLite may have to roll a transaction back.
+    return _read(path, arrays, "rw")
+
+
+def _last_commit(path: Path) -> bytes | None:
+    """SQLite's count of changes, from the file's header; None during a write."""
+    with _reporting(path, "read"), path.open("rb") as file:
+        return None if path.with_name(f"{path.name}-journal").exists() else file.read(28)[24:]
+
+
+def _read(path: Path, arrays: bool, mode: str) -> sql.Contents:
     with _reporting(path, "read"), ExitStack() as opened:
-        db = opened.enter_context(closing(sqlite3.connect(existing_uri(path), timeout=BUSY_SECONDS, uri=True)))
+        db = opened.enter_context(closing(sqlite3.connect(existing_uri(path, mode), timeout=BUSY_SECONDS, uri=True)))
         db.execute("BEGIN")
         if sql.version_of(db, path) < sql.VERSION:
             # The file stays as it is, since the older sbo that made it may still be driving it.
@@ -56,22 +82,24 @@ def read_contents(path: Path, arrays: bool) -> sql.Contents:
     return stored
 
 
-def existing_uri(path: PathLike) -> str:
+def existing_uri(path: PathLike, mode: str = "rw") -> str:
     """Opens a database, and never creates one. Slashes are escaped too, or SQLite would refuse a share's server."""
-    return f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
+    return f"file:{quote(os.fsencode(path), safe='')}?mode={mode}"
 
 
 def study_in(stored: sql.Contents, path: Path, running: bool | None = None) -> Study:
     path = path.resolve()
+    running = is_held(_lock_path(path)) if running is None else running
     with sql.reading(path):
         runs = Runs.of(stored.description, stored.evaluations)
         folder = Path(os.path.normpath(path.parent / stored.folder)) if stored.folder else None
-        return Study(runs, **stored.state, running=_in_use(path) if running is None else running, folder=folder)
+        return Study(runs, **stored.state, running=running, folder=folder)
 
 
 def own_files(path: Path) -> list[Path]:
     """A store and the files that go with it, which decide no result."""
-    return [path, *(path.with_name(path.stem + suffix) for suffix in (".toml", "-results.csv", "-report.html"))]
+    beside = (path.with_name(path.stem + suffix) for suffix in (".toml", "-results.csv", "-report.html", "-jobs"))
+    return [path, holder_path(_lock_path(path)), *beside]
 
 
 class Held:
@@ -100,6 +128,8 @@ class Held:
     @contextmanager
     def transaction(self, verb: str = "write") -> Iterator[sqlite3.Connection]:
         with self._turn, _reporting(self.path, verb), self._db:
+            if not self._lock.is_kept:
+                raise StoreError(f"another run has taken over the store {self.path}, or its lock was deleted")
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db
 
@@ -230,28 +260,15 @@ def _lock_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.lock")
 
 
-def _acquire(path: Path) -> Any:
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(_lock_path(path), thread_local=False)
-    for _ in range(2):
-        try:
-            # A reader holds the lock for an instant, to learn whether the study is running.
-            lock.acquire(timeout=0.25)
-            return lock
-        except Timeout:
-            # In a notebook the holder may be an abandoned ask/tell run.
-            gc.collect()
-    raise StoreError(f"the store {path} is in use by another run; wait for that to end, or stop it")
-
-
-def _in_use(path: Path) -> bool:
-    if not _lock_path(path).exists():
-        return False
-    from filelock import FileLock, Timeout
-
-    try:
-        with FileLock(_lock_path(path), timeout=0.02, poll_interval=0.01):
-            return False
-    except OSError as error:
-        return isinstance(error, Timeout)
+def _acquire(path: Path) -> Lock:
+    lock = Lock(_lock_path(path))
+    # A reader holds the lock for an instant, to learn whether the study is running.
+    if lock.acquire(timeout=0.25):
+        return lock
+    # In a notebook the holder may be an abandoned ask/tell run.
+    gc.collect()
+    holder = Holder.of(lock.path)
+    elsewhere = f" on {holder.host}" if holder and holder.host and not holder.is_here else ""
+    if not elsewhere and lock.acquire(timeout=0.25):
+        return lock
+    raise StoreError(f"the store {path} is in use by another run{elsewhere}; wait for that to end, or stop it")
