@@ -233,7 +233,7 @@ def test_a_table_of_results_keeps_its_coarse_rows_apart(cli):
 
 @posix
 def test_a_log_that_every_fidelity_writes_is_no_change(cli, spendthrift):
-    write(study_toml=STUDY, job_template=TEMPLATE + 'cd "{{ study }}"; echo {{ a }} >> calls.log')
+    write(study_toml=STUDY, job_template=TEMPLATE + 'cd "{{ study }}"; echo {{ a }} | tee -a calls')
     for budget in (1, 3, 3):
         cli("run", "--budget", budget)
     assert sbo.read_results(".").status.tolist() == ["done", "coarse", "coarse", "done"]
