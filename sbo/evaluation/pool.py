@@ -6,6 +6,7 @@ When one worker of an ordinary process pool dies, the pool fails every job. Here
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
@@ -101,8 +102,8 @@ def _prepare(driver: int) -> None:
     if os.name == "posix":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     threading.Thread(target=_exit_after, args=(driver,), daemon=True).start()
-    # A problem's own processes start as they would in a script. loky's way could not find its functions.
-    multiprocessing.set_start_method(None, force=True)
+    # A problem's own processes can find its functions only if they are forks, which loky's are not.
+    multiprocessing.set_start_method("fork" if sys.platform == "linux" else None, force=True)
     if os.name == "posix":
         os.register_at_fork(after_in_child=partial(_end_with, os.getpid()))
 

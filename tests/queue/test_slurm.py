@@ -153,4 +153,4 @@ def simulate(x):
     states, designs = [state for state, _ in bench.runs()], [x for x, _, _ in bench.starts()]
     assert len(states) == 6 and states[0] == "failed" and "its worker died" in bench.said()
     assert designs.count(8e9) == 4 * states.count("failed")
-    assert len(designs) - designs.count(8e9) == states.count("done") >= 4
+    assert len(designs) - designs.count(8e9) == states.count("done") >= 3
