@@ -21,7 +21,7 @@ from sbo.core.study import Study
 from sbo.core.wording import blame, shell_word
 from sbo.evaluation.attempt import Outcome, Simulator, attempt_name
 from sbo.evaluation.cases import case_folders, run_design
-from sbo.evaluation.cluster import connect
+from sbo.evaluation.cluster import adapted, connect
 from sbo.evaluation.ledger import Ledger
 from sbo.evaluation.simulators import SimulatorProblem, time_limit_of
 from sbo.evaluation.solver.job import stop_attempt
@@ -146,7 +146,7 @@ class Launch:
 
     def run(self, watcher: "Watcher") -> None:
         """The store has the outcome."""
-        with _interruptible(), _executor(self.setup, self.workers, self.problem.time_limit) as executor:
+        with _interruptible(), _executor(self.setup, self.workers) as executor:
             search = self._learn if self.setup.task.accuracy else self._optimize
             (search if self.searches else self._sweep)(executor, watcher)
 
@@ -248,7 +248,9 @@ def dry_run(setup: Setup, problem: Simulator) -> tuple[dict[str, Any], Outcome, 
     design = space.decode(X)[0]
     folder = problem.folder and problem.folder / attempt_name(0)
     time_limit = (each := time_limit_of([problem])) and each * len(problem.description.case_names)
-    with _interruptible(), _executor(setup, 1, time_limit) as executor:
+    with _interruptible(), _executor(setup, 1) as executor:
+        # Here one call runs all the cases.
+        executor = adapted(executor, time_limit)
         try:
             job = (problem, design, folder)
             return design, executor.submit(run_design, *job).result() if executor else run_design(*job), folder
@@ -259,8 +261,9 @@ def dry_run(setup: Setup, problem: Simulator) -> tuple[dict[str, Any], Outcome, 
 
 
 @contextmanager
-def _executor(setup: Setup, workers: int, time_limit: float | None) -> Iterator[Any]:
-    cluster = setup.settings.cluster
+def _executor(setup: Setup, workers: int) -> Iterator[Any]:
+    cluster, solver = setup.settings.cluster, setup.settings.solver
+    time_limit = solver.timeout if solver else None
     with ExitStack() as stack:
         executor = None
         if cluster:
