@@ -47,3 +47,17 @@ def gradient_peers(n_rows: int, n_inputs: int) -> dict[str, Callable[..., Predic
             peers[f"RMTB{name}"] = partial(_enhanced, "RMTB", num_ctrl_pts=15, **options)
             peers[f"RMTC{name}"] = partial(_enhanced, "RMTC", num_elements=6, **options)
     return peers
+
+
+def _cokriged(coarse_X: np.ndarray, coarse_y: np.ndarray, X: np.ndarray, y: np.ndarray, **options) -> Predictor:
+    from smt.applications.mfk import MFK
+
+    model = MFK(print_global=False, theta0=[1e-1] * X.shape[1], **options)
+    model.set_training_values(coarse_X, coarse_y, name=0)
+    model.set_training_values(X, y)
+    model.train()
+    return lambda T: model.predict_values(T).ravel()
+
+
+def fidelity_peers() -> dict[str, Callable[..., Predictor]]:
+    return {"MFK": _cokriged, "MFK Matern": partial(_cokriged, corr="matern52")}

@@ -26,7 +26,7 @@ from sbo.surrogate.model.atoms import (
 from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, SummedPosterior, Term
 from sbo.surrogate.model.modes import Modes, SharedExpansion
-from sbo.surrogate.model.stack import Stack, Suspect, Validation
+from sbo.surrogate.model.stack import Stack, Suspect, SuspectSlopes, Validation
 from sbo.surrogate.model.warps import InputWarp, OutputWarp
 from sbo.surrogate.warm import Seen
 
@@ -55,6 +55,7 @@ TAGS: dict[str, type] = {
     "encoding": Encoding,
     "validation": Validation,
     "suspect": Suspect,
+    "suspect slopes": SuspectSlopes,
     "seen": Seen,
 }
 _TAG_OF = {kind: tag for tag, kind in TAGS.items()}

@@ -26,20 +26,20 @@ from sbo.surrogate.encoding import (
 from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.grouping import find_curves
 from sbo.surrogate.model.curve import Curve, single_columns
-from sbo.surrogate.model.stack import Stack, Suspect, Validation
-from sbo.surrogate.rows import LARGEST_VALUE, Rows, read_gradients
+from sbo.surrogate.model.stack import Stack, Suspect, SuspectSlopes, Validation
+from sbo.surrogate.rows import LARGEST_VALUE, Rows, by_fidelity, read_gradients
+from sbo.surrogate.selection.corrective import Corrective
 from sbo.surrogate.selection.curves import fit_curve
 from sbo.surrogate.selection.jobs import Jobs
-from sbo.surrogate.selection.layout import find_groups
-from sbo.surrogate.selection.screening import robust_fit
-from sbo.surrogate.selection.selector import Observations, Scalings
+from sbo.surrogate.selection.screening import fit_levels
+from sbo.surrogate.selection.selector import Level
 from sbo.surrogate.selection.settings import FEW_ROWS, LEADING_MODES, SCORED_ROWS
-from sbo.surrogate.selection.sloped import Sloped
+from sbo.surrogate.selection.stacking import Stacked
 from sbo.surrogate.selection.stated import BETWEEN_TWO, stated_error, unknowable
 from sbo.surrogate.warm import Seen, warmed
 
-# A fit is long, and worth further processes, past the rows that take layers or this many rows times outputs.
-LONG_FIT_CELLS = 2000
+# A fit is long, and worth further processes, past the rows that take layers or so many rows times outputs or slopes.
+LONG_FIT_CELLS, LONG_FIT_SLOPES = 2000, 10_000
 # A model with curves keeps fewer rows in `validation_`, which would otherwise be most of its file.
 KEPT_CELLS, LEAST_KEPT_ROWS = 200_000, 30
 _CHECKED_ROWS = 8192
@@ -70,6 +70,12 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         The range in which `cv_error_` would lie, if it were measured on many new designs.
     suspects_ : tuple of Suspect
         The values that were left out as wrong.
+    slope_faults_ : tuple of SuspectSlopes
+        The gradients that contradict the values, and what was done with them.
+    n_slopes_ : int
+        The number of derivatives that were given.
+    fidelities_ : tuple of (str, int)
+        If there are several, the label of each and the number of its rows; the true one last.
     validation_ : Validation
         Up to 2,000 training rows, with the predictions made without them; fewer beside a long curve.
     encoding_ : Encoding
@@ -85,6 +91,8 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     seen_: Seen
     curves_: tuple[Curve, ...] = ()
     suspects_: tuple[Suspect, ...] = ()
+    slope_faults_: tuple[SuspectSlopes, ...] = ()
+    fidelities_: tuple[tuple[str, int], ...] = ()
     n_slopes_ = 0
 
     def __init__(
@@ -101,30 +109,36 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.robust = robust
 
-    def fit(self, X: Any, y: Any, gradients: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, gradients: Any = None, fidelity: Any = None, true_fidelity: Any = None) -> Self:
         """Fit inputs (n, d) to outputs (n,) or (n, m). In a DataFrame, text and category columns are categorical.
 
         Parameters
         ----------
         gradients : array of shape (n, d) or (n, m, d), optional
             The derivatives of y at each row, as `gradient` returns them, with NaN where one is missing.
+        fidelity : array of shape (n,), optional
+            The label or number of the solver that made each row. The model and its errors are of the true one.
+        true_fidelity : optional
+            By default the highest number, or the highest of words such as coarse and fine, or low and high.
         """
         if not isinstance(self.effort, Real) or not 0 < float(self.effort) <= 100:
             raise ValueError(f"effort must be a number above 0 and at most 100, not {self.effort!r}. The default is 1.")
         # A fit that fails or is interrupted leaves the model as it was.
         fresh = type(self)(**self.get_params())
         encoding, codes, Y = fresh._read(X, y)
-        rows = Rows(codes, Y, read_gradients(gradients, Y.shape, encoding), np.arange(len(Y))).canonical()
+        rows = Rows(codes, Y, read_gradients(gradients, Y.shape, encoding), np.arange(len(Y)))
+        levels = by_fidelity(rows, fidelity, true_fidelity)
+        rows = next(reversed(levels.values()))
         codes, Y = rows.codes, rows.Y
+        fresh._count(levels)
         fresh.encoding_, fresh.seen_ = encoding, Seen.of(np.hstack([codes, Y]))
         with one_thread():
-            warm = self.warm_start and hasattr(self, "cv_interval_") and rows.gradients is None and not self.n_slopes_
-            if not (warm and fresh._continue(self, codes, Y)):
-                fresh._fit_afresh(rows)
+            if not (self.warm_start and hasattr(self, "cv_interval_") and fresh._continue(self, codes, Y)):
+                fresh._fit_afresh(list(levels.values()))
         if fresh.curves_:
             kept = max(KEPT_CELLS // Y.shape[1], LEAST_KEPT_ROWS)
             fresh.validation_ = Validation(*(part[:kept].copy() for part in vars(fresh.validation_).values()))
-        for name in ("feature_names_in_", "curves_", "suspects_", "n_slopes_"):
+        for name in ("feature_names_in_", "curves_", "suspects_", "n_slopes_", "fidelities_", "slope_faults_"):
             vars(self).pop(name, None)
         vars(self).update(vars(fresh))
         return self
@@ -149,45 +163,63 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 )
         return encoding, codes, Y
 
-    def _fit_afresh(self, rows: Rows) -> None:
-        codes, Y = rows.codes, rows.Y
-        if rows.gradients is not None:
-            self.n_slopes_ = int(np.isfinite(rows.gradients).sum())
+    def _count(self, levels: dict[str, Rows]) -> None:
+        if count := sum(int(np.isfinite(r.gradients).sum()) for r in levels.values() if r.gradients is not None):
+            self.n_slopes_ = count
+        if len(levels) > 1:
+            self.fidelities_ = tuple((label, len(rows.Y)) for label, rows in levels.items())
+
+    def _fit_afresh(self, given: list[Rows]) -> None:
+        levels = [rows.level(self.encoding_) for rows in given]
+        (table, Y, _), longest = levels[-1], max(len(rows.Y) for rows in given)
         curves = find_curves(self.output_names_, Y)
         fits = Y.shape[1] + sum(LEADING_MODES - len(columns) for _, columns in curves)
-        long = len(Y) > FEW_ROWS or (len(Y) + self.n_slopes_ // Y.shape[1]) * fits >= LONG_FIT_CELLS
+        long = longest > FEW_ROWS or longest * fits >= LONG_FIT_CELLS or self.n_slopes_ >= LONG_FIT_SLOPES
         jobs = Jobs((self.n_jobs or allowed_cores()) if long else 1, self.verbose and long)
-        X, policy = self.encoding_.expand(codes), Sloped(float(self.effort), jobs)
-        table, scored = Observations(X, Y[:, 0], Scalings.of(X), layout=find_groups(X)), Y[:SCORED_ROWS]
+        policy, scored = Corrective(float(self.effort), jobs), Y[:SCORED_ROWS]
         stacks, predicted, stated = list[Stack](), np.empty(scored.shape), np.empty((3, Y.shape[1]))
         spread = _spread(Y, table.groups)
         for name, columns in curves:
-            slopes = rows.slopes(columns, self.encoding_)
-            curve, predicted[:, columns], deviations = fit_curve(name, columns, table, Y[:, columns], policy, slopes)
+            own = [level.outputs(columns) for level in levels]
+            curve, predicted[:, columns], deviations = fit_curve(name, columns, own, policy)
             stated[:, columns] = stated_error(curve, (predicted - scored)[:, columns], deviations, table.groups)
             self.curves_ += (curve,)
         for column in (single := single_columns(self.curves_, Y.shape[1])):
-            name, own = self.output_names_[column], table.of(Y[:, column], rows.slopes(column, self.encoding_))
+            name = self.output_names_[column]
             jobs.subject = name if len(single) == 1 else f"{name} ({len(stacks) + 1} of {len(single)})"
-            (stack, held_out, deviations), wrong = robust_fit(own, policy, bool(self.robust))
-            right = own.only(~wrong)
+            (stack, held_out, deviations), wrong = self._fit_output(int(column), given, levels, policy)
+            right = levels[-1].output(column).only(~wrong)
             stated[:, column] = stated_error(stack, held_out - right.y[: len(held_out)], deviations, right.groups)
             whole, spread[column] = np.empty(len(Y)), _spread(right.y, right.groups)
-            whole[np.flatnonzero(~wrong)[: len(held_out)]], whole[wrong] = held_out, stack.predict(X[wrong])
+            whole[np.flatnonzero(~wrong)[: len(held_out)]], whole[wrong] = held_out, stack.predict(table.X[wrong])
             predicted[:, column], stacks = whole[:SCORED_ROWS], [*stacks, stack]
-            for row in sorted(np.flatnonzero(wrong), key=rows.places.__getitem__):
-                nearness = np.linalg.norm((codes[~wrong] - codes[row]) / self.encoding_.width, axis=1).min() / 3
-                facts = float(own.y[row]), float(whole[row]), float(nearness)
-                self.suspects_ += (Suspect(int(column), int(rows.places[row]), codes[row].copy(), *facts),)
         self.outputs_: tuple[Stack, ...] = tuple(stacks)
-        self.validation_ = Validation(codes[:SCORED_ROWS].copy(), scored.copy(), predicted)
-        stated = np.hypot(stated, unknowable(X, table.groups)[:, None] * spread * (np.ptp(Y, axis=0) > 0))
+        self.validation_ = Validation(given[-1].codes[:SCORED_ROWS].copy(), scored.copy(), predicted)
+        stated = np.hypot(stated, unknowable(table.X, table.groups)[:, None] * spread * (np.ptp(Y, axis=0) > 0))
         self.cv_rmse_, self.cv_error_, self.cv_interval_ = stated[0], stated[0] / spread, (stated[1:] / spread).T
+
+    def _fit_output(
+        self, column: int, given: list[Rows], levels: list[Level], policy: Corrective
+    ) -> tuple[Stacked, np.ndarray]:
+        """The model of one output and flags on its wrong rows, at the true fidelity. What looks wrong is noted."""
+        fits = fit_levels([level.output(column) for level in levels], policy, bool(self.robust))
+        for rows, level, (fit, wrong) in zip(given, levels, fits, strict=True):
+            expected, codes = (
+                dict(zip(np.flatnonzero(wrong), fit.model.predict(level.table.X[wrong]), strict=True)),
+                rows.codes,
+            )
+            for row in sorted(expected, key=rows.places.__getitem__):
+                nearness = np.linalg.norm((codes[~wrong] - codes[row]) / self.encoding_.width, axis=1).min() / 3
+                # A wrong coarse value casts no doubt on the true one.
+                facts = float(rows.Y[row, column]), float(expected[row]), float(nearness) * (rows is given[-1])
+                self.suspects_ += (Suspect(column, int(rows.places[row]), codes[row].copy(), *facts),)
+        return fits[-1]
 
     def _continue(self, last: Self, codes: np.ndarray, Y: np.ndarray) -> bool:
         """Take over the last fit and add the new rows to it, if it can be continued."""
         alike = last.encoding_.categories == self.encoding_.categories and len(last.outputs_) == Y.shape[1]
-        if last.curves_ or last.suspects_ or not alike or (new := last.seen_.added(self.seen_)) is None:
+        plain = not (self.n_slopes_ or last.n_slopes_ or self.fidelities_ or last.fidelities_)
+        if last.curves_ or last.suspects_ or not (alike and plain) or (new := last.seen_.added(self.seen_)) is None:
             return False
         X = self.encoding_.expand(codes[new])
         stacks = [warmed(stack, X, y) for stack, y in zip(last.outputs_, Y[new].T, strict=True)]

@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from sbo.surrogate.encoding import Encoding
+from sbo.core.levels import true_level
+from sbo.surrogate.encoding import Encoding, labels_of
+from sbo.surrogate.selection.layout import find_groups
+from sbo.surrogate.selection.selector import Level, Observations, Scalings
 
 # Squares of larger values overflow.
 LARGEST_VALUE = 1e150
@@ -24,11 +27,11 @@ class Rows:
         gradients = None if self.gradients is None else self.gradients[rows]
         return Rows(self.codes[rows], self.Y[rows], gradients, self.places[rows])
 
-    def slopes(self, outputs: np.ndarray | int, encoding: Encoding) -> np.ndarray | None:
-        """The gradients of these outputs in the inputs of an expansion, or None if they have none."""
-        if self.gradients is None or not np.isfinite(own := self.gradients[:, outputs]).any():
-            return None
-        return np.repeat(own, [len(known) if known else 1 for known in encoding.categories], axis=-1)
+    def level(self, encoding: Encoding) -> Level:
+        """In the inputs of an expansion."""
+        X, widths = encoding.expand(self.codes), [len(known) if known else 1 for known in encoding.categories]
+        slopes = None if self.gradients is None else np.repeat(self.gradients, widths, axis=-1)
+        return Level(Observations(X, self.Y[:, 0], Scalings.of(X), layout=find_groups(X)), self.Y, slopes)
 
     def canonical(self) -> "Rows":
         """In an order that does not depend on the given one, and shuffled, without mere repeats.
@@ -68,3 +71,23 @@ def read_gradients(gradients: Any, shape: tuple[int, int], encoding: Encoding) -
     given = given.reshape(n, m, len(names))
     usable = (np.abs(given) <= LARGEST_VALUE) & [known is None for known in encoding.categories]
     return np.where(usable, given, np.nan) if usable.any() else None
+
+
+def by_fidelity(rows: Rows, fidelity: Any, true: Any) -> dict[str, Rows]:
+    """The rows of each fidelity in their canonical order: the most numerous first, and the true ones last."""
+    if fidelity is None:
+        if true is not None:
+            raise ValueError(f"true_fidelity is {true!r}, but there is no fidelity; give that of each row")
+        return {"": rows.canonical()}
+    given = np.asarray(fidelity, object)
+    if given.shape not in [(len(rows.Y),), (len(rows.Y), 1)]:
+        raise ValueError(f"fidelity has the shape {given.shape}, but needs one label for each row, ({len(rows.Y)},)")
+    import pandas as pd
+
+    if (missing := pd.isna(given.ravel())).any():
+        raise ValueError(f"fidelity is missing in row {missing.argmax()}; every row needs one")
+    labels = labels_of(given.ravel())
+    levels, counts = np.unique(labels, return_counts=True)
+    last = true_level(levels.tolist(), None if true is None else str(labels_of([true])[0]))
+    order = [level for level in levels[np.argsort(-counts, kind="stable")].tolist() if level != last]
+    return {level: rows[labels == level].canonical() for level in [*order, last]}

@@ -177,14 +177,21 @@ class Corrected:
     centred: Centred
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Fit:
+        correction = self.correction(X, y)
+        return Fit(self.joined(correction, X), correction.residuals, correction.evidence)
+
+    def correction(self, X: np.ndarray, y: np.ndarray) -> Correction:
         coarse = self.coarse
         u = coarse.warped(coarse.inputs.forward(X))
         values = coarse.warp.inverse(u)[0]
         warps = [*self.centred.view.warps, *_carried_warps(coarse.warp, values, y)]
         centred = replace(self.centred, view=View(coarse.inputs))
-        correction = correct(centred, X, y, [Pairing(warp, u, values) for warp in dict.fromkeys(warps)])
-        model = correction.over(coarse, X)
-        return Fit(replace(model, warp=_widened(correction, coarse.warp, u)), correction.residuals, correction.evidence)
+        return correct(centred, X, y, [Pairing(warp, u, values) for warp in dict.fromkeys(warps)])
+
+    def joined(self, correction: Correction, X: np.ndarray) -> Expansion:
+        """The model of the true output, from a correction that was fitted at X."""
+        warp = _widened(correction, self.coarse.warp, self.coarse.warped(self.coarse.inputs.forward(X)))
+        return replace(correction.over(self.coarse, X), warp=warp)
 
 
 def _carried_warps(warp: OutputWarp, values: np.ndarray, y: np.ndarray) -> list[OutputWarp]:

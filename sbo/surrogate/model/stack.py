@@ -80,5 +80,28 @@ class Suspect:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class SuspectSlopes:
+    """Gradients of one output that contradict its values.
+
+    verdict   what is wrong with them and what was done, to follow "the slopes"
+    input     the name of the one input that they are along, if not all are at fault
+    row       the place of the one row that has them, from 0, if not all do
+    fidelity  the coarse one that they are of, if any
+    """
+
+    output: int
+    verdict: str
+    input: str | None = None
+    row: int | None = None
+    fidelity: str = ""
+    place: str = ""
+
+    def sentence(self, output: str) -> str:
+        place = f"{self.place or f'row {self.row}'}: " * (self.row is not None)
+        by, at = f" by {self.input}" * bool(self.input), f" at fidelity {self.fidelity}" * bool(self.fidelity)
+        return f"{place}the slopes of {output}{by}{at} {self.verdict}"
+
+
 def joint_deviation(weights: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     return np.sqrt(weights @ (deviations**2 + (means - weights @ means) ** 2))

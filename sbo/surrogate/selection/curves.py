@@ -6,7 +6,7 @@
 4. It ends when the modes that are left are small beside the error so far, or cannot be predicted.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -24,10 +24,11 @@ from sbo.surrogate.model.curve import Curve
 from sbo.surrogate.model.modes import Modes, SharedExpansion
 from sbo.surrogate.model.stack import Stack
 from sbo.surrogate.model.warps import InputWarp, OutputWarp
-from sbo.surrogate.selection import selector, settings
-from sbo.surrogate.selection.selector import Observations, Scalings
+from sbo.surrogate.selection import settings
+from sbo.surrogate.selection.corrective import Corrective
+from sbo.surrogate.selection.screening import fit_levels
+from sbo.surrogate.selection.selector import Level, Scalings
 from sbo.surrogate.selection.stacking import calibration
-from sbo.surrogate.selection.thorough import Thorough
 from sbo.surrogate.selection.validation import most_factor_rows
 
 
@@ -48,6 +49,7 @@ class _Reduced:
 
     modes: Modes
     C: np.ndarray
+    scale: np.ndarray
 
     @classmethod
     def of(cls, Y: np.ndarray, warp: OutputWarp) -> "_Reduced":
@@ -59,30 +61,30 @@ class _Reduced:
         if len(C) < len(T):
             C = (T - modes.centre) @ np.linalg.pinv(modes.shapes)
         shapes = modes.shapes * scale * (np.ptp(T, axis=0) > 0)
-        return cls(Modes(centre + modes.centre * scale, shapes), C * T.any())
+        return cls(Modes(centre + modes.centre * scale, shapes), C * T.any(), scale)
 
-    def slopes(self, Y: np.ndarray, warp: OutputWarp, slopes: np.ndarray | None) -> np.ndarray | None:
-        """Those of the coefficients, (n, k, d). They are missing where that of any value is."""
-        if slopes is None:
-            return None
-        scale = _scales(warp.forward(Y))
-        rates = np.abs(Y) * np.sign(warp.width) if warp.kind == "log" else np.ones(Y.shape)
-        return np.linalg.pinv(self.modes.shapes / scale).T @ (slopes / (rates * scale)[:, :, None])
+    def projected(self, level: Level, warp: OutputWarp) -> Level:
+        """Rows of any fidelity as coefficients of these modes. Their slopes are missing where that of any value is."""
+        (T, rates), lift = warp.tangent(level.Y), np.linalg.pinv(self.modes.shapes / self.scale) / self.scale[:, None]
+        slopes = None if level.slopes is None else lift.T @ (level.slopes / rates[:, :, None])
+        return Level(level.table, (T - self.modes.centre) @ lift, slopes)
 
     def first(self, count: int) -> Modes:
         return Modes(self.modes.centre, self.modes.shapes[:count].copy())
 
 
 def fit_curve(
-    name: str, columns: np.ndarray, table: Observations, Y: np.ndarray, policy: Thorough, slopes: np.ndarray | None
+    name: str, columns: np.ndarray, levels: Sequence[Level], policy: Corrective
 ) -> tuple[Curve, np.ndarray, np.ndarray]:
-    """The model of the outputs Y (n, m), and its predictions and deviations at the scored rows, without their groups.
+    """The model of the outputs, and its predictions and deviations at the scored rows, without their groups.
 
-    `table` gives the inputs and their layout. The leading modes are trained on the `slopes` (n, m, d) too.
+    The last of the `levels` is the true one. Slopes and coarse rows serve the leading modes.
     """
+    table, Y, slopes = levels[-1]
     inputs, warp = _view(table.X[: settings.VIEW_ROWS], Y[: settings.VIEW_ROWS], table.scalings, _warps(Y))
     reduced, scored = _Reduced.of(Y, warp), Y[: settings.SCORED_ROWS]
-    parts = list(_parts(name, table, reduced.C, reduced.slopes(Y, warp, slopes), inputs, policy))
+    true = Level(table, reduced.C, None if slopes is None else reduced.projected(levels[-1], warp).slopes)
+    parts = list(_parts(name, [*(reduced.projected(level, warp) for level in levels[:-1]), true], inputs, policy))
     coefficients = np.hstack([part.predicted for part in parts])
     modes, remainder = reduced.first(coefficients.shape[1]), _energy(reduced.C[:, coefficients.shape[1] :])
     T = modes.values(coefficients)
@@ -117,16 +119,15 @@ def _view(X: np.ndarray, Y: np.ndarray, scalings: Scalings, warps: list[OutputWa
     return min(errors, key=errors.__getitem__)
 
 
-def _parts(
-    name: str, table: Observations, C: np.ndarray, slopes: np.ndarray | None, inputs: InputWarp, policy: Thorough
-) -> Iterator[_Part]:
+def _parts(name: str, levels: Sequence[Level], inputs: InputWarp, policy: Corrective) -> Iterator[_Part]:
+    table, C, _ = levels[-1]
     first, error, leading = 0, 0.0, int(np.ceil(settings.LEADING_MODES * np.sqrt(policy.effort)))
     X, groups, recipes = table.X, table.groups, _recipes(inputs, *table.X.shape)
     while not first or _energy(C[:, first:]) > settings.NEGLIGIBLE_MODES * error:
         policy.jobs.subject = f"{name} (mode {first + 1})"
         if first < leading:
             band = C[:, first : first + 1]
-            fit = selector.fit(table.of(band[:, 0], None if slopes is None else slopes[:, first]), policy)
+            fit = fit_levels([level.output(first) for level in levels], policy, screen=False)[-1][0]
             part = _Part(fit.model, fit.predicted[:, None], fit.deviations**2)
         else:
             band = C[:, first : settings.BAND_GROWTH * first]

@@ -1,5 +1,8 @@
 """The wrong rows of a table, which are found before its model is chosen."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from sbo.surrogate.fit.kernel import Centred
@@ -7,9 +10,20 @@ from sbo.surrogate.fit.outliers import MOST_WRONG, stand_alone, wrong_rows
 from sbo.surrogate.fit.recipe import Fit, View, rms
 from sbo.surrogate.model.warps import likely_warps
 from sbo.surrogate.selection import selector, settings
+from sbo.surrogate.selection.corrective import Coarse, Corrective
 from sbo.surrogate.selection.selector import Observations
 from sbo.surrogate.selection.stacking import Stacked
 from sbo.surrogate.selection.thorough import Thorough
+
+
+def fit_levels(levels: Sequence[Observations], policy: Corrective, screen: bool) -> list[tuple[Stacked, np.ndarray]]:
+    """`robust_fit` for one output at each fidelity, the true one last. Each is helped by all of those before it."""
+    fits = []
+    for level in levels:
+        fit, wrong = robust_fit(level, policy, screen)
+        policy = replace(policy, coarse=(*policy.coarse, Coarse(level.only(~wrong), fit)))
+        fits.append((fit, wrong))
+    return fits
 
 
 def robust_fit(observations: Observations, policy: Thorough, screen: bool) -> tuple[Stacked, np.ndarray]:

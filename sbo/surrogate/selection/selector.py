@@ -70,10 +70,6 @@ class Observations:
         slopes = None if self.slopes is None else self.slopes[rows]
         return replace(self, X=self.X[rows], y=self.y[rows], layout=self.layout and self.layout[rows], slopes=slopes)
 
-    def of(self, y: np.ndarray, slopes: np.ndarray | None) -> "Observations":
-        """Another output at the same rows."""
-        return replace(self, y=y.copy(), slopes=slopes if slopes is not None and np.isfinite(slopes).any() else None)
-
     def job(self, recipe: Recipe) -> Callable[[], Fit]:
         """The call that fits it. Centred atoms that are smooth enough take the slopes too."""
         sloped = self.slopes is not None and isinstance(recipe, Centred) and recipe.shape in RADIAL_BENDS
@@ -93,6 +89,22 @@ class Observations:
             return self
         places = np.isfinite(self.slopes).cumsum().reshape(self.slopes.shape)
         return replace(self, slopes=np.where(places <= count, self.slopes, np.nan))
+
+
+class Level(NamedTuple):
+    """The rows of one fidelity: their inputs and layout in `table`, outputs Y (n, m) and any `slopes` (n, m, d)."""
+
+    table: Observations
+    Y: np.ndarray
+    slopes: np.ndarray | None
+
+    def outputs(self, columns: np.ndarray) -> "Level":
+        return Level(self.table, self.Y[:, columns], None if self.slopes is None else self.slopes[:, columns])
+
+    def output(self, column: int) -> Observations:
+        sloped = self.slopes is not None and np.isfinite(self.slopes[:, column]).any()
+        slopes = self.slopes[:, column] if self.slopes is not None and sloped else None
+        return replace(self.table, y=self.Y[:, column].copy(), slopes=slopes)
 
 
 class Trial(NamedTuple):

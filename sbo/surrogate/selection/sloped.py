@@ -16,7 +16,7 @@ from sbo.surrogate.fit.likelihood import BoundedGaussian
 from sbo.surrogate.fit.recipe import Recipe, View
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Trial
-from sbo.surrogate.selection.stacking import Candidate, Stacked, blend, stacked
+from sbo.surrogate.selection.stacking import Candidate, blend
 from sbo.surrogate.selection.thorough import Thorough, best_views
 from sbo.surrogate.selection.validation import Entrant, extended, finalists, most_factor_rows
 
@@ -47,17 +47,14 @@ class Sloped(Thorough):
             recipes += [centred(best, "factor"), centred(best, "factor", "matern32")]
         return recipes
 
-    def choose(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> Stacked:
+    def candidates(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> list[Candidate]:
         if observations.slopes is None:
-            return super().choose(observations, probes, trials)
-        tuned = self.samples(observations)[1]
+            return super().candidates(observations, probes, trials)
         entrants = finalists([Entrant.of(trial, observations) for trial in trials], observations, self.jobs)
-        if tuned.size == observations.size:
-            return stacked([entrant.candidate for entrant in entrants], observations)
+        if self.samples(observations)[1].size == observations.size:
+            return [entrant.candidate for entrant in entrants]
         whole = [e.candidate for e in entrants if not e.slopes and e.rows == len(observations.y)]
-        return stacked(
-            whole + self._extended(entrants, observations, best_views(observations, probes)[1]), observations
-        )
+        return whole + self._extended(entrants, observations, best_views(observations, probes)[1])
 
     def _extended(self, entrants: Sequence[Entrant], observations: Observations, views: list[View]) -> list[Candidate]:
         n, effort = len(observations.y), self.effort

@@ -21,12 +21,16 @@ from sbo.surrogate.selection.selector import Observations
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """The mean of `expansions`, with its prediction and deviation at each scored row, made without that row."""
+    """The mean of `expansions`, with its prediction and deviation at each scored row, made without that row.
+
+    bounded  whether its warps are already followed no further than they should be
+    """
 
     expansions: tuple[Expansion, ...]
     predicted: np.ndarray
     deviations: np.ndarray
     handicap: float = 1.0
+    bounded: bool = False
 
     def error(self, observations: Observations) -> float:
         return self.handicap * float(observations.groups.rms(self.predicted - observations.y[: len(self.predicted)]))
@@ -45,7 +49,7 @@ def stacked(candidates: list[Candidate], observations: Observations) -> Stacked:
     mean = _mean_candidate(observations)
     if not candidates:
         return _calibrated([mean], np.ones(1), observations)
-    candidates = [_bounded(candidate, observations) for candidate in candidates]
+    candidates = [c if c.bounded else _bounded(c, observations) for c in candidates]
     weights = blend(candidates, observations, settings.MOST_MEMBERS)
     trust = _trust(
         weights @ np.array([candidate.predicted for candidate in candidates]), mean.predicted, observations.y

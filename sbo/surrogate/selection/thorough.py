@@ -91,11 +91,13 @@ class Thorough(Policy[Stacked]):
         return recipes
 
     def choose(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> Stacked:
+        return stacked(self.candidates(observations, probes, trials), observations)
+
+    def candidates(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> list[Candidate]:
         entrants = finalists([Entrant.of(trial, observations) for trial in trials], observations, self.jobs)
-        candidates = [entrant.candidate for entrant in entrants]
         if len(observations.y) > settings.FEW_ROWS:
-            candidates = self._for_long_table(entrants, observations, best_views(observations, probes)[1])
-        return stacked(candidates, observations)
+            return self._for_long_table(entrants, observations, best_views(observations, probes)[1])
+        return [entrant.candidate for entrant in entrants]
 
     def _for_long_table(
         self, entrants: list[Entrant], observations: Observations, views: list[View]
