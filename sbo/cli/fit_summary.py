@@ -13,7 +13,7 @@ LEAST_JUDGED = 5
 
 
 def summarize_fit(model: Any, runs: Runs, left_out: int, path: Path) -> dict[str, Any]:
-    from sbo.surrogate.outline import errors_by_response, suspect_sentences
+    from sbo.surrogate.outline import errors_by_response, slope_sentences, suspect_sentences
 
     outputs: dict[str, dict[str, Any]] = {}
     for name, columns, rmse, error, *interval in errors_by_response(model):
@@ -35,6 +35,9 @@ def summarize_fit(model: Any, runs: Runs, left_out: int, path: Path) -> dict[str
         "categories": {name: list(categories) for name, categories in inputs.items() if categories},
         "outputs": outputs,
         "suspects": suspect_sentences(model),
+        "slopes": model.n_slopes_,
+        "slope_faults": slope_sentences(model),
+        "coarse_rows": dict(model.fidelities_[:-1]),
         "model": str(path),
     }
 
@@ -61,7 +64,13 @@ def fit_lines(facts: dict[str, Any]) -> str:
     suspects = (
         suspects and f"These values look wrong, and were left out. If they are right, use --keep-all.\n{suspects}\n"
     )
-    head = f"fitted {facts['rows']:,} rows; {facts['left_out']:,} left out\ninputs: {', '.join(inputs)}"
+    faults = "".join(f"  {sentence}\n" for sentence in facts["slope_faults"])
+    suspects += faults and f"Some gradients look wrong. Check the solver that made them.\n{faults}\n"
+    further = [f"{count:,} of fidelity {name}" for name, count in facts["coarse_rows"].items()]
+    further += [f"{facts['slopes']:,} slopes"] * bool(facts["slopes"])
+    rows = f"{facts['rows']:,} {'true ' * bool(facts['coarse_rows'])}rows"
+    rows += f", with {' and '.join(further)}" * bool(further)
+    head = f"fitted {rows}; {facts['left_out']:,} left out\ninputs: {', '.join(inputs)}"
     return f"{head}\n\n{pd.DataFrame(errors).T.to_string()}\n\n{curves}{suspects}saved {facts['model']}"
 
 

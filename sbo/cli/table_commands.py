@@ -105,6 +105,15 @@ def fit(
     ] = None,
     study: Annotated[Path | None, typer.Option(help="A study.toml that names the inputs and outputs.")] = None,
     categorical: Annotated[list[str] | None, typer.Option(help="Inputs whose numbers are only labels.")] = None,
+    gradients: Annotated[
+        list[str] | None,
+        typer.Option(help="Their names, as sens_{output}_{input}; their columns; or 'none'. If absent, such as dy/dx."),
+    ] = None,
+    fidelity: Annotated[
+        str | None,
+        typer.Option(help="The column that tells coarse rows from true ones, or 'none'; 'fidelity' if absent."),
+    ] = None,
+    true_fidelity: Annotated[str | None, typer.Option(help="Its true level; the highest or finest if absent.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The model file; the first table's name with .sbo if absent.")
     ] = None,
@@ -125,20 +134,20 @@ def fit(
     from sbo.study.places import store_of
     from sbo.study.replacing import check_own_output
     from sbo.study.setup import load_setup
-    from sbo.tables.training import training_runs, wanted_columns
+    from sbo.tables.training import Extras, training_runs, wanted_columns
 
-    source = study_among(tables)
+    source, extras = study_among(tables), Extras(gradients, fidelity, true_fidelity)
     output = output or store_of(tables[0]).with_suffix(".sbo")
     setup = load_setup(study) if study else None
     check_output(output, [*tables, store_of(tables[0]), *([setup.path] if setup else [])])
     if not force:
         check_own_output(output, b"model.json", "model file")
     if source:
-        table, runs = study_runs(source, outputs, inputs, categorical, _failed_values(failed_value))
+        table, runs = study_runs(source, outputs, inputs, categorical, _failed_values(failed_value), extras)
     else:
         description = setup.description.tabulated if setup else None
         table = _load(tables, wanted_columns(outputs, inputs, description), sheet, decimal, header, encoding)
-        runs = training_runs(table, outputs, inputs, categorical, _failed_values(failed_value), description)
+        runs = training_runs(table, outputs, inputs, categorical, _failed_values(failed_value), description, extras)
     _tell(table.report)
 
     from sbo.exchange.model_file import save

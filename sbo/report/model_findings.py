@@ -7,7 +7,7 @@ import numpy as np
 from sbo.report.blocks import Cell, Headline, Listing, figure, table
 from sbo.report.surrogates import Surrogates
 from sbo.report.wording import listed, number, percent, with_unit
-from sbo.surrogate.outline import Outline, errors_by_response, suspect_sentences
+from sbo.surrogate.outline import Outline, errors_by_response, slope_sentences, suspect_sentences
 
 # A model with a larger cross-validated error explains less than three quarters of the variance.
 POOR_ERROR = 0.5
@@ -48,7 +48,9 @@ def suspects_warning(model: Any) -> str:
     sentences = suspect_sentences(model)
     more = f" And {len(sentences) - MOST_SUSPECTS} more." * (len(sentences) > MOST_SUSPECTS)
     listing = "; ".join(sentences[:MOST_SUSPECTS])
-    return listing and f"These values look wrong, and the model leaves them out: {listing}.{more}"
+    values = listing and f"These values look wrong, and the model leaves them out: {listing}.{more}"
+    slopes = "; ".join(slope_sentences(model)[:MOST_SUSPECTS])
+    return f"{values} {slopes and f'Some gradients look wrong: {slopes}.'}".strip()
 
 
 def model_tables(model: Any) -> list[Listing]:

@@ -69,6 +69,7 @@ class Surrogates:
         if standing.usable.sum() < LEAST_ROWS or not (standing.has_focus and len(free) and shown):
             raise ValueError(f"A model takes at least {LEAST_ROWS} runs with results, and a variable that is free.")
         rows = np.union1d(evenly_spaced(standing.usable, MOST_ROWS), [standing.focus])
+        rows = np.union1d(rows, evenly_spaced(standing.runs.coarse, MOST_ROWS))
         runs, outputs = standing.runs[rows].canonical, [standing.outputs[index] for index in shown]
         variables = [standing.variables[column] for column in free]
         model = fit_runs(runs, [output.name for output in outputs], model_inputs(variables, runs.X[:, free]))

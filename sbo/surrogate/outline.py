@@ -96,6 +96,8 @@ def restricted(model: Any, outputs: np.ndarray) -> Any:
     part.cv_interval_ = error_ranges(model)[outputs]
     kept = [one for one in model.suspects_ if one.output in outputs]
     part.suspects_ = tuple(replace(one, output=int(np.searchsorted(outputs, one.output))) for one in kept)
+    faults = [one for one in model.slope_faults_ if one.output in outputs]
+    part.slope_faults_ = tuple(replace(one, output=int(np.searchsorted(outputs, one.output))) for one in faults)
     part.validation_ = Validation(rows.codes, rows.actual[:, outputs], rows.predicted[:, outputs])
     return part
 
@@ -131,6 +133,10 @@ def errors_by_response(model: Any) -> list[ResponseError]:
 
 def suspect_sentences(model: Any) -> list[str]:
     return [one.sentence(model.output_names_[one.output]) for one in getattr(model, "suspects_", ())]
+
+
+def slope_sentences(model: Any) -> list[str]:
+    return [one.sentence(model.output_names_[one.output]) for one in getattr(model, "slope_faults_", ())]
 
 
 def predictions(model: Any, X: Any, level: float = 0.95) -> np.ndarray:

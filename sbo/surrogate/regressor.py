@@ -187,9 +187,10 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         for column in (single := single_columns(self.curves_, Y.shape[1])):
             name = self.output_names_[column]
             jobs.subject = name if len(single) == 1 else f"{name} ({len(stacks) + 1} of {len(single)})"
-            (stack, held_out, deviations), wrong = self._fit_output(int(column), given, levels, policy)
+            (stack, held_out, deviations, carried), wrong = self._fit_output(int(column), given, levels, policy)
             right = levels[-1].output(column).only(~wrong)
-            stated[:, column] = stated_error(stack, held_out - right.y[: len(held_out)], deviations, right.groups)
+            errors = held_out - right.y[: len(held_out)]
+            stated[:, column] = stated_error(stack, errors, deviations, right.groups, carried)
             whole, spread[column] = np.empty(len(Y)), _spread(right.y, right.groups)
             whole[np.flatnonzero(~wrong)[: len(held_out)]], whole[wrong] = held_out, stack.predict(table.X[wrong])
             predicted[:, column], stacks = whole[:SCORED_ROWS], [*stacks, stack]

@@ -9,15 +9,15 @@ from sbo.core.description import Description
 from sbo.core.fidelities import FIDELITY
 from sbo.core.levels import MOST_LEVELS, are_numbers, true_level
 from sbo.core.wording import blame
-from sbo.tables.columns import loose, texts
-from sbo.tables.runs import STATUS, option_indices
+from sbo.tables.columns import few, loose, texts
+from sbo.tables.runs import finish_coarse, option_indices
 from sbo.tables.table import Table
 
 REMEDY = "--true-fidelity"
 
 
 def fidelity_label(table: Table, named: str | None, taken: Collection[str]) -> str | None:
-    """The column that is named, or else one that is called so and holds a few levels. `taken` are inputs and outputs."""
+    """The column that is named, or else one that is called so and has few levels. `taken` are inputs and outputs."""
     if named is not None:
         label = None if named == "none" else table.column(named)
         if label in taken:
@@ -35,19 +35,17 @@ def coarse_levels(table: Table, label: str, named: str | None, study: Descriptio
     """By the place of each row, its fidelity, or the empty text for the true one. Rows without one are left out."""
     cells = texts(table.frame[label])
     table.leave_out(table.frame.index[cells == ""], f"its {label} is empty")
-    table.frame, cells = table.frame[cells != ""].copy(), cells[cells != ""]
-    # The results of a study say of each coarse run that it is one.
-    for status in (status for status in table.frame.columns if STATUS.fullmatch(loose(status))):
-        if (marked := texts(table.frame[status]) == "coarse").any():
-            named = named or next(iter(cells[texts(table.frame[status]) == "done"]), None)
-            table.frame[status] = table.frame[status].astype(object).mask(marked, "done")
+    table.frame, cells = table.frame[cells != ""], cells[cells != ""]
+    if "status" in table.frame and (table.frame["status"] == "coarse").any():
+        named = named or next(iter(cells[table.frame["status"] == "done"]), None)
+        finish_coarse(table, np.ones(len(cells), bool))
     levels, counts = np.unique(cells.astype(str), return_counts=True)
-    if named is None and study and study.fidelities:
+    if named is None and study and study.fidelities and loose(study.true_name) in map(loose, levels):
         named = study.true_name
-    if named is None and loose(label) != FIDELITY and are_numbers(levels) and len(levels) > 1:
-        # A cell size falls as the fidelity rises, and a count of cells grows. The dear runs are the few.
-        if (counts <= counts[levels.astype(float).argmax()]).sum() > 1:
-            raise ValueError(f"{table.source}: which {label!r} is the true one, of {levels.tolist()}? Use {REMEDY}")
+    # A cell size falls as the fidelity rises, and a count of cells grows. But the dear runs are the few.
+    measure = named is None and loose(label) != FIDELITY and are_numbers(levels.tolist())
+    if measure and (counts <= counts[levels.astype(float).argmax()]).sum() > 1:
+        raise ValueError(f"{table.source}: which {label!r} is the true one, of {few(levels.tolist())}? Use {REMEDY}")
     with blame(f"{table.source}, column {label!r}"):
         true = true_level(levels.tolist(), named and _spelt(named, levels), REMEDY)
     if len(levels) > 1:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from sbo.core.gradients import Gradient
 from sbo.core.runs import Runs
+from sbo.tables.cells import FAILURE
 from sbo.tables.columns import UNIT_IN_NAME, few, unit_in_name
 from sbo.tables.runs import input_numbers
 from sbo.tables.table import Table
@@ -23,7 +25,6 @@ FORMS = [
         ("", "wrt|(?:grad(?:ient)?|deriv(?:ative)?|sens(?:itivity)?)(?:wrt)?"),
     ]
 ]
-NONE = "none"
 
 
 class Slope(NamedTuple):

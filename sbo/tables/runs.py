@@ -74,13 +74,17 @@ def _fidelities(table: Table, description: Description) -> pd.Series:
         map(known.get, map(loose, texts(table.frame[table.column(FIDELITY, "")]))), table.frame.index, object
     )
     table.leave_out(table.frame.index[found.isna()], f"its {FIDELITY} is none of the study's")
-    if "status" in table.frame:
-        # So sbo's own tables keep a coarse run from being taken for a result.
-        finished = (table.frame["status"] == "coarse") & found.fillna("").astype(bool)
-        reasons = texts(table.frame["reason"]) if "reason" in table.frame else np.full(len(found), "")
-        verdicts = pd.Series(np.where(reasons == "", "done", "failed"), found.index)
-        table.frame = table.frame.assign(status=table.frame["status"].astype(object).mask(finished, verdicts))
+    finish_coarse(table, found.fillna("").astype(bool).to_numpy())
     return found
+
+
+def finish_coarse(table: Table, rows: np.ndarray) -> None:
+    """Judge these rows by their results. sbo's own tables give them a status that no reader takes for a result's."""
+    if "status" in table.frame:
+        finished = (table.frame["status"] == "coarse") & rows
+        reasons = texts(table.frame["reason"]) if "reason" in table.frame else np.full(len(rows), "")
+        verdicts = pd.Series(np.where(reasons == "", "done", "failed"), table.frame.index)
+        table.frame = table.frame.assign(status=table.frame["status"].astype(object).mask(finished, verdicts))
 
 
 def read_designs(table: Table, space: Space, units: Mapping[str, str]) -> tuple[np.ndarray, list[Any]]:

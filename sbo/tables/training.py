@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from sbo.core.space import MOST_CATEGORIES, Space
 from sbo.core.variable import Variable
 from sbo.tables.cells import is_number
 from sbo.tables.columns import few, loose, matching_columns, numbers, texts
+from sbo.tables.fidelities import coarse_levels, fidelity_label
+from sbo.tables.gradients import Slope, attach_gradients, listed, named_as_slopes, templated
 from sbo.tables.runs import FLAGS, STATUS, input_numbers, read_designs, runs_in
 from sbo.tables.table import Table
 
@@ -36,6 +39,14 @@ SAMPLE_ROWS = 1000
 LEAST_ROWS = 4
 
 
+class Extras(NamedTuple):
+    """How the user names the columns of gradients and of the fidelity, and the true one; None to go by their names."""
+
+    gradients: Names = None
+    fidelity: str | None = None
+    true_fidelity: str | None = None
+
+
 def training_runs(
     table: Table,
     outputs: Names,
@@ -43,6 +54,7 @@ def training_runs(
     categorical: Names = None,
     failed_values: tuple[float, ...] | None = None,
     study: Description | None = None,
+    extras: Extras | None = None,
 ) -> Runs:
     """Select the columns by name, and the rows that have every input. The description is what those rows show."""
     if table.frame.empty:
@@ -57,14 +69,9 @@ def training_runs(
         failed_values = study.failed_values if failed_values is None else failed_values
     if not outputs:
         raise ValueError(f"name the columns to predict (--outputs); {table.source} has {few(table.frame.columns)}")
-    output_labels = _select(table, outputs)
-    input_labels = _select(table, inputs) if inputs else _other_columns(table, output_labels)
-    if inputs and outputs in ("*", ["*"]):
-        # No other pattern selects a curve whose columns are named by numbers alone.
-        output_labels = {name: label for name, label in output_labels.items() if label not in input_labels.values()}
-    taken = set(output_labels.values())
-    if both := [name for name, label in input_labels.items() if label in taken]:
-        raise ValueError(f"{both[0]!r} cannot be both an input and an output")
+    extras = extras or Extras()
+    output_labels, input_labels, slopes, fidelity = _roles(table, outputs, inputs, extras)
+    levels = None if fidelity is None else coarse_levels(table, fidelity, extras.true_fidelity, study)
     for name, label in (input_labels | output_labels).items():
         expected = units.get(name, "")
         units[name] = table.units.get(table.column(label, expected), expected)
@@ -81,12 +88,55 @@ def training_runs(
     description = Description(Space(columns), described, units=units, failed_values=failed_values)
     labels = list(input_labels.values()), list(output_labels.values())
     runs = runs_in(table, description, np.column_stack(codes), *labels, "left out as")
-    if not runs.succeeded.any():
-        raise ValueError(
-            "\n".join([f"{table.source}: no row has a result for all of {few(output_labels)}", *table.report])
-        )
+    attach_gradients(table, runs, slopes, labels[1], labels[0])
     table.left_out += int((~runs.succeeded).sum())
+    if levels is not None:
+        runs.log["fidelity"] = levels[table.frame.index].to_numpy()
+        runs = runs.redescribed(description, runs.X)
+    if not runs.succeeded.any():
+        row = "row" if levels is None else "row of the true fidelity"
+        raise ValueError(
+            "\n".join([f"{table.source}: no {row} has a result for all of {few(output_labels)}", *table.report])
+        )
     return runs
+
+
+def _roles(
+    table: Table, outputs: str | Sequence[str], inputs: Names, extras: Extras
+) -> tuple[dict[str, str], dict[str, str], dict[str, list[Slope]], str | None]:
+    """The outputs, the inputs, the derivatives and the fidelity. Only its full name makes one of those an input."""
+    entries = [extras.gradients] if isinstance(extras.gradients, str) else list(extras.gradients or ())
+    templates = [entry for entry in entries if "{input}" in entry]
+    given = _select(table, [entry for entry in entries if entry not in (*templates, "none")])
+    named = {
+        *_select(table, outputs, table.frame.columns).values(),
+        *_select(table, inputs or (), table.frame.columns).values(),
+    }
+    slopes = {label: ways for label, ways in named_as_slopes(table.frame.columns).items() if label not in named}
+    fidelity = fidelity_label(table, extras.fidelity, named)
+    if fidelity is None and extras.true_fidelity is not None:
+        raise ValueError(f"{table.source} has no column of the fidelity; name it (--fidelity) among {few(table.frame)}")
+    aside = {*slopes, *given.values(), fidelity}
+    for template in templates:
+        slopes |= templated(table, template, list(_select(table, outputs, aside).values()))
+    output_labels = _select(table, outputs, aside := aside | set(slopes))
+    if inputs:
+        input_labels = _select(table, inputs, aside)
+    else:
+        # A column that has slopes like those of an output is a result too.
+        results = {slope.output for ways in slopes.values() for slope in ways}
+        sloped = given or results & set(output_labels.values())
+        input_labels = _other_columns(table, output_labels, aside | results if sloped else {fidelity})
+    if inputs and outputs in ("*", ["*"]):
+        # No other pattern selects a curve whose columns are named by numbers alone.
+        output_labels = {name: label for name, label in output_labels.items() if label not in input_labels.values()}
+    taken = {*output_labels.values(), *given.values()}
+    if both := [name for name, label in input_labels.items() if label in taken]:
+        raise ValueError(f"{both[0]!r} cannot be both an input and an output")
+    if given:
+        numeric = [label for label in input_labels.values() if np.isfinite(numbers(table.frame[label])).any()]
+        slopes = listed(list(given.values()), list(output_labels.values()), numeric)
+    return output_labels, input_labels, {} if "none" in entries else slopes, fidelity
 
 
 def _rest_inactive(table: Table, study: Description) -> np.ndarray:
@@ -115,25 +165,28 @@ def _variable(name: str, column: pd.Series) -> tuple[Variable, np.ndarray]:
     return Variable(name, "choice", options=tuple(options)), codes.astype(float)
 
 
-def _select(table: Table, names: str | Sequence[str]) -> dict[str, str]:
-    """Map the model's names to the table's labels. An entry may be a name, a pattern, or a list with commas."""
+def _select(table: Table, names: str | Sequence[str], aside: Collection[str | None] = ()) -> dict[str, str]:
+    """Map the model's names to the table's labels. An entry may be a name, a pattern, or a list with commas.
+
+    A pattern passes over the labels that are set `aside`.
+    """
     columns, matching = table.frame.columns.tolist(), table.spellings.matching
     selected: dict[str, str] = {}
     for entry in [names] if isinstance(names, str) else names:
         for name in [entry] if matching(entry) else [part.strip() for part in entry.split(",")]:
             pattern = name.replace("[", "[[]").lower()
             found = [] if matching(name) else [c for c in columns if fnmatchcase(c.lower(), pattern)]
-            selected |= {label: label for label in found} or {name: table.column(name)}
+            selected |= {label: label for label in found if label not in aside} if found else {name: table.column(name)}
     return selected
 
 
-def _other_columns(table: Table, outputs: dict[str, str]) -> dict[str, str]:
+def _other_columns(table: Table, outputs: dict[str, str], aside: Collection[str | None]) -> dict[str, str]:
     """The columns that are neither outputs nor labels. Where one may be a result or a counter, the user must choose."""
     frame, labels = table.frame, list(table.frame.columns)
     # Counters start afresh in each of several stacked tables.
     parts = np.array([str(row).rpartition(":")[0] for row in frame.index])
     taken, places = set(outputs.values()), {label: place for place, label in enumerate(labels)}
-    rest = [label for label in labels if label not in taken]
+    rest = [label for label in labels if label not in taken and label not in aside]
     inputs = [label for label in rest if not _is_label(label, frame[label], parts)]
     if not inputs:
         raise ValueError(

@@ -5,12 +5,15 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sbo
 from sbo.evaluation.solver.problem import SolverProblem
+from sbo.study.places import results_of
 from sbo.study.present import read_study
 from sbo.study.setup import load_setup
+from sbo.surrogate.of_runs import fit_runs
 from sbo.tables.runs import read_runs
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs sh")
@@ -238,3 +241,17 @@ def test_a_log_that_every_fidelity_writes_is_no_change(cli, spendthrift):
         cli("run", "--budget", budget)
     assert sbo.read_results(".").status.tolist() == ["done", "coarse", "coarse", "done"]
     assert {entry for key, entry in read_study(".").description.fingerprint.items() if "calls" in key} == {"*"}
+
+
+def test_the_models_of_a_study_and_of_its_results_table_take_its_gradients_and_coarse_runs(cli, spendthrift):
+    write(study_toml=PYTHON.replace("budget = 2", "budget = 6"), model_py=MODEL)
+    cli("run", "study.toml")
+    study = read_study("study.toml")
+    (name,) = [name for name in study.description.output_names if "stress" in name and "hot" in name]
+    counts = int(study.runs.succeeded.sum()), {"coarse": int(study.runs.coarse.sum())}, 2 * len(study.runs)
+    for source in (["study.toml"], [results_of("study.toml"), "-x", "a,b"]):
+        facts = json.loads(cli("fit", *source, "-y", name, "--json", "--effort", 0.25, "-o", "m.sbo").stdout)
+        assert (facts["rows"], facts["coarse_rows"], facts["slopes"]) == counts
+    model = fit_runs(study.runs, name, template=sbo.DictionaryRegressor(0.25))
+    assert (model.fidelities_[-1], model.n_slopes_) == (("fine", counts[0]), counts[2])
+    assert model.predict(pd.DataFrame({"a": [1.5], "b": [1.5]})) == pytest.approx(6.75, rel=1e-3)

@@ -11,13 +11,12 @@ three rows confirm a good coarse model, and a useless one gets no weight.
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from sbo.surrogate.fit.kernel import Centred
-from sbo.surrogate.fit.recipe import Fit, View
+from sbo.surrogate.fit.recipe import Fit, View, rms
 from sbo.surrogate.fit.update import awaiting
 from sbo.surrogate.model.atoms import CONSTANT
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, LinearPosterior, Posterior, SummedPosterior, Term
@@ -29,6 +28,8 @@ CHANCES, DEVIATIONS = np.array([0.7, 0.15, 0.12, 0.03]), np.array([0.25, 0.02, 1
 ROUNDS, SETTLED = 3, 0.5
 # Of a standardized output, less than this is rounding.
 LEAST_SPREAD = 1e-9
+# A plane that leaves less than this of it is worth a start of its own.
+PLANAR = 0.01
 _NODES = np.sinh(np.linspace(-7, 7, 141)) / 2
 
 
@@ -129,6 +130,14 @@ class _Attempt:
         self.found = _scale(self.posterior, self.t, self.u, self.usual, scale)
         self.evidence = float(self.fit.evidence + self.log_jacobian + self.found.gain)
 
+    def tilted(self) -> float | None:
+        """The ρ at which δ is all but a plane, if there is one and some row is left to show it."""
+        terms = np.column_stack([self.u, np.ones(len(self.u)), self.centred.view.inputs.forward(self.X)])
+        weights, _, rank, _ = np.linalg.lstsq(terms, self.t, rcond=None)
+        # Among many warps, one would match by chance.
+        spare = len(terms) - rank > (0 if self.warp.kind == "identity" else 2)
+        return float(weights[0]) if spare and rms(terms @ weights - self.t) < PLANAR else None
+
     def settled_at(self, scale: float) -> bool:
         return abs(self.found.mean - scale) <= SETTLED * self.found.deviation + LEAST_SPREAD
 
@@ -162,7 +171,13 @@ def correct(centred: Centred, X: np.ndarray, y: np.ndarray, pairings: Sequence[P
     first = attempts[place]
     # Atoms that are tuned at a poor ρ take in what u would explain, and so confirm that ρ.
     starts = [first.found.mean, *[first.found.likeliest] * (not first.settled_at(first.found.likeliest))]
-    return max((copy(first).tune(start) for start in starts), key=attrgetter("evidence")).correction(place)
+    tuned = [(copy(first).tune(start), place) for start in starts]
+    # They also miss the ρ at which a mere tilt is left, which takes the fewest rows of all.
+    for place, attempt in enumerate(attempts):
+        if (scale := attempt.tilted()) is not None and not tuned[0][0].settled_at(scale):
+            tuned.append((copy(attempt).tune(scale), place))
+    best, place = max(tuned, key=lambda pair: pair[0].evidence)
+    return best.correction(place)
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,8 +108,10 @@ class Expansion:
     warp: OutputWarp
     posterior: Posterior | None = None
 
-    def warped(self, Z: np.ndarray) -> np.ndarray:
-        return sum((term.summed.atoms.values(Z) @ term.summed.weights for term in self.terms), np.zeros(len(Z)))
+    def warped(self, Z: np.ndarray, known: Known | None = None) -> np.ndarray:
+        terms = (term.summed for term in self.terms)
+        parts = (_values(term.atoms, Z, {} if known is None else known) @ term.weights for term in terms)
+        return sum(parts, np.zeros(len(Z)))
 
     def unwarped(self, t: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """y, and half the distance between the values one standard deviation up and down in warped units."""
@@ -117,14 +119,13 @@ class Expansion:
         up, down = self.warp.inverse(t + deviation)[0], self.warp.inverse(t - deviation)[0]
         return self.warp.inverse(t)[0], np.abs(up - down) / 2
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.warp.inverse(self.warped(self.inputs.forward(X)))[0]
+    def predict(self, X: np.ndarray, known: Known | None = None) -> np.ndarray:
+        return self.warp.inverse(self.warped(self.inputs.forward(X), known))[0]
 
     def moments(self, X: np.ndarray, known: Known | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the variance in warped units. Models that have atoms in common can share what is `known`."""
-        Z, terms, known = self.inputs.forward(X), [term.summed for term in self.terms], {} if known is None else known
-        mean = sum((_values(term.atoms, Z, known) @ term.weights for term in terms), np.zeros(len(Z)))
-        return mean, self.posterior.variance(Z, known) if self.posterior else np.zeros(len(Z))
+        Z, known = self.inputs.forward(X), {} if known is None else known
+        return self.warped(Z, known), self.posterior.variance(Z, known) if self.posterior else np.zeros(len(Z))
 
     def predict_with_std(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.unwarped(*self.moments(X))

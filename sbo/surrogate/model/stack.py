@@ -1,10 +1,12 @@
 """The model of one output: a weighted mean of expansions, with weights and intervals set on held-out rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
-from sbo.surrogate.model.expansion import Expansion
+from sbo.surrogate.model.expansion import Expansion, Known
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +19,11 @@ class Stack:
     deviation: float
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.weights @ np.array([expansion.predict(X) for expansion in self.expansions])
+        return self.weights @ np.array([expansion.predict(X, known) for expansion, known in self._sharing()])
 
     def predict_with_std(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        means, deviations = np.array([expansion.predict_with_std(X) for expansion in self.expansions]).swapaxes(0, 1)
+        moments = [expansion.unwarped(*expansion.moments(X, known)) for expansion, known in self._sharing()]
+        means, deviations = np.array(moments).swapaxes(0, 1)
         deviation = self.calibration * joint_deviation(self.weights, means, deviations)
         return self.weights @ np.ascontiguousarray(means), deviation
 
@@ -30,12 +33,18 @@ class Stack:
     def interval(self, X: np.ndarray, reach: np.ndarray) -> np.ndarray:
         """The ends (2, n) of an interval that would be ± `reach` but for the warps, which make it lopsided."""
         ends = np.zeros((2, len(X)))
-        for weight, expansion in zip(self.weights, self.expansions, strict=True):
-            ends += weight * expansion.warp.interval(expansion.warped(expansion.inputs.forward(X)), reach)
+        for weight, (expansion, known) in zip(self.weights, self._sharing(), strict=True):
+            ends += weight * expansion.warp.interval(expansion.warped(expansion.inputs.forward(X), known), reach)
         return ends
 
     def gradient(self, X: np.ndarray) -> np.ndarray:
         return np.tensordot(self.weights, [expansion.gradient(X) for expansion in self.expansions], axes=1)
+
+    def _sharing(self) -> Iterator[tuple[Expansion, Known]]:
+        """Neighbours that end in the same atoms, as the corrections of one coarse model do, compute those once."""
+        for _, expansions in groupby(self.expansions, lambda expansion: expansion.terms[-1].atoms):
+            known: Known = {}
+            yield from ((expansion, known) for expansion in expansions)
 
 
 @dataclass(frozen=True, eq=False)

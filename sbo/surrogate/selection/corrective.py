@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sbo.surrogate.fit.correction import Corrected, Correction, Pairing, correct
-from sbo.surrogate.fit.kernel import Centred
+from sbo.surrogate.fit.kernel import Centred, Family
 from sbo.surrogate.fit.recipe import View
 from sbo.surrogate.fit.update import (
     POSTERIOR_CENTRES,
@@ -45,7 +45,7 @@ class Coarse:
 
     def unseen(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What the model would predict at X, and with what deviation, without its runs of those same designs."""
-        (model, held_out, deviations), rows = self.fit, self.rows
+        (model, held_out, deviations, _), rows = self.fit, self.rows
         mean, std = model.predict_with_std(X)
         Z = rows.scalings.plain.forward(rows.X)
         distances, nearest = KDTree(Z).query(rows.scalings.plain.forward(X))
@@ -58,6 +58,33 @@ class Coarse:
                 std[row] = deviations[scored]
         return mean, std
 
+    def shifted(self, row: Observations) -> Candidate:
+        """The model moved to pass through a single true row. The shift is all that is known of its error."""
+        (base,), (predicted, deviations) = self.leading(1), self.unseen(row.X)
+        shift, posterior = float((row.y - base.predict(row.X))[0]), base.posterior
+        assert posterior
+        posterior = replace(posterior, noise=posterior.noise + float(shift / base.warp.tangent(predicted)[1][0]) ** 2)
+        model = replace(base, warp=replace(base.warp, shift=base.warp.shift + shift), posterior=posterior)
+        return Candidate((model,), predicted, np.hypot(deviations, shift), carried=self.carried(base, base, 1.0))
+
+    def doubt(self, base: Expansion, X: np.ndarray) -> Posterior:
+        """That about one member, which true rows at X remove where they stand."""
+        posterior = base.posterior
+        assert posterior
+        if isinstance(posterior, KernelPosterior):
+            posterior = awaiting(posterior, base.inputs.forward(X[:POSTERIOR_CENTRES]))
+        return posterior.scaled(self.fit.model.calibration)
+
+    def carried(self, base: Expansion, model: Expansion, scale: float) -> float:
+        """The error that the held-out misses of these rows make in a `model` that has `scale` times `base`."""
+        rows = self.rows.head(len(self.fit.predicted))
+        t, misses = _warped(model, rows.X), base.warp.tangent(self.fit.predicted)[0] - base.warp.tangent(rows.y)[0]
+        # What the coarse solver scatters by itself is not carried over.
+        noise = base.posterior.noise if base.posterior else 0.0
+        misses *= np.sqrt(max(1 - noise / (np.mean(misses**2) + 1e-300), 0))
+        errors = model.warp.inverse(t + scale * misses)[0] - model.warp.inverse(t)[0]
+        return float(rows.groups.rms(errors)) if rows.groups.unseen is None else 0.0
+
 
 @dataclass(frozen=True)
 class Corrective(Sloped):
@@ -67,6 +94,8 @@ class Corrective(Sloped):
 
     def shortcut(self, observations: Observations) -> Stacked | None:
         """So few rows say nothing of a model of their own."""
+        if len(observations.y) == 1 and self.coarse and self.coarse[-1].fit.model.deviation:
+            return stacked([self.coarse[-1].shifted(observations)], observations)
         if observations.groups.count < settings.LEAST_ALONE and (corrected := self._corrected(observations)):
             return stacked([candidate for candidate, _ in corrected], observations)
         return super().shortcut(observations)
@@ -79,8 +108,12 @@ class Corrective(Sloped):
         n = len(self.samples(observations)[1].y)
         own = max(trial.fit.evidence for trial in trials if isinstance(trial.recipe, Centred))
         rivals = [(candidate, own) for candidate in alone] + corrected
+        # Three rows go to the mean, the scale and the variance.
+        spare = max(n - 3, 1)
         best, most = max(evidence for _, evidence in rivals), np.log1p(settings.EVIDENT_ROWS / n)
-        return [replace(c, handicap=c.handicap * np.exp(min((best - evidence) / n, most))) for c, evidence in rivals]
+        return [
+            replace(c, handicap=c.handicap * np.exp(min((best - evidence) / spare, most))) for c, evidence in rivals
+        ]
 
     def _corrected(self, observations: Observations) -> list[tuple[Candidate, float]]:
         if not self.coarse:
@@ -93,8 +126,8 @@ class Corrective(Sloped):
             unseen = level.unseen(rows.X[: settings.SCORED_ROWS])
             bases = [base for base in level.leading(settings.CORRECTED_MEMBERS) if base.warp.spread]
             recipes = [Corrected(base, usual) for base in bases]
-            if bases and n >= settings.SCANT_ROWS:
-                family = "rotated" if d <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(n)) else "radial"
+            if bases:
+                family: Family = "rotated" if 1 < d <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(n)) else "radial"
                 recipes.append(Corrected(bases[0], replace(usual, family=family, shape="gaussian")))
             work += [partial(_candidate, recipe, level, unseen, tuned, rows) for recipe in recipes]
         found = self.jobs.run("correcting coarse models", work)
@@ -121,6 +154,13 @@ class _Tuned(NamedTuple):
         assert isinstance(self.model.posterior, KernelPosterior)
         slopes = rows.slopes if self.model.posterior.slope_noise else None
         return self._replace(model=solved(self.model, rows.X, rows.y, slopes))
+
+    def finished(self, coarse: Posterior) -> Expansion:
+        """With the doubts about ρ and the coarse model as well."""
+        model = with_subset_posterior(self.model)
+        assert model.posterior
+        parts = model.posterior.scaled(1), self.doubt, coarse.scaled(self.scale)
+        return replace(model, posterior=SummedPosterior(parts, model.posterior.noise))
 
     def held_out(self, rows: Observations, changes: np.ndarray) -> np.ndarray:
         """Predictions and deviations at the scored rows, where u is off by `changes[0]` ± `changes[1]`."""
@@ -154,26 +194,21 @@ def _candidate(
     changes = np.array([base.warp.tangent(unseen[0])[0] - seen, unseen[1] / np.abs(rates)])
     correction = recipe.correction(tuned.X, tuned.y)
     whole = _Tuned.of(recipe, correction, tuned).on(rows)
-    held_out = whole.held_out(rows, changes)
+    held_out, members = whole.held_out(rows, changes), [whole]
     if 2 < rows.groups.count < settings.FLATTERED_ROWS and len(tuned.y) == len(rows.y):
         centred = replace(recipe.centred, view=View(base.inputs))
         for scored, held in rows.groups.folds(settings.FOLDS):
             rest = np.delete(np.arange(len(u)), held)
             own, pairing = tuned.only(rest), Pairing(whole.model.warp, u[rest], base.warp.inverse(u[rest])[0])
-            fold = _Tuned.of(recipe, correct(centred, own.X, own.y, [pairing]), own)
-            held_out[:, scored] = fold.on(rows).held_out(rows, changes)[:, scored]
-    return Candidate((_finished(whole, base, level, rows),), *held_out, bounded=True), correction.evidence
+            fold = _Tuned.of(recipe, correct(centred, own.X, own.y, [pairing]), own).on(rows)
+            held_out[:, scored] = fold.held_out(rows, changes)[:, scored]
+            # The folds disagree on what a few designs cannot tell, unless they have too few to tell anything.
+            members += [fold] * (settings.LEAST_FOLDED <= rows.groups.count < settings.SCANT_ROWS)
+    carried = level.doubt(base, rows.X)
+    expansions = tuple(member.finished(carried) for member in members)
+    error = level.carried(base, whole.model, whole.scale)
+    return Candidate(expansions, held_out[0], held_out[1], carried=error), correction.evidence
 
 
 def _warped(model: Expansion, X: np.ndarray) -> np.ndarray:
     return model.warped(model.inputs.forward(X))
-
-
-def _finished(tuned: _Tuned, base: Expansion, level: Coarse, rows: Observations) -> Expansion:
-    """With the doubt about the coarse model as well, which the true rows remove where they stand."""
-    model, carried = with_subset_posterior(tuned.model), base.posterior
-    assert model.posterior and carried
-    if isinstance(carried, KernelPosterior):
-        carried = awaiting(carried, base.inputs.forward(rows.X[:POSTERIOR_CENTRES]))
-    parts = model.posterior.scaled(1), tuned.doubt, carried.scaled(tuned.scale * level.fit.model.calibration)
-    return replace(model, posterior=SummedPosterior(parts, model.posterior.noise))

@@ -102,12 +102,14 @@ SLOPED_LAYER_HOPE = 1.5
 
 # ---- Tables with coarse rows, set on the tuned simulators by `benchmarks/models/fidelities.py`
 
-# So many members of a coarse level's model are corrected. Fewer true designs than LEAST_ALONE get no model of their own.
+# So many members of a coarse level's model are corrected. Fewer true designs than LEAST_ALONE get no model alone.
 CORRECTED_MEMBERS, LEAST_ALONE = 3, 3
+# From this many true designs on, the corrections of the folds are averaged.
+LEAST_FOLDED = 8
 # A coarse run is of the same design as a true one if it is within this share of its distance from other designs.
 TWIN_DISTANCE = 0.3
 # A shortfall in evidence counts against an error by at most a factor 1 + EVIDENT_ROWS / rows.
-EVIDENT_ROWS = 10
+EVIDENT_ROWS = 30
 
 # ---- Curves and fields, set on the resonance and the transient of `benchmarks/models/curves.py`
 

@@ -23,25 +23,29 @@ from sbo.surrogate.selection.selector import Observations
 class Candidate:
     """The mean of `expansions`, with its prediction and deviation at each scored row, made without that row.
 
-    bounded  whether its warps are already followed no further than they should be
+    carried  if it corrects a coarse model, the error that it has from that one, as the coarse rows show it
     """
 
     expansions: tuple[Expansion, ...]
     predicted: np.ndarray
     deviations: np.ndarray
     handicap: float = 1.0
-    bounded: bool = False
+    carried: float | None = None
 
     def error(self, observations: Observations) -> float:
         return self.handicap * float(observations.groups.rms(self.predicted - observations.y[: len(self.predicted)]))
 
 
 class Stacked(NamedTuple):
-    """A model, with its predictions of the scored rows and their deviations, each made without that row's group."""
+    """A model, with its predictions of the scored rows and their deviations, each made without that row's group.
+
+    Its error is no less than that `carried` from coarse models, though a few true rows may not show it.
+    """
 
     model: Stack
     predicted: np.ndarray
     deviations: np.ndarray
+    carried: float = 0.0
 
 
 def stacked(candidates: list[Candidate], observations: Observations) -> Stacked:
@@ -49,7 +53,7 @@ def stacked(candidates: list[Candidate], observations: Observations) -> Stacked:
     mean = _mean_candidate(observations)
     if not candidates:
         return _calibrated([mean], np.ones(1), observations)
-    candidates = [c if c.bounded else _bounded(c, observations) for c in candidates]
+    candidates = [_bounded(c, observations) if c.carried is None else c for c in candidates]
     weights = blend(candidates, observations, settings.MOST_MEMBERS)
     trust = _trust(
         weights @ np.array([candidate.predicted for candidate in candidates]), mean.predicted, observations.y
@@ -100,11 +104,13 @@ def _calibrated(candidates: list[Candidate], weights: np.ndarray, observations: 
     means, deviations = np.array([(member.predicted, member.deviations) for member in members]).swapaxes(0, 1)
     predicted, joint, y = weights @ means, joint_deviation(weights, means, deviations), observations.y
     scores = np.abs(predicted - y[: len(predicted)]) / (joint + 1e-300)
-    factor = float(np.clip(calibration(scores, observations.groups), 0.1, 100))
+    # The doubt about a coarse model was calibrated on more rows than these.
+    carried, least = weights @ [(member.carried or 0, member.carried is not None) for member in members]
+    factor = float(np.clip(calibration(scores, observations.groups), max(least, 0.1), 100))
     sizes = [len(member.expansions) for member in members]
     expansions = tuple(expansion for member in members for expansion in member.expansions)
     stack = Stack(expansions, np.repeat(weights / sizes, sizes), factor, float(y.std()))
-    return Stacked(stack, predicted, factor * joint)
+    return Stacked(stack, predicted, factor * joint, float(carried))
 
 
 def _bounded(candidate: Candidate, observations: Observations) -> Candidate:

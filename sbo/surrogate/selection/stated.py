@@ -30,7 +30,9 @@ def unknowable(X: np.ndarray, groups: Groups) -> np.ndarray:
     return (1 if groups.count < LEAST_TESTED else BETWEEN_TWO * factorial) * np.array([1, 0, 2])
 
 
-def stated_error(model: Stack | Curve, errors: np.ndarray, deviations: np.ndarray, groups: Groups) -> np.ndarray:
+def stated_error(
+    model: Stack | Curve, errors: np.ndarray, deviations: np.ndarray, groups: Groups, least: float = 0.0
+) -> np.ndarray:
     """The root mean square error, then the ends of its range, down the first axis. `errors` are of the leading rows.
 
     Where new designs lie nearer to the rows or further than held-out ones, the model's own doubt says by how much.
@@ -47,4 +49,4 @@ def stated_error(model: Stack | Curve, errors: np.ndarray, deviations: np.ndarra
             doubt / (groups.rms(deviations) + 1e-300), *BETWEEN_LEVELS if len(groups.labels) > 1 else ELSEWHERE
         )
         error, variance = error * ratio * max(groups.caution, 1), variance + UNSEEN
-    return error * np.exp(np.multiply.outer([0, -BELOW, ABOVE], np.sqrt(variance)))
+    return np.maximum(error, least) * np.exp(np.multiply.outer([0, -BELOW, ABOVE], np.sqrt(variance)))
