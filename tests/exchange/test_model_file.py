@@ -115,6 +115,7 @@ def test_the_tags_and_their_fields_are_those_of_the_format():
         "encoding": "names categories low high two_valued kinds starts conditions",
         "validation": "codes actual predicted",
         "suspect": "output row codes actual expected nearness place",
+        "suspect slopes": "output verdict input row fidelity place",
         "seen": "hashes tuned",
     }
     assert set(get_args(Atoms)) <= set(TAGS.values())
