@@ -128,6 +128,8 @@ def edited(tmp_path, monkeypatch, run):
         )
 
     def resume(files, name, old, new):
+        if files is SOLVER and os.name != "posix":
+            pytest.skip("the solver is a shell script")
         for path, text in files.items():
             (tmp_path / path).parent.mkdir(exist_ok=True)
             (tmp_path / path).write_text(textwrap.dedent(text) + "\n")
