@@ -109,6 +109,7 @@ def test_a_killed_solver_study_adopts_its_finished_attempts(tmp_path):
     assert after.mass[4:].tolist() == [6.86574, 2.93966, 13.4617]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="the solver is a shell script")
 def test_a_resumed_solver_study_keeps_no_secret_and_still_knows_its_solver(tmp_path):
     study = shutil.copytree(HERE / "solver-1", tmp_path / "strut") / "strut.toml"
     # An edit moves the store to the present format, and leaves these checks to the next run.
