@@ -60,6 +60,6 @@ def _faults(inputs: bytes, outputs: bytes, slopes: bytes, constraint: bool) -> t
     y = np.frombuffer(outputs)
     X, given = (np.frombuffer(part).reshape(len(y), -1) for part in (inputs, slopes))
     observations = Observations(X, y, Scalings.of(X), constraint)
-    recipe = usual_centred(observations, View(observations.scalings.plain, usual_warps(observations)), local=False)
+    recipe = usual_centred(observations, View(observations.scalings.plain, usual_warps(observations)))
     # One row's slopes differ from the rest at every corner of a goal, so none is blamed alone.
     return tuple(slope_faults(recipe, X, y, given, rows=False)[1])

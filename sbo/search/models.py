@@ -88,7 +88,7 @@ class Models:
         """The uncertainty of the mean, without the noise of one more run; zero outside `columns`."""
         X, S = self.landscape.inputs(U), np.zeros((len(U), self.n_goals))
         for column in self._uncertain.keys() & columns[~self._composed[columns]].tolist():
-            S[:, column] = self._uncertain[column].std(X) * (settings.FACET_DOUBT if column in self.facets else 1)
+            S[:, column] = self._uncertain[column].std(X) * (self.facets[column].doubt if column in self.facets else 1)
         if self.composite and len(composed := columns[self._composed[columns]]):
             S[:, composed] = self.composite.std(U)[:, composed]
         return S
@@ -217,11 +217,7 @@ class Models:
         if model.posterior:
             self.noise = max(self.noise, model.posterior.noise)
             self._uncertain[column] = without_noise(model)
-        if (
-            (inequality or not constraint)
-            and not lenders
-            and (facets := cornered(observations, model, settings.FACETS))
-        ):
+        if (inequality or not constraint) and not lenders and (facets := cornered(observations, model)):
             self._means[column] = self.facets[column] = facets
         if task.surrogate is not None:
             # Nearest neighbours and cross-validation refuse few rows. SBO has seen the regressor work on many.

@@ -41,16 +41,25 @@ class Ranking:
         )
 
     @cached_property
-    def lead(self) -> int:
-        """The run to descend from: the best or, with gradients, the best once a step has mended what each violates."""
+    def merit(self) -> np.ndarray | None:
+        """With gradients, each run's objective once a step has mended what it violates.
+
+        That is taken to cost more with each run since the best, lest a near miss that cannot be mended lead for ever.
+        """
         landscape, goals = self.landscape, self.landscape.goals
-        if not landscape.sloped or not self.violation[self.rows].any():
-            return self.best
-        rows = self.rows[landscape.admissible[self.rows]]
+        if not (landscape.sloped and self.violation[self.rows].any()):
+            return None
         F, G, H = goals.description.split(landscape.steepness(np.array([self.best]))[0])
-        away = np.linalg.norm(np.maximum(goals.constraints(self.Y[rows]), 0) / (np.r_[G, H, H] + 1e-100), axis=1)
-        merit = self.Y[rows, 0] + settings.MERIT * F[0] * away
-        return int(rows[merit.argmin()]) if len(rows) and np.isfinite(merit.min()) else self.best
+        away = np.linalg.norm(np.maximum(goals.constraints(self.Y), 0) / (np.r_[G, H, H] + 1e-100), axis=1)
+        waited = np.clip((self.rows > self.best).sum() // self.width - settings.MERIT_PATIENCE, 0, 100)
+        merit = self.Y[:, 0] + settings.MERIT * settings.MERIT_GROWTH**waited * F[0] * away
+        return np.where(landscape.admissible & np.isin(np.arange(len(merit)), self.rows), merit, np.inf)
+
+    @property
+    def lead(self) -> int:
+        """The run to descend from: the best, or a near miss that has more merit."""
+        merit = self.merit
+        return int(merit.argmin()) if merit is not None and merit.min() < merit[self.best] else self.best
 
     def level(self, focus: int) -> float | None:
         """The objective that a step from `focus` has to beat; None while it has to become feasible first."""
@@ -63,6 +72,10 @@ class Ranking:
 
     def progress(self, focus: int) -> float:
         """What the last d + 3 runs in the basin of `focus` gained, in `unit`s. A violation has to halve."""
+        if focus == self.best != self.lead and self.merit is not None:
+            pending = float(self.merit[focus] - self.merit[self.lead]) / self.unit(focus)
+            if pending > settings.STALLED:
+                return pending
         d = self.landscape.d
         near = self.rows[self.landscape.distances(focus, self.rows) < settings.BASIN_WIDTH * np.sqrt(d)]
         earlier = near[self.landscape.relevant[near]][

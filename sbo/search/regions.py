@@ -26,14 +26,13 @@ def trust_region(ranking: Ranking, focus: int) -> tuple[Region, int]:
         reach = np.where(landscape.relevant, reach, 1.0)
     # Counting past the focus's own batch makes the radius span the step that found it.
     neighbour = min(max(landscape.unknown_slopes, settings.LEAST_NEIGHBOURS) + 3 * width // 2, len(ranking.rows) - 1)
-    spacing = max(np.sort(reach[ranking.rows])[neighbour], settings.LEAST_SPACING)
-    spacing = spacing if neighbour else settings.SLOPED_RADIUS / settings.GROWTH
+    spacing = max(np.sort(reach[ranking.rows])[neighbour], settings.LEAST_SPACING) if neighbour else 1.0
     later = slice(max(focus + 1, landscape.initial_size), None)
     misses = int(((reach <= 1.01 * settings.GROWTH * spacing) & ~landscape.runs.pending)[later].sum())
     misses = misses if width == 1 else 2 * (misses // width)
     radius, size = trust_radius(spacing, misses, landscape.retreat), model_rows(landscape.d, width)
-    steps = np.clip(len(ranking.rows) - settings.INITIAL_DIRECTIONS - 2, 0, 10)
-    radius = min(radius, settings.FIRST_RADIUS * settings.FIRST_GROWTH**steps)
+    first, opening = (settings.SLOPED_RADIUS, 1) if landscape.sloped else (settings.FIRST_RADIUS, settings.OPENING)
+    radius = min(radius, first * settings.FIRST_GROWTH ** np.clip(len(ranking.rows) - opening, 0, 10))
     if landscape.noisy.any():
         radius, size = max(radius, settings.NOISY_RADIUS), max(size, settings.NOISY_ROWS)
     return landscape.region(focus, radius, ranking.rows, size), misses

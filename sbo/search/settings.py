@@ -73,8 +73,8 @@ DRIFT_WITNESSES = 2
 
 # The trust radius over the spacing of the runs, before any miss.
 GROWTH = 1.5
-# Its limit at first, the factor by which that grows with each run, and the limit in the end.
-FIRST_RADIUS, FIRST_GROWTH, MOST_RADIUS = 0.3, 1.2, 0.5
+# Its limit for the first so many runs, the factor by which that grows with each further one, and the limit in the end.
+FIRST_RADIUS, OPENING, FIRST_GROWTH, MOST_RADIUS = 0.3, INITIAL_DIRECTIONS + 2, 1.2, 0.5
 # Designs within this root-mean-square distance count as one basin.
 BASIN_WIDTH = 0.2
 # A region's models see half as many rows again as a quadratic has terms, within these limits. Fits cost rows³.
@@ -277,16 +277,19 @@ YIELD_DOUBT = 2.0
 # ---- Gradients
 
 # A run with its slopes shows the way, so steps are greedy, and a miss means that the region was too large.
-SLOPED_RETREAT = Retreat(0.7, 0.1, (GREEDY,), GREEDY)
+SLOPED_RETREAT = Retreat(0.55, 0.1, (GREEDY,), GREEDY)
 # The margin on the constraints, and its growth with each miss. A run that misses narrowly can still lead.
 SLOPED_CAUTION = (0.05, 3.0)
-# Mending a violation is taken to cost so many times what the gradients say.
-MERIT = 1.5
+# Mending a violation is taken to cost so many times what the gradients say, and a factor more for each run after
+# the first few that bring no better result.
+MERIT, MERIT_GROWTH, MERIT_PATIENCE = 1.5, 1.5, 3
 # The radius round a lone run; the least number of neighbours that set it later, and of runs that show progress.
-SLOPED_RADIUS, LEAST_NEIGHBOURS, LEAST_WINDOW = 0.2, 1, 3
+SLOPED_RADIUS, LEAST_NEIGHBOURS, LEAST_WINDOW = 0.15, 2, 3
 # A goal's model sees the slopes of the runs nearest to the focus: up to MOST_SLOPES, but of LEAST_SLOPED_ROWS at least.
 MOST_SLOPES, LEAST_SLOPED_ROWS = 160, 5
 # Slopes are checked against the values whenever the runs have grown by this factor, on the latest CHECKED_ROWS at most.
 CHECK_GROWTH, CHECKED_ROWS = 1.25, 30
-FACETS = 1.0
-FACET_DOUBT = 1.0
+# A smaller gain than this is not worth a run, but once in FINISHED_PERIOD turns.
+LEAST_SLOPED_GAIN = 5e-5
+# A step takes the margin SAFE_CAUTION if it keeps this share of its gain.
+SAFE_CAUTION, KEPT_GAIN = 1.5, 0.75

@@ -1,19 +1,19 @@
 """Improve on the best run, within its trust region."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sbo.search import settings
-from sbo.search.plan import first_design, towards_minimum
+from sbo.search.plan import Plan, first_design, towards_minimum
 from sbo.search.regions import trust_region
 from sbo.search.settings import Retreat, Stance
 from sbo.search.situation import Situation, Turn
 
 
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
-    best = situation.ranking.best
-    return descend(
-        situation, turn, situation.ranking.lead, persist=situation.ranking.progress(best) > settings.FINISHED
-    )
+    ranking = situation.ranking
+    return descend(situation, turn, ranking.lead, persist=ranking.progress(ranking.best) > settings.FINISHED)
 
 
 def descend(situation: Situation, turn: Turn, focus: int, persist: bool) -> np.ndarray:
@@ -23,8 +23,34 @@ def descend(situation: Situation, turn: Turn, focus: int, persist: bool) -> np.n
     if not (situation.ranking.feasible[focus] or situation.ranking.progress(focus) > settings.STALLED):
         # Perhaps nothing is feasible, and then the least violation is the result.
         first = settings.GREEDY
+    if situation.landscape.sloped and first == settings.GREEDY:
+        X = _sloped_step(situation, turn, towards_minimum(situation, turn, region, first))
+        polishes = turn.number % settings.FINISHED_PERIOD == settings.DESCENT_PHASE
+        if len(X) or (situation.ranking.feasible[focus] and not polishes):
+            return X
     stances = dict.fromkeys([first, *[settings.HOPEFUL] * persist])
     return first_design(situation, turn, (towards_minimum(situation, turn, region, stance) for stance in stances))
+
+
+def _sloped_step(situation: Situation, turn: Turn, plan: Plan) -> np.ndarray:
+    """With gradients, the models know when a basin is worked out, unless it is only the margins that bar the way.
+
+    After a run that broke a limit, the limits get a wide margin if that costs little.
+    """
+    ranking, acquisition = situation.ranking, plan.acquisition
+    if plan.least_gain is not None:
+        plan = replace(plan, least_gain=settings.LEAST_SLOPED_GAIN * ranking.unit(acquisition.region.focus))
+    bare = [replace(plan, acquisition=replace(acquisition, caution=0.0))] * bool(acquisition.goals.n_ieq)
+    bold, level = first_design(situation, turn, [plan, *bare]), ranking.level(ranking.best)
+    if not len(bold) or level is None or not acquisition.goals.n_ieq or ranking.feasible[ranking.rows[-1]]:
+        return bold
+
+    def gain(X: np.ndarray) -> float:
+        return level - float(acquisition.predict(situation.space.to_unit(X))[0][0, 0])
+
+    wary = replace(acquisition, caution=max(settings.SAFE_CAUTION, acquisition.caution))
+    safe = first_design(situation, turn, [replace(plan, acquisition=wary, most_violation=0.0)])
+    return safe if len(safe) and gain(safe) > settings.KEPT_GAIN * gain(bold) > 0 else bold
 
 
 def stance_for(misses: int, waiting: int, retreat: Retreat) -> Stance:

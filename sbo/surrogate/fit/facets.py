@@ -13,13 +13,17 @@ from sbo.surrogate.model.warps import InputWarp, OutputWarp
 
 @dataclass(frozen=True, eq=False)
 class Facets:
-    """Planes `heights` + z·`slopes` in the warped units. `residuals` are y less its leave-one-out predictions."""
+    """Planes `heights` + z·`slopes` in the warped units. `residuals` are y less its leave-one-out predictions.
+
+    `doubt` is their error as a share of that of the smooth model which they replace.
+    """
 
     inputs: InputWarp
     warp: OutputWarp
     heights: np.ndarray
     slopes: np.ndarray
     residuals: np.ndarray
+    doubt: float = 1.0
 
     @classmethod
     def fit(cls, X: np.ndarray, y: np.ndarray, slopes: np.ndarray, inputs: InputWarp, warp: OutputWarp) -> "Facets":

@@ -28,8 +28,10 @@ Family = Literal["radial", "rotated", "factor"]
 
 # Prior means of the log amplitudes of the linear, square, cross, bowl and profile trends; deviations of those and of ν.
 TREND_START, TREND_DEVIATION = np.array([-0.5, -1.5, -3.0, 0.0, -0.5]), np.array([4.0, 4.0, 4.0, 3.0, 3.0, 8.0])
+# With slopes the trends start larger, so that a lone row gives its tangent plane and not a bump.
+SLOPED_TREND_START = np.array([3.0, 0.5, -1.0, 0.0, -0.5])
 # The prior mean and deviation of the logarithm of the slopes' noise.
-SLOPE_LOG_NOISE, SLOPE_NOISE_DEVIATION = -4.0, 8.0
+SLOPE_LOG_NOISE, SLOPE_NOISE_DEVIATION = -8.0, 8.0
 CONSTANT_AMPLITUDE = 10.0
 # In a profile, this share of a slope's variance is common to all inputs, and the rest to this share of them.
 COMMON_SLOPE, PROFILE_LENGTH = 0.5, 0.15
@@ -66,7 +68,6 @@ class _Evidence:
         likelihood: Likelihood,
         count: float = 1.0,
         slopes: Slopes | None = None,
-        local: bool = False,
     ) -> None:
         self.family, self.T, self.log_jacobians, self.count = family, T, log_jacobians, count
         self.floor, Z = likelihood.floor, family.Z
@@ -77,12 +78,8 @@ class _Evidence:
             values = np.append(shares, np.zeros(len(slopes.rows)))
             gradients = np.append(np.zeros(n), shares[slopes.rows])
             parts = [*slopes.trends(Z, _profile(d)), np.diag(values), np.diag(gradients)]
-            units, start, deviations = [*units, 1], [*start, SLOPE_LOG_NOISE], [*deviations, SLOPE_NOISE_DEVIATION]
-            if local:
-                away = np.linalg.norm(Z - Z[0], axis=1)
-                away /= away.max() or 1
-                parts += [np.diag(np.append(away ** POWERS[0], away[slopes.rows] ** POWERS[1]))]
-                units, start, deviations = [*units, 1], [*start, REMOTE], [*deviations, 8]
+            start = [*SLOPED_TREND_START, likelihood.log_noise, SLOPE_LOG_NOISE]
+            units, deviations = [*units, 1], [*deviations, SLOPE_NOISE_DEVIATION]
         else:
             inner, squares = Z @ Z.T, Z * Z
             parts = [inner, squares @ squares.T, inner * inner, np.outer(inner.diagonal(), inner.diagonal())]
@@ -171,13 +168,12 @@ class Centred:
     likelihood: Likelihood = field(default_factory=Gaussian)
     axes: np.ndarray | None = None
     rank: int = 0
-    local: bool = False
 
     def fit(self, X: np.ndarray, y: np.ndarray, slopes: np.ndarray | None = None) -> Fit:
         """Each finite entry of `slopes`, dy/dX, costs as much as a row. A left-out row goes with its slopes."""
         outputs, given = WarpedOutputs.of(y, self.view.warps), Slopes.of(slopes, X, self.view.inputs)
         outputs = given.appended(outputs, y) if given else outputs
-        options = self.bowl, self.profile, self.likelihood, 1.0, given, self.local
+        options = self.bowl, self.profile, self.likelihood, 1.0, given
         evidence = _Evidence(self._family(X, given), outputs.T[:, None], outputs.log_jacobians, *options)
         point, information = evidence.minimize(self.length, self.steps if outputs.T.any() else 0, self.tolerance)
         plain, noise = self._kernel(evidence, point)
@@ -230,6 +226,3 @@ class Centred:
     def n_parameters(self) -> int:
         d = len(self.view.inputs.centre)
         return {"rotated": d * (d + 1) // 2, "factor": 2 * d}.get(self.family, d)
-
-
-POWERS, REMOTE = (4, 4), -3.0

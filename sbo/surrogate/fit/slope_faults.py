@@ -14,6 +14,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import Fit
@@ -25,6 +26,8 @@ REVERSED_COST, SCALED_COST, MEANINGLESS_COST = 3.0, 8.0, 5.0
 CHOICE_COST, ROW_COST = 2.0, 10.0
 # A factor closer to one than this is a matter of accuracy, which the slopes' noise takes up.
 LEAST_FACTOR = 1.5
+# Slopes are doubted from this strain on, and a factor has to cut it to this share.
+LEAST_STRAIN, RELIEF = 0.01, 0.8
 # Tuning and the factor depend on each other, so they take turns.
 REFINEMENTS = 2
 # The search ends after so many faults. Slopes are called noisy if the fit misses them by this share of their size.
@@ -76,9 +79,18 @@ def slope_faults(
         return trial.evidence(fault) + credit - best.evidence(fault), fault, trial
 
     faults, best = list[SlopeFault](), None
+    Z = recipe.view.inputs.forward(X)
+
+    def relieves(fault: SlopeFault) -> bool:
+        """One row adds too little to the strain to be judged by it."""
+        mends = fault.kind == "dropped" or _strain(X, Z, y, fault.mended(slopes)) < RELIEF * strain
+        return fault.row is not None or (strain > LEAST_STRAIN and mends)
+
     while len(faults) < MOST_FAULTS and len(y) > 1 and np.isfinite(slopes).any():
+        if (strain := _strain(X, Z, y, slopes)) <= LEAST_STRAIN and not rows:
+            break
         suspicions = sorted(fitted(slopes, 0).suspicions(rows), key=itemgetter(0))
-        if not (likeliest := {one.fault.kind: one for one in suspicions if one.gain > 0}):
+        if not (likeliest := {one.fault.kind: one for one in suspicions if one.gain > 0 and relieves(one.fault)}):
             break
         best = best or fitted(slopes)
         passed = [trial for one in likeliest.values() if (trial := tried(one, best))[0] > 0]
@@ -88,6 +100,22 @@ def slope_faults(
         _, fault, best = max(passed, key=lambda trial: (trial[1].kind != "dropped", trial[0]))
         slopes, faults = fault.mended(slopes), [*faults, fault]
     return slopes, faults
+
+
+def _strain(X: np.ndarray, Z: np.ndarray, y: np.ndarray, slopes: np.ndarray) -> float:
+    """By what share, on average, the rise from a row to its nearest lies outside those that their slopes promise.
+
+    This needs no model, and is zero at the corners of a convex response, which no smooth model can follow.
+    """
+    rows = np.flatnonzero(np.isfinite(slopes).any(axis=1))
+    if len(rows) < 2:
+        return 0.0
+    distances = cdist(Z[rows], Z[rows])
+    nearest = rows[np.argsort(np.where(distances > 0, distances, np.inf), axis=1)[:, : min(2, len(rows) - 1)].T]
+    rise, step = y[nearest] - y[rows], X[nearest] - X[rows]
+    low, high = np.sort([np.nansum(slopes[ends] * step, axis=2) for ends in (rows, nearest)], axis=0)
+    outside = np.maximum(np.maximum(low - rise, rise - high), 0)
+    return float(np.mean(outside / (np.abs([low, high, rise]).max(axis=0) + 1e-300)))
 
 
 def slope_misfit(model: Expansion, X: np.ndarray, slopes: np.ndarray) -> float:

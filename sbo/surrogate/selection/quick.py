@@ -27,7 +27,7 @@ from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Policy, Trial
 
 # The dictionaries that compete with plain radial atoms.
-Rival = Literal["rotated", "valley", "folded", "ridge", "active"]
+Rival = Literal["rotated", "valley", "folded", "ridge"]
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,9 @@ class Quick(Policy[Expansion]):
         view, y = View(_likeliest(probes).expansion.inputs, usual_warps(observations)), observations.y
         centred = partial(usual_centred, observations)
         recipes: dict[Rival, Callable[[], Recipe]] = {
-            "rotated": lambda: centred(view, family="rotated", steps=settings.ROTATED_STEPS),
+            "rotated": lambda: centred(view, **_rotation(observations)),
             "valley": lambda: centred(view, axes=_valley_axes(view.inputs.forward(observations.X), y)),
             "folded": lambda: Folded(centred(View(view.inputs))),
-            "active": lambda: centred(view, axes=_active_axes(observations.slopes / view.inputs.slope(observations.X))),
         }
         return [recipe() for rival, recipe in recipes.items() if self.affords(rival, observations)]
 
@@ -89,12 +88,9 @@ class Quick(Policy[Expansion]):
         (n, d), objective = observations.X.shape, not observations.constraint
         spare = objective or not self.frugal
         if observations.slopes is not None:
-            return {
-                "rotated": spare and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 2,
-                "active": spare and n > 2 and d > 1 and settings.ACTIVE,
-            }.get(rival, False)
+            # The others are tuned on the values alone.
+            return rival == "rotated" and spare and n > 1
         return {
-            "active": False,
             "rotated": spare and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 1.5 * d,
             "valley": objective and n > 2 * d > 2 and not observations.noisy,
             "folded": spare and not objective and n > d + 2 and np.median(observations.y) > 0 < np.ptp(observations.y),
@@ -129,10 +125,10 @@ def wrong_among(observations: Observations, model: Expansion) -> np.ndarray:
     return wrong_rows(fit, X, y, trusted=0)
 
 
-def cornered(observations: Observations, model: Expansion, handicap: float) -> Facets | None:
+def cornered(observations: Observations, model: Expansion) -> Facets | None:
     """Tangent planes, if they predict the runs with slopes better than this policy's smooth `model` does."""
     X, y, slopes, scalings = observations.X, observations.y, observations.slopes, observations.scalings
-    if slopes is None or model.posterior is None or observations.noisy or not handicap:
+    if slopes is None or model.posterior is None or observations.noisy:
         return None
     rows = np.isfinite(slopes).all(axis=1)
     if rows.sum() < 3 or not np.ptp(y[rows]):
@@ -144,7 +140,8 @@ def cornered(observations: Observations, model: Expansion, handicap: float) -> F
     smooth = (y - left_out_of(model, X, y))[rows]
     views = product(dict.fromkeys([scalings.plain, scalings.logged]), usual_warps(observations))
     best = min((Facets.fit(X[rows], y[rows], slopes[rows], *view) for view in views), key=lambda f: error(f.residuals))
-    return best if error(best.residuals) + np.log(handicap) < error(smooth) else None
+    doubt = float(np.exp(error(best.residuals) - error(smooth)))
+    return replace(best, doubt=doubt) if doubt * settings.FACET_HANDICAP < 1 else None
 
 
 def without_noise(model: Expansion) -> Expansion:
@@ -168,21 +165,19 @@ def _valley_axes(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
     return axes * np.sqrt(sizes.max() / sizes)
 
 
-def _active_axes(slopes: np.ndarray) -> np.ndarray:
-    """Axes along which the slopes scatter alike. Near an optimum, they are those of the curvature."""
-    slopes = np.nan_to_num(slopes[np.isfinite(slopes).any(axis=1)])
-    changes = np.diff(slopes, axis=0)
-    changes /= np.linalg.norm(changes, axis=1, keepdims=True) + 1e-300
-    sizes, axes = np.linalg.eigh(changes.T @ changes)
-    sizes = np.maximum(sizes, 0) + settings.ACTIVE_FLOOR * sizes.max() + 1e-300
-    return axes * (sizes / np.exp(np.log(sizes).mean())) ** 0.5
+def _rotation(observations: Observations) -> dict[str, Any]:
+    """Slopes show enough to tell smoother atoms from the probes' rough ones, and to turn them in few steps."""
+    if observations.slopes is None:
+        return {"family": "rotated", "steps": settings.ROTATED_STEPS}
+    turns = 1 < observations.X.shape[1] <= settings.QUICK_ROTATED_INPUTS
+    return {"family": "rotated" if turns else "radial", "shape": "gaussian", "steps": settings.SLOPED_STEPS}
 
 
 def usual_centred(observations: Observations, view: View, **options: Any) -> Centred:
     steps, tolerance = settings.CONSTRAINT_TUNING if observations.constraint else settings.OBJECTIVE_TUNING
     likelihood = Gaussian(NOISY_LOG_NOISE if observations.noisy else EXACT_LOG_NOISE)
     bowl = not observations.constraint
-    usual = Centred(view, steps=steps, tolerance=tolerance, bowl=bowl, profile=True, likelihood=likelihood, local=True)
+    usual = Centred(view, steps=steps, tolerance=tolerance, bowl=bowl, profile=True, likelihood=likelihood)
     return replace(usual, **options)
 
 

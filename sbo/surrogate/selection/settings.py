@@ -21,7 +21,9 @@ OBJECTIVE_TUNING, CONSTRAINT_TUNING, ROTATED_STEPS, QUICK_RIDGE_STEPS = (15, 0.2
 LEAST_LOG_RADIUS = 0.05
 # The width of the one logarithm among `skew_warps` that is tried.
 SKEW = 2.0
-QUICK_ROTATED_INPUTS = 20
+QUICK_ROTATED_INPUTS, SLOPED_STEPS = 20, 10
+# Tangent planes must predict so many times better than a smooth model to take its place.
+FACET_HANDICAP = 2.0
 # Leave-one-out errors flatter tuned atoms, so ridge atoms must beat the others' by this factor.
 LEFT_OUT_RIDGE_HANDICAP = 2.0
 # The most directions that radial atoms take from ridge atoms, and the steps in which they tune them. Among many
@@ -132,4 +134,3 @@ LEADING_MODES, BAND_GROWTH, MOST_MODES = 6, 2, 160
 BAND_CENTRES, BAND_NOISE = 1000, 1e-9
 # Modes end where the rest hold this share of the squared error so far, or a band misses this share of its variance.
 NEGLIGIBLE_MODES, UNPREDICTABLE = 0.02, 0.95
-ACTIVE, ACTIVE_FLOOR = True, 0.02
