@@ -4,6 +4,7 @@ U  the designs in the unit cube      P  their `coordinates`      Y  the goals F,
 """
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from sbo.core.runs import Runs
 from sbo.search import settings
 from sbo.search.geometry import Region, coordinates, features
 from sbo.search.goals import Goals
-from sbo.search.gradients import Gradients
 from sbo.search.task import Task
+
+if TYPE_CHECKING:
+    from sbo.search.gradients import Gradients
 
 
 def cliff(y: np.ndarray) -> np.ndarray:
@@ -73,7 +76,7 @@ class Landscape:
     @cached_property
     def unknown_slopes(self) -> int:
         """Along how many variables the runs alone must show how some goal changes; all, without gradients."""
-        if not self.gradients.slopes.size:
+        if self.runs.dY is None or not self.gradients.slopes.size:
             return self.d
         mostly = self.gradients.given[self.usable][:, :, : self.space.ordered.sum()].mean(axis=0) >= 0.5
         return self.d - int(mostly.all(axis=0).sum())
@@ -84,8 +87,11 @@ class Landscape:
         return self.d > 0 == self.unknown_slopes
 
     @cached_property
-    def gradients(self) -> Gradients:
+    def gradients(self) -> "Gradients":
         """Those by `inputs_of`. A user's surrogate takes none."""
+        # Checking them takes SciPy, which `sbo status` does without.
+        from sbo.search.gradients import Gradients
+
         runs, space, dY = self.runs, self.space, self.runs.dY
         if dY is None or not self.usable.any() or self.task.surrogate is not None:
             return Gradients(np.empty((len(runs), 0, 0)))

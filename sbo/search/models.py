@@ -214,11 +214,12 @@ class Models:
             self.wrong[column], X, y = self.region.rows[rows][wrong], X[~wrong], y[~wrong]
             model = selector.fit(observations.only(~wrong), policy, seek_law=False)
         self._means[column] = model
-        if model.posterior:
-            self.noise = max(self.noise, model.posterior.noise)
-            self._uncertain[column] = without_noise(model)
         if (inequality or not constraint) and not lenders and (facets := cornered(observations, model)):
             self._means[column] = self.facets[column] = facets
+        if model.posterior:
+            # Smooth atoms take corners for noise.
+            self.noise = max(self.noise, model.posterior.noise * (column not in self.facets))
+            self._uncertain[column] = without_noise(model)
         if task.surrogate is not None:
             # Nearest neighbours and cross-validation refuse few rows. SBO has seen the regressor work on many.
             with suppress(ValueError):
