@@ -50,5 +50,5 @@ def true_yield(case: Scattered, x: np.ndarray, count: int = 2000) -> float:
 
 
 def reliable_optima() -> dict[str, dict[str, Any]]:
-    """By name: the best known "optimum" that keeps the reliability, its "design", and the "nominal" optimum."""
+    """By name: the best known "optimum" that keeps the reliability, its "design" and "yield", and found "by" what."""
     return json.loads(OPTIMA_FILE.read_text())

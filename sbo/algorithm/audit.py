@@ -53,7 +53,9 @@ class Audit:
             return self._decided(ledger)
         runs, is_old = ledger.runs, np.isin(ledger.runs.ids, self.old)
         leaders, surprises = runs.ids[is_old & ledger.study.is_best], dict(self.surprises)
-        for row in np.flatnonzero(runs.succeeded & ~is_old)[: settings.DRIFT_RUNS] if len(leaders) else ():
+        # The old runs cannot foretell a copy with other values of the fixed parameters.
+        new = runs.succeeded & ~is_old & runs.description.space.at_fixed_values(runs.X)
+        for row in np.flatnonzero(new)[: settings.DRIFT_RUNS] if len(leaders) else ():
             if runs.ids[row] not in surprises:
                 surprises[runs.ids[row]] = drift.surprise(task, runs[is_old], runs[[row]])
         if (

@@ -26,6 +26,7 @@ class Probe(Sweep):
             runs, running = self.ledger.runs, self.scheduler.running if self.scheduler else ()
             # What an interrupted search left is not under way.
             runs = runs if running else runs[~runs.pending]
-            self._unrecorded = next_copies(self.task, runs, self._x, min(count, self._wanted))
+            X = self._audit.repeat(self.ledger.study)
+            self._unrecorded = X if len(X) else next_copies(self.task, runs, self._x, min(count, self._wanted))
             self._wanted = self._wanted - len(self._unrecorded) if len(self._unrecorded) else 0
         return super().hand_out(count)

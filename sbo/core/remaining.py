@@ -50,6 +50,9 @@ def remaining_gain(runs: Runs, best: np.ndarray) -> RemainingGain | None:
     if len(own) < window + WINDOW_SURPLUS or not best.any() or not runs.feasible[best].all():
         return None
     counted, result = runs.feasible & description.space.contains(runs.X), runs.F[best]
+    # Under a reliability the nominal optimum moves first, and the result follows.
+    recent, first = np.isin(np.arange(len(runs)), own[-window:]), runs.F[:, 0]
+    ahead = first[counted & ~recent].min(initial=np.inf) - first[counted].min() if description.reliability else 0
     # A run that beats the result was passed over for a reason, such as noise.
     counted &= (result.min(axis=0) <= runs.F).all(axis=1)
 
@@ -64,7 +67,7 @@ def remaining_gain(runs: Runs, best: np.ndarray) -> RemainingGain | None:
     # A result that is exact stands alone, so the scatter ceases to count once it has stood for two windows.
     standing = before(2 * window).min(initial=np.inf) == lowest
     spread = 0 if standing else np.unique(runs.F[counted])[:LEADERS][-1] - lowest
-    amount = float(max(MARGIN * (before(window).min() - lowest), spread))
+    amount = float(max(MARGIN * (before(window).min() - lowest), MARGIN * ahead, spread))
     return RemainingGain(
         len(own) // 2, amount / max(abs(lowest), np.finfo(float).eps * amount) if amount else 0, amount
     )

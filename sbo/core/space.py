@@ -198,6 +198,10 @@ class Space:
         X = self.canonical(X)
         return np.asarray((self.nearest(X) == X).all(axis=1))
 
+    def at_fixed_values(self, X: np.ndarray) -> np.ndarray:
+        fixed = self.lower == self.upper
+        return np.asarray(np.isclose(X[:, fixed], self.lower[fixed], rtol=1e-9, atol=0).all(axis=1))
+
     def nearest(self, X: np.ndarray) -> np.ndarray:
         """Within the bounds, and each discrete variable at the nearest of its values."""
         X = np.where((self.spacing == 1) & ~self.stepped, np.round(X) + 0.0, X).clip(self.lower, self.upper)

@@ -157,6 +157,10 @@ class Report:
             if self._calibration:
                 yield calibration_section.section(self._calibration, standing)
             caption = "A curve that still moves at its end suggests that more runs would pay."
+            if standing.description.reliability:
+                caption += (
+                    " It goes by the nominal limits, so it may pass the result, which also keeps the reliability."
+                )
             caption += " The points are thinned." * (len(standing.runs.ids) > progress_plots.MOST_POINTS)
             yield Section("Convergence", caption, self.convergence(), narrow=True)
         if standing.has_focus:

@@ -46,7 +46,7 @@ class Landscape:
         self.U = self.space.to_unit(runs.X)
         self.P, self.d = coordinates(self.space, self.U), len(self.space.free)
         fixed = self.space.lower == self.space.upper
-        self.relevant = np.isclose(runs.X[:, fixed], self.space.lower[fixed], rtol=1e-9, atol=0).all(axis=1)
+        self.relevant = self.space.at_fixed_values(runs.X)
         self.admissible = admitted(self.space, task.cheap, runs.X, TYPED_TOLERANCE)
         self._varied = fixed & (runs.X[runs.succeeded & ~self.relevant] != self.space.lower).any(axis=0)
         self.usable = runs.succeeded.copy()

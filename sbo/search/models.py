@@ -28,6 +28,12 @@ from sbo.surrogate.selection.quick import Quick, cornered, left_out_of, without_
 from sbo.surrogate.selection.selector import Observations, Scalings
 
 
+def signed(g: np.ndarray) -> np.ndarray:
+    """A pass/fail flag, or max(0, g), with its passes below zero. Otherwise no model of it would clear a margin."""
+    is_flag = not (g < 0).any() and (g > 0).any() and (g == 0).sum() > 1
+    return np.where(g == 0, -np.median(g[g > 0]), g) if is_flag else g
+
+
 class Reserve(Protocol):
     """What a reliability adds to the models of a step."""
 
@@ -200,9 +206,8 @@ class Models:
         rows = slice(max(settings.MOST_CONSTRAINT_ROWS, 2 * self._X.shape[1]) if constraint else None)
         X, y = self._X[rows], landscape.Y[self.region.rows[rows], column]
         slopes = self._slopes[column][rows] if column in self._slopes else None
-        if inequality and y.min() == 0 < y.max() and (y == 0).sum() > 1:
-            # A pass/fail flag, or max(0, g): no model of it would ever clear its margin.
-            y, slopes = np.where(y > 0, y, -np.median(y[y > 0])), None
+        if inequality and (g := signed(y)) is not y:
+            y, slopes = g, None
         observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]), slopes=slopes)
         policy = self.policy(
             inequality and task.surrogate is None, self.n_goals >= settings.MANY_OUTPUTS, lenders=lenders

@@ -10,12 +10,13 @@ import numpy as np
 
 from sbo.core.runs import Runs
 from sbo.core.threads import one_thread
-from sbo.search.schedule import Step, steps
+from sbo.search.schedule import Step, is_nominal_turn, steps
 from sbo.search.situation import Situation, Turn
 from sbo.search.strategies import (
     accuracy,
     descent,
     exact,
+    follow,
     front,
     gap,
     initial,
@@ -36,6 +37,7 @@ STRATEGIES = {
     Step.ACCURACY: accuracy.propose,
     Step.NOISE_TEST: noise_test.propose,
     Step.SCATTER: scatter.propose,
+    Step.FOLLOW: follow.propose,
     Step.FRONT: front.propose,
     Step.EXACT: exact.propose,
     Step.SWITCH: switch.propose,
@@ -58,6 +60,7 @@ def propose(task: Task, runs: Runs, count: int) -> np.ndarray:
 
 def next_designs(situation: Situation, turn: Turn) -> np.ndarray:
     try:
+        situation = situation.nominal if is_nominal_turn(situation, turn) else situation
         return next(filter(len, (STRATEGIES[step](situation, turn) for step in steps(situation, turn))), turn.nothing)
     except np.linalg.LinAlgError as error:
         # The same runs would fail again at every resume, and so end the study for good.

@@ -70,17 +70,16 @@ class Ranking:
         scale = self.landscape.goals.scales[0]
         return float(np.clip(abs(self.Y[row, 0]), 1e-6 * scale, scale))
 
-    def progress(self, focus: int) -> float:
-        """What the last d + 3 runs in the basin of `focus` gained, in `unit`s. A violation has to halve."""
+    def progress(self, focus: int, share: float = 0.0) -> float:
+        """What the basin of `focus` gained in its last d + 3 runs or this share, in `unit`s. Violations must halve."""
         if focus == self.best != self.lead and self.merit is not None:
             pending = float(self.merit[focus] - self.merit[self.lead]) / self.unit(focus)
             if pending > settings.STALLED:
                 return pending
         d = self.landscape.d
         near = self.rows[self.landscape.distances(focus, self.rows) < settings.BASIN_WIDTH * np.sqrt(d)]
-        earlier = near[self.landscape.relevant[near]][
-            : -(max(self.landscape.unknown_slopes, min(d, settings.LEAST_WINDOW)) + 1 + 2 * self.width)
-        ]
+        window = max(self.landscape.unknown_slopes, min(d, settings.LEAST_WINDOW)) + 1 + 2 * self.width
+        earlier = near[self.landscape.relevant[near]][: -max(window, int(share * len(self.rows)))]
         if len(earlier) and self.violation[focus] > 0.5 * self.violation[earlier].min() > 0:
             return settings.STALLED
         earlier = earlier[self.violation[earlier] <= 2 * self.violation[focus]]

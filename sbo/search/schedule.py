@@ -16,6 +16,7 @@ class Step(Enum):
     ACCURACY = auto()
     NOISE_TEST = auto()
     SCATTER = auto()
+    FOLLOW = auto()
     FRONT = auto()
     EXACT = auto()
     SWITCH = auto()
@@ -39,16 +40,34 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
     elif not few and landscape.d:
         ranking = situation.ranking
         yield Step.NOISE_TEST
-        yield from [Step.SCATTER] * bool(situation.runs.description.reliability and not situation.task.reliable)
+        yield from [Step.SCATTER] * situation.keeps_reliability
         if len(ranking.front):
             yield Step.FRONT
         elif situation.exact and not landscape.broken.any():
             yield Step.EXACT
         else:
+            yield from [Step.FOLLOW] * (situation.keeps_reliability and follows(situation, turn))
             opens_batch = ranking.width > 1 and not len(turn.pending)
             noisy = bool(landscape.noisy.any())
             yield from towards_optimum(turn.number, ranking.progress(ranking.best), noisy, opens_batch)
     yield Step.GAP
+
+
+def is_nominal_turn(situation: Situation, turn: Turn) -> bool:
+    """Backed-off limits may leave a narrow channel. So the plain search leads the way, for as long as it gains."""
+    landscape = situation.landscape
+    if not (situation.keeps_reliability and landscape.d):
+        return False
+    if (landscape.usable & ~landscape.repeats).sum() < settings.LEAST_RESULTS:
+        return False
+    phase = turn.number % settings.SCATTER_PERIOD
+    if situation.leads(0):
+        return phase != settings.SCATTER_PHASE
+    return phase == settings.NOMINAL_PHASE and situation.leads(settings.LEADING_WINDOW)
+
+
+def follows(situation: Situation, turn: Turn) -> bool:
+    return situation.leads(settings.LEADING_WINDOW) or turn.number % settings.FOLLOW_PERIOD == 1
 
 
 def towards_optimum(turn: int, progress: float, noisy: bool, opens_batch: bool) -> list[Step]:

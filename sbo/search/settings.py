@@ -265,12 +265,21 @@ BUILT_CAUTION, STEP_BACKOFF = 0.5, 1.02
 MOST_GROWTH, LEAST_TAIL_SLOPE = 0.7, 0.05
 # Failure as a limit: the share of its doubt that counts; for each score lacking, its violation and a step's hazard.
 HAZARD_DOUBT, HAZARD_VIOLATION, HAZARD_STEEPNESS = 0.5, 0.05, 15.0
-# Every so many turns a copy as built may be run: less often while the search gains more than SCATTER_PROGRESS.
-SCATTER_PERIOD, GAINING_SCATTER_PERIOD, SCATTER_PHASE, SCATTER_PROGRESS = 3, 6, 2, 0.03
+# Every so many turns a copy as built may be run. The period is longer while the search gains more than
+# SCATTER_PROGRESS, and while the nominal one leads.
+SCATTER_PERIOD, GAINING_SCATTER_PERIOD, LEADING_SCATTER_PERIOD, SCATTER_PHASE, SCATTER_PROGRESS = 3, 6, 12, 2, 0.03
 # None is run once the doubt is below this share of the back-off.
 AMPLE_DOUBT = 0.05
 # The draws of each limit that are tried for such a run, the worth of its worst point, and a parameter's first scores.
 PROBES, WORST_POINT_WEIGHT, FIRST_SCORES = 8, 1.5, (1.0, 2.5)
+# The nominal search takes the other turns while it gains more than LEADING_PROGRESS, and one of them while it did so
+# over the last LEADING_WINDOW of the runs.
+LEADING_PROGRESS, LEADING_WINDOW, NOMINAL_PHASE = 0.02, 0.2, 0
+# A step near its optimum competes every so many turns after that, if that lies this share of a trust radius away.
+# Its radius reaches the reliable design up to FOLLOW_RADIUS, and its models see one run of each of so many cells.
+FOLLOW_PERIOD, FOLLOW_SHARE, FOLLOW_RADIUS, FOLLOW_CELLS = 4, 0.5, 0.15, 15
+# While no run keeps the reliability, so many of those far from all anchors become one.
+FAR_ANCHORS = 2
 # A yield's interval moves all limits by so many of the models' deviations at once.
 YIELD_DOUBT = 2.0
 

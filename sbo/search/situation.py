@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sbo.core.runs import Runs
+from sbo.search import settings
 from sbo.search.designs import unseen
 from sbo.search.geometry import Region
 from sbo.search.landscape import Landscape
@@ -35,6 +36,25 @@ class Situation:
     @cached_property
     def laws(self) -> dict[int, Expansion]:
         return find_laws(self.landscape) if self.task.surrogate is None else {}
+
+    @cached_property
+    def nominal(self) -> "Situation":
+        """The same runs, as a search without a reliability sees them."""
+        runs = self.runs.under(self.runs.description.keeping(None))
+        return Situation(self.task, runs, self.width - int(runs.pending.sum()))
+
+    def leads(self, window: float) -> bool:
+        """Whether the nominal search has gained much of late, or over this share of the runs."""
+        ranking = self.nominal.ranking
+        return (
+            self.landscape.runs.description.n_obj == 1
+            and ranking.progress(ranking.best, window) > settings.LEADING_PROGRESS
+        )
+
+    @property
+    def keeps_reliability(self) -> bool:
+        """Whether it is this search's own task, and not that of the true runs which it serves."""
+        return bool(self.runs.description.reliability and not self.task.reliable)
 
     def is_starting(self, turn: "Turn") -> bool:
         """Whether the initial design is still to be handed out."""

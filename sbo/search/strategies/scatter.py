@@ -15,8 +15,9 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
     backoff, taken = reliable.anchors[turn.random.choice(reliable.leaders())], np.vstack([runs.X, turn.batch])
     if len(first := first_copy(task, situation.space, backoff.limits.x, taken, turn.random)):
         return first
-    gaining = situation.landscape.d and situation.ranking.progress(situation.ranking.best) > settings.SCATTER_PROGRESS
+    gaining = situation.ranking.progress(situation.ranking.best) > settings.SCATTER_PROGRESS
     period = settings.GAINING_SCATTER_PERIOD if gaining else settings.SCATTER_PERIOD
+    period = settings.LEADING_SCATTER_PERIOD if situation.leads(0) else period
     sizes = np.maximum(backoff.q, backoff.s)
     binding = backoff.g + backoff.q + backoff.s + 2 * backoff.doubt > 0
     probes = {

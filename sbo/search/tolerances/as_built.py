@@ -19,7 +19,7 @@ from sbo.search import settings
 from sbo.search.geometry import Region, coordinates, model_rows, separated
 from sbo.search.landscape import Landscape
 from sbo.search.laws import find_laws
-from sbo.search.models import Models
+from sbo.search.models import Models, signed
 from sbo.search.task import Task
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.selection.quick import without_noise
@@ -49,9 +49,10 @@ class AsBuilt:
     """What the finished runs say of designs as built. `columns` are the inequalities among the goals."""
 
     def __init__(self, task: Task, runs: Runs) -> None:
-        description = runs.description
+        # The interval takes a model whose doubt is its own, so no regressor of the user's stands in.
+        description, task = runs.description, replace(task, cheap=None, surrogate=None)
         self.space, self.wide = description.space, Space(tuple(map(_widened, description.space.variables)))
-        self.landscape = Landscape(runs.under(replace(description, space=self.wide)), replace(task, cheap=None))
+        self.landscape = Landscape(runs.under(replace(description, space=self.wide)), task)
         self.columns = description.n_obj + np.arange(description.n_ieq)
         self._rows = np.flatnonzero(self.landscape.usable & ~self.landscape.repeats)
         self._fitted: list[tuple[np.ndarray, float, Models]] = []
@@ -85,13 +86,17 @@ class AsBuilt:
         self._fitted.append((x, np.inf if len(rows) < size else float(distances[rows[size // 2]]), models))
         return Limits(self, x, models)
 
+    def measured(self, Y: np.ndarray) -> np.ndarray:
+        """The inequalities of runs, as the models take them."""
+        return np.array([signed(g) for g in Y[:, self.columns].T]).reshape(len(self.columns), len(Y)).T
+
     def units(self, X: np.ndarray) -> np.ndarray:
         """Rows of X in the unit cube of the wider space."""
         return self.wide.to_unit(self.wide.canonical(X.clip(self.wide.lower, self.wide.upper)))
 
     @cached_property
     def _laws(self) -> dict[int, Expansion]:
-        return find_laws(self.landscape, self.columns.tolist()) if self.landscape.task.surrogate is None else {}
+        return find_laws(self.landscape, self.columns.tolist())
 
     def _places(self, x: np.ndarray, other: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The runs and the design, or the `other` one, in deviations about x.

@@ -25,7 +25,9 @@ class Copies:
         runs, rises = limits.as_built.landscape.runs, rough_rises(limits, FIRST_RADIUS)
         self.own = runs.succeeded & (limits.as_built.space.canonical(runs.X) == limits.x).all(axis=1)
         noisy = limits.as_built.landscape.noisy.any()
-        self._shift = limits.understated(runs.G[self.own][-1] if self.own.any() and not noisy else np.zeros(0))
+        self._shift = limits.understated(
+            limits.as_built.measured(runs.Y)[self.own][-1] if self.own.any() and not noisy else np.zeros(0)
+        )
         g = limits.at(origin, limits.all)[0] + self._shift
         rises += settings.YIELD_DOUBT * limits.doubt(limits.copies(scores(8, limits.size)), limits.all).mean(axis=0)
         self.near, self.rises = near_limits(g, rises, FIRST_RADIUS), rises

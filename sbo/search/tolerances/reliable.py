@@ -26,13 +26,20 @@ class Reliable:
         self.landscape, self.as_built = landscape, AsBuilt(landscape.task, landscape.runs)
         self.anchors: dict[int, Backoff] = {}
         self._Y, self._rows = smoothed(landscape, 0.0), np.flatnonzero(landscape.usable & landscape.admissible)
-        reliability, columns = landscape.runs.description.reliability, self.as_built.columns
+        reliability, self._G = landscape.runs.description.reliability, self.as_built.measured(self._Y)
         assert reliability
-        while self.as_built.has_models and len(new := np.setdiff1d(self.leaders(), list(self.anchors))):
-            # Of a front, the design about which least is known.
+        feasible, trials = self._rows[landscape.runs.feasible[self._rows]], settings.FAR_ANCHORS
+        while self.as_built.has_models:
+            new = np.setdiff1d(leaders := self.leaders(), list(self.anchors))
+            if not len(new) and trials and not self.keeps(leaders).any():
+                # Far from a steep limit, as a flag is, its back-off says nothing.
+                new, trials = np.setdiff1d(feasible, list(self.anchors)), trials - 1
+            if not len(new):
+                break
+            # Of several, the design about which least is known.
             row = int(new[self._distances(landscape.U[new]).min(axis=1, initial=np.inf).argmax()])
             limits = self.as_built.about(landscape.runs.X[row])
-            self.anchors[row] = Backoff.about(limits, self._Y[row, columns], reliability)
+            self.anchors[row] = Backoff.about(limits, self._G[row], reliability)
 
     @classmethod
     def of(cls, landscape: Landscape) -> "Reliable":
@@ -51,6 +58,7 @@ class Reliable:
     def judged(self, U: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Runs' goals with the limits backed off, and their violation."""
         goals, Y, columns = self.landscape.goals, Y.copy(), self.as_built.columns
+        Y[:, columns] = self.as_built.measured(Y)
         backoff, hazard, _ = self.verdict(U, np.nan_to_num(Y[:, columns]), list(self.anchors))
         Y[:, columns] += backoff
         return Y, goals.violation(goals.constraints(Y)) + settings.HAZARD_VIOLATION * np.maximum(hazard, 0)
@@ -58,17 +66,17 @@ class Reliable:
     def leaders(self) -> np.ndarray:
         """The best reliable run, or the front of them; else the one that is nearest to being so."""
         rows, n_obj = self._rows, self.landscape.goals.n_obj
-        Y, violation = self.judged(self.landscape.U[rows], self._Y[rows])
+        Y, violation = (part[rows] for part in self.judged(self.landscape.U, self._Y))
         if n_obj > 1 and (kept := violation == 0).any():
             return rows[kept][moocore.is_nondominated(Y[kept, :n_obj])]
         if violation.all() and (feasible := self.landscape.runs.feasible[rows]).any():
-            rows, Y, G = rows[feasible], Y[feasible], self._Y[rows[feasible]][:, self.as_built.columns]
-            violation = self.verdict(self.landscape.U[rows], G, list(self.anchors)).lack
+            rows, Y = rows[feasible], Y[feasible]
+            violation = self.verdict(self.landscape.U[rows], self._G[rows], list(self.anchors)).lack
         return rows[np.lexsort((Y[:, 0], violation))[:1]]
 
     def keeps(self, rows: np.ndarray) -> np.ndarray:
         """Whether each of these anchors reaches the reliability."""
-        return np.asarray(self.judged(self.landscape.U[rows], self._Y[rows])[1] == 0)
+        return np.asarray(self.judged(self.landscape.U, self._Y)[1][rows] == 0)
 
     def verdict(self, U: np.ndarray, G: np.ndarray, anchors: list[int]) -> Verdict:
         """That of the nearest of these anchors."""
