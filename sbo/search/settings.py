@@ -281,7 +281,7 @@ FOLLOW_PERIOD, FOLLOW_SHARE, FOLLOW_RADIUS, FOLLOW_CELLS = 4, 0.5, 0.15, 15
 # While no run keeps the reliability, so many of those far from all anchors become one.
 FAR_ANCHORS = 2
 # A yield's interval moves all limits by so many of the models' deviations at once.
-YIELD_DOUBT = 2.0
+YIELD_DOUBT = 1.96 * DOUBT
 
 # ---- Gradients
 

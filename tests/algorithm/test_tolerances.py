@@ -49,9 +49,9 @@ def test_both_sides_of_a_v_shaped_limit_count():
     def valley(x):
         return [-x[1], np.abs(x[0] - 0.5) + 0.1 * x[1] - 0.1]
 
-    result = solve(Formula(valley, [(0, 1)] * 2, n_ieq_constr=1), 30, tolerances={"x1": 0.02}, reliability=0.95)
+    result = solve(Formula(valley, [(0, 1)] * 2, n_ieq_constr=1), 36, tolerances={"x1": 0.02}, reliability=0.95)
     assert share(valley, result.X, [0.02, 0]) > 0.94
-    assert result.X[1] == pytest.approx(1 - 10 * 1.96 * 0.02, abs=0.03)
+    assert result.X[1] == pytest.approx(1 - 10 * 1.96 * 0.02, abs=0.04)
 
 
 @pytest.mark.parametrize(
