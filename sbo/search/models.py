@@ -204,6 +204,8 @@ class Models:
         landscape, goals, task = self.landscape, self.landscape.goals, self.landscape.task
         constraint, inequality = column >= goals.n_obj, 0 <= column - goals.n_obj < goals.n_ieq
         rows = slice(max(settings.MOST_CONSTRAINT_ROWS, 2 * self._X.shape[1]) if constraint else None)
+        if landscape.sloped and not landscape.noisy[column]:
+            rows = slice(settings.MOST_SLOPED_ROWS)
         X, y = self._X[rows], landscape.Y[self.region.rows[rows], column]
         slopes = self._slopes[column][rows] if column in self._slopes else None
         if inequality and (g := signed(y)) is not y:

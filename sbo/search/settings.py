@@ -296,6 +296,8 @@ MERIT, MERIT_GROWTH, MERIT_PATIENCE = 1.5, 1.5, 3
 SLOPED_RADIUS, LEAST_NEIGHBOURS, LEAST_WINDOW = 0.15, 2, 3
 # A goal's model sees the slopes of the runs nearest to the focus: up to MOST_SLOPES, but of LEAST_SLOPED_ROWS at least.
 MOST_SLOPES, LEAST_SLOPED_ROWS = 160, 5
+# Beside them, the values of far runs add little.
+MOST_SLOPED_ROWS = 80
 # Slopes are checked against the values whenever the runs have grown by this factor, on the latest CHECKED_ROWS at most.
 CHECK_GROWTH, CHECKED_ROWS = 1.25, 30
 # A smaller gain than this is not worth a run, but once in FINISHED_PERIOD turns.

@@ -98,15 +98,18 @@ class SlopedFamily(RadialFamily):
         (x, y), (vx, vy) = self._generators(self.Z[self.owners]), self._generators(self.V)
         by_square, by_A, by_C = self._partials
 
+        def crossed(M: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.ndarray:
+            """Without shears, x and y are the same."""
+            return a * (M @ d) + b * (M @ c) if len(self.rows) else 2 * a * (M @ c)
+
         def rows(W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Row sums of W times the change in K: through |Δ|² and C, and through A."""
             S, A, C = W * by_square, W * by_A, W * by_C
-            even = 2 * (x * y * S.sum(axis=1, keepdims=True) - x * (S @ y) - y * (S @ x) + S @ (x * y))
-            odd = mixed * A.sum(axis=1, keepdims=True) - vx * (A @ y) - vy * (A @ x)
-            return even + vx * (C @ vy) + vy * (C @ vx), odd
+            even = 2 * (x * y * S.sum(axis=1, keepdims=True) - crossed(S, x, y, x, y) + S @ (x * y))
+            return even + crossed(C, vx, vy, vx, vy), mixed * A.sum(axis=1, keepdims=True) - crossed(A, vx, vy, x, y)
 
         mixed, B = vx * y + vy * x, by_A.T * alpha
-        through_B = B @ mixed - y * (B @ vx) - x * (B @ vy)
+        through_B = B @ mixed - crossed(B, x, y, vx, vy)
         # K⁻¹ is symmetric, so B adds as much to the trace as A does.
         even, odd = rows(inverse)
         return np.add(*rows(alpha)) + through_B, (even + 2 * odd).sum(axis=0)

@@ -89,7 +89,7 @@ class Quick(Policy[Expansion]):
         spare = objective or not self.frugal
         if observations.slopes is not None:
             # The others are tuned on the values alone.
-            return rival == "rotated" and spare and n > 1
+            return rival == "rotated" and n > 1 and (objective or (spare and d <= settings.QUICK_ROTATED_INPUTS))
         return {
             "rotated": spare and 1 < d <= settings.QUICK_ROTATED_INPUTS and n > 1.5 * d,
             "valley": objective and n > 2 * d > 2 and not observations.noisy,
@@ -170,11 +170,14 @@ def _rotation(observations: Observations) -> dict[str, Any]:
     if observations.slopes is None:
         return {"family": "rotated", "steps": settings.ROTATED_STEPS}
     turns = 1 < observations.X.shape[1] <= settings.QUICK_ROTATED_INPUTS
-    return {"family": "rotated" if turns else "radial", "shape": "gaussian", "steps": settings.SLOPED_STEPS}
+    return {"shape": "gaussian"} | ({"family": "rotated", "steps": settings.SLOPED_STEPS} if turns else {})
 
 
 def usual_centred(observations: Observations, view: View, **options: Any) -> Centred:
     steps, tolerance = settings.CONSTRAINT_TUNING if observations.constraint else settings.OBJECTIVE_TUNING
+    if observations.slopes is not None and observations.X.shape[1] > settings.QUICK_ROTATED_INPUTS:
+        # So many slopes make each step dear, and the last ones gain little.
+        steps = settings.WIDE_SLOPED_STEPS
     likelihood = Gaussian(NOISY_LOG_NOISE if observations.noisy else EXACT_LOG_NOISE)
     bowl = not observations.constraint
     usual = Centred(view, steps=steps, tolerance=tolerance, bowl=bowl, profile=True, likelihood=likelihood)

@@ -21,7 +21,7 @@ OBJECTIVE_TUNING, CONSTRAINT_TUNING, ROTATED_STEPS, QUICK_RIDGE_STEPS = (15, 0.2
 LEAST_LOG_RADIUS = 0.05
 # The width of the one logarithm among `skew_warps` that is tried.
 SKEW = 2.0
-QUICK_ROTATED_INPUTS, SLOPED_STEPS = 20, 10
+QUICK_ROTATED_INPUTS, SLOPED_STEPS, WIDE_SLOPED_STEPS = 20, 10, 6
 # Tangent planes must predict so many times better than a smooth model to take its place.
 FACET_HANDICAP = 2.0
 # Leave-one-out errors flatter tuned atoms, so ridge atoms must beat the others' by this factor.
