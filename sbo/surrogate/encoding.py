@@ -100,6 +100,11 @@ class Encoding:
         """The range of each input or, for a constant one, its size."""
         return np.where(self.high > self.low, self.high - self.low, np.abs(self.high) + (self.high == 0))
 
+    @property
+    def spans(self) -> list[int]:
+        """How many inputs of an expansion each one takes."""
+        return [len(known) if known else 1 for known in self.categories]
+
     @cached_property
     def reach(self) -> tuple[np.ndarray, np.ndarray]:
         """Inputs are drawn in to within a billion ranges of the data, so that no power of them overflows."""
@@ -127,7 +132,7 @@ class Encoding:
 
     def contract(self, gradient: np.ndarray) -> np.ndarray:
         """A gradient in the expanded columns as one in the user's, with zero for the categorical ones."""
-        last = np.cumsum([len(known) if known else 1 for known in self.categories]) - 1
+        last = np.cumsum(self.spans) - 1
         return np.where([known is None for known in self.categories], gradient[..., last], 0.0)
 
     def decode(self, codes: np.ndarray) -> Any:

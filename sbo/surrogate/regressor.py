@@ -36,6 +36,7 @@ from sbo.surrogate.selection.selector import Level
 from sbo.surrogate.selection.settings import FEW_ROWS, LEADING_MODES, SCORED_ROWS
 from sbo.surrogate.selection.stacking import Stacked
 from sbo.surrogate.selection.stated import BETWEEN_TWO, stated_error, unknowable
+from sbo.surrogate.suspects import suspect_slopes, suspect_values
 from sbo.surrogate.warm import Seen, warmed
 
 # A fit is long, and worth further processes, past the rows that take layers or so many rows times outputs or slopes.
@@ -60,7 +61,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     n_jobs : int or None
         The processes of a long fit; by default, as many as BLAS has threads. The model does not depend on it.
     robust : bool
-        Whether to leave out the values that look wrong, and list them in `suspects_`.
+        Whether to leave out the values and mend the gradients that look wrong; see `suspects_` and `slope_faults_`.
 
     Attributes
     ----------
@@ -134,7 +135,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         fresh.encoding_, fresh.seen_ = encoding, Seen.of(np.hstack([codes, Y]))
         with one_thread():
             if not (self.warm_start and hasattr(self, "cv_interval_") and fresh._continue(self, codes, Y)):
-                fresh._fit_afresh(list(levels.values()))
+                fresh._fit_afresh(levels)
         if fresh.curves_:
             kept = max(KEPT_CELLS // Y.shape[1], LEAST_KEPT_ROWS)
             fresh.validation_ = Validation(*(part[:kept].copy() for part in vars(fresh.validation_).values()))
@@ -169,9 +170,9 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if len(levels) > 1:
             self.fidelities_ = tuple((label, len(rows.Y)) for label, rows in levels.items())
 
-    def _fit_afresh(self, given: list[Rows]) -> None:
-        levels = [rows.level(self.encoding_) for rows in given]
-        (table, Y, _), longest = levels[-1], max(len(rows.Y) for rows in given)
+    def _fit_afresh(self, given: dict[str, Rows]) -> None:
+        levels, codes = [rows.level(self.encoding_) for rows in given.values()], [*given.values()][-1].codes
+        (table, Y, _), longest = levels[-1], max(len(level.Y) for level in levels)
         curves = find_curves(self.output_names_, Y)
         fits = Y.shape[1] + sum(LEADING_MODES - len(columns) for _, columns in curves)
         long = longest > FEW_ROWS or longest * fits >= LONG_FIT_CELLS or self.n_slopes_ >= LONG_FIT_SLOPES
@@ -195,26 +196,20 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             whole[np.flatnonzero(~wrong)[: len(held_out)]], whole[wrong] = held_out, stack.predict(table.X[wrong])
             predicted[:, column], stacks = whole[:SCORED_ROWS], [*stacks, stack]
         self.outputs_: tuple[Stack, ...] = tuple(stacks)
-        self.validation_ = Validation(given[-1].codes[:SCORED_ROWS].copy(), scored.copy(), predicted)
+        self.validation_ = Validation(codes[:SCORED_ROWS].copy(), scored.copy(), predicted)
         stated = np.hypot(stated, unknowable(table.X, table.groups)[:, None] * spread * (np.ptp(Y, axis=0) > 0))
         self.cv_rmse_, self.cv_error_, self.cv_interval_ = stated[0], stated[0] / spread, (stated[1:] / spread).T
 
     def _fit_output(
-        self, column: int, given: list[Rows], levels: list[Level], policy: Corrective
+        self, column: int, given: dict[str, Rows], levels: list[Level], policy: Corrective
     ) -> tuple[Stacked, np.ndarray]:
         """The model of one output and flags on its wrong rows, at the true fidelity. What looks wrong is noted."""
         fits = fit_levels([level.output(column) for level in levels], policy, bool(self.robust))
-        for rows, level, (fit, wrong) in zip(given, levels, fits, strict=True):
-            expected, codes = (
-                dict(zip(np.flatnonzero(wrong), fit.model.predict(level.table.X[wrong]), strict=True)),
-                rows.codes,
-            )
-            for row in sorted(expected, key=rows.places.__getitem__):
-                nearness = np.linalg.norm((codes[~wrong] - codes[row]) / self.encoding_.width, axis=1).min() / 3
-                # A wrong coarse value casts no doubt on the true one.
-                facts = float(rows.Y[row, column]), float(expected[row]), float(nearness) * (rows is given[-1])
-                self.suspects_ += (Suspect(column, int(rows.places[row]), codes[row].copy(), *facts),)
-        return fits[-1]
+        for (label, rows), found in zip(given.items(), fits, strict=True):
+            coarse = None if found is fits[-1] else label
+            self.suspects_ += suspect_values(found, rows, column, self.encoding_, coarse)
+            self.slope_faults_ += suspect_slopes(found, rows, column, self.encoding_, coarse)
+        return fits[-1].fit, fits[-1].wrong
 
     def _continue(self, last: Self, codes: np.ndarray, Y: np.ndarray) -> bool:
         """Take over the last fit and add the new rows to it, if it can be continued."""

@@ -29,8 +29,8 @@ class Rows:
 
     def level(self, encoding: Encoding) -> Level:
         """In the inputs of an expansion."""
-        X, widths = encoding.expand(self.codes), [len(known) if known else 1 for known in encoding.categories]
-        slopes = None if self.gradients is None else np.repeat(self.gradients, widths, axis=-1)
+        X = encoding.expand(self.codes)
+        slopes = None if self.gradients is None else np.repeat(self.gradients, encoding.spans, axis=-1)
         return Level(Observations(X, self.Y[:, 0], Scalings.of(X), layout=find_groups(X)), self.Y, slopes)
 
     def canonical(self) -> "Rows":

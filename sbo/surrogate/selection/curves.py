@@ -127,7 +127,7 @@ def _parts(name: str, levels: Sequence[Level], inputs: InputWarp, policy: Correc
         policy.jobs.subject = f"{name} (mode {first + 1})"
         if first < leading:
             band = C[:, first : first + 1]
-            fit = fit_levels([level.output(first) for level in levels], policy, screen=False)[-1][0]
+            fit = fit_levels([level.output(first) for level in levels], policy, screen=False)[-1].fit
             part = _Part(fit.model, fit.predicted[:, None], fit.deviations**2)
         else:
             band = C[:, first : settings.BAND_GROWTH * first]

@@ -2,33 +2,47 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.outliers import MOST_WRONG, stand_alone, wrong_rows
 from sbo.surrogate.fit.recipe import Fit, View, rms
+from sbo.surrogate.fit.slope_faults import SlopeFault
 from sbo.surrogate.model.warps import likely_warps
 from sbo.surrogate.selection import selector, settings
 from sbo.surrogate.selection.corrective import Coarse, Corrective
 from sbo.surrogate.selection.selector import Observations
+from sbo.surrogate.selection.slope_checks import checked_slopes
 from sbo.surrogate.selection.stacking import Stacked
 from sbo.surrogate.selection.thorough import Thorough
 
 
-def fit_levels(levels: Sequence[Observations], policy: Corrective, screen: bool) -> list[tuple[Stacked, np.ndarray]]:
-    """`robust_fit` for one output at each fidelity, the true one last. Each is helped by all of those before it."""
-    fits = []
+class Screened(NamedTuple):
+    """The model of what is right, flags on the wrong rows, the slopes' faults, and the share of them that is noise."""
+
+    fit: Stacked
+    wrong: np.ndarray
+    faults: list[SlopeFault]
+    misfit: float
+
+
+def fit_levels(levels: Sequence[Observations], policy: Corrective, screen: bool) -> list[Screened]:
+    """The models of one output at each fidelity, the true one last. Each is helped by all of those before it."""
+    found = []
     for level in levels:
-        fit, wrong = robust_fit(level, policy, screen)
+        wrong, faults, misfit = _screened(level) if screen else np.zeros(len(level.y), bool), [], 0.0
+        if screen and level.slopes is not None:
+            level, faults, misfit = checked_slopes(level, np.flatnonzero(~wrong))
+        fit, wrong = _robust_fit(level, policy, wrong)
         policy = replace(policy, coarse=(*policy.coarse, Coarse(level.only(~wrong), fit)))
-        fits.append((fit, wrong))
-    return fits
+        found.append(Screened(fit, wrong, faults, misfit))
+    return found
 
 
-def robust_fit(observations: Observations, policy: Thorough, screen: bool) -> tuple[Stacked, np.ndarray]:
-    """The model of the right rows, and flags on the wrong ones. A row that the better model explains is taken back."""
-    wrong = _screened(observations) if screen else np.zeros(len(observations.y), bool)
+def _robust_fit(observations: Observations, policy: Thorough, wrong: np.ndarray) -> tuple[Stacked, np.ndarray]:
+    """A row that the better model explains is taken back."""
     fit = selector.fit(observations.only(~wrong), policy)
     if wrong.any():
         mean, deviation = fit.model.predict_with_std(observations.X[wrong])

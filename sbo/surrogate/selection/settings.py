@@ -97,6 +97,10 @@ LAST_STEPS_SHARE = 0.25
 VIEW_SLOPES, TUNED_SLOPES, SLOPED_TOLERANCE = 120, 280, 0.5
 # From this many slopes on, tuning hardly flatters the values that are left out.
 FLATTERED_SLOPES = 100
+# Slopes are checked on so many rows. So many of their slopes count, or those of LEAST_CHECKED_ROWS, up to a limit.
+CHECKED_ROWS, CHECKED_SLOPES, LEAST_CHECKED_ROWS, MOST_CHECKED_SLOPES = 60, 160, 8, 500
+# Another row is checked if its slopes are missed by this many times the median miss, and this share of their size.
+ODD_MISS, ODD_SHARE = 3.0, 0.8
 # One dictionary is solved on this many values and slopes, and more of them on fewer.
 SOLVED_SIZE = 2500
 # Layers are trained if their pilot has less than this many times the error of centred atoms.
