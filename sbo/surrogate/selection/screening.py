@@ -14,7 +14,7 @@ from sbo.surrogate.model.warps import likely_warps
 from sbo.surrogate.selection import selector, settings
 from sbo.surrogate.selection.corrective import Coarse, Corrective
 from sbo.surrogate.selection.selector import Observations
-from sbo.surrogate.selection.slope_checks import checked_slopes
+from sbo.surrogate.selection.slope_checks import checked_slopes, slope_noise
 from sbo.surrogate.selection.stacking import Stacked
 from sbo.surrogate.selection.thorough import Thorough
 
@@ -32,12 +32,12 @@ def fit_levels(levels: Sequence[Observations], policy: Corrective, screen: bool)
     """The models of one output at each fidelity, the true one last. Each is helped by all of those before it."""
     found = []
     for level in levels:
-        wrong, faults, misfit = _screened(level) if screen else np.zeros(len(level.y), bool), [], 0.0
+        wrong, faults = _screened(level) if screen else np.zeros(len(level.y), bool), list[SlopeFault]()
         if screen and level.slopes is not None:
-            level, faults, misfit = checked_slopes(level, np.flatnonzero(~wrong))
+            level, faults = checked_slopes(level, np.flatnonzero(~wrong))
         fit, wrong = _robust_fit(level, policy, wrong)
         policy = replace(policy, coarse=(*policy.coarse, Coarse(level.only(~wrong), fit)))
-        found.append(Screened(fit, wrong, faults, misfit))
+        found.append(Screened(fit, wrong, faults, slope_noise(level.only(~wrong), fit) if screen else 0.0))
     return found
 
 

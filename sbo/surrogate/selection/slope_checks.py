@@ -5,35 +5,44 @@ from dataclasses import replace
 import numpy as np
 
 from sbo.surrogate.fit.kernel import Centred
-from sbo.surrogate.fit.recipe import View
+from sbo.surrogate.fit.recipe import View, rms
 from sbo.surrogate.fit.slope_faults import MOST_FAULTS, SlopeFault, slope_faults, slope_misfit
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.model.warps import likely_warps
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations
+from sbo.surrogate.selection.stacking import Stacked
 
 
-def checked_slopes(observations: Observations, rows: np.ndarray) -> tuple[Observations, list[SlopeFault], float]:
-    """The observations with their slopes mended, the faults, and by what share a fit still misses the slopes.
+def checked_slopes(observations: Observations, rows: np.ndarray) -> tuple[Observations, list[SlopeFault]]:
+    """The observations with their slopes mended, and the faults.
 
     A sample of the `rows` shows what is wrong with the solver. Rows that its model misses by far then join it.
     """
     assert observations.slopes is not None
     rows = rows[np.argsort(np.isnan(observations.slopes[rows]).all(axis=1), kind="stable")]
     if (sample := _sample(observations, rows)).size == len(sample.y) or not np.ptp(sample.y):
-        return observations, [], 0.0
+        return observations, []
     view = View(observations.scalings.plain, likely_warps(observations.y[rows]))
     recipe = Centred(view, tolerance=settings.SLOPED_TOLERANCE)
     observations, faults = _mended(observations, rows, recipe)
-    if observations.slopes is None:
-        return observations, faults, 0.0
-    model = (sample := _sample(observations, rows)).job(recipe)().expansion
-    assert sample.slopes is not None
+    if (sample := _sample(observations, rows)).slopes is None or sample.size == observations.only(rows).size:
+        return observations, faults
+    model = sample.job(recipe)().expansion
     checked = np.isin(rows, rows[: len(sample.y)][np.isfinite(sample.slopes).any(axis=1)])
     if len(odd := rows[~checked][_missed(model, observations.only(rows[~checked]))]):
         observations, more = _mended(observations, np.append(odd, rows[~np.isin(rows, odd)]), recipe, len(odd))
         faults += more
-    return observations, faults, slope_misfit(model, sample.X, sample.slopes)
+    return observations, faults
+
+
+def slope_noise(observations: Observations, fit: Stacked) -> float:
+    """By what share the model misses the slopes, if it predicts the values too well to be the one at fault."""
+    rows, y = observations.head(settings.SCREENING_ROWS), observations.y
+    if rows.slopes is None or not np.ptp(y):
+        return 0.0
+    misfit = slope_misfit(fit.model.expansions[fit.model.weights.argmax()], rows.X, rows.slopes)
+    return misfit if misfit > rms(fit.predicted - y[: len(fit.predicted)]) / y.std() else 0.0
 
 
 def _sample(observations: Observations, rows: np.ndarray, further: int = 0) -> Observations:
