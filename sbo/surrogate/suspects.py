@@ -31,6 +31,6 @@ def suspect_slopes(
         row = None if fault.row is None else int(rows.places[fault.row])
         suspects.append(SuspectSlopes(output, fault.verdict, name, row, coarse or ""))
     if found.misfit > NOISY_SHARE:
-        verdict = f"differ from what the values allow by some {found.misfit:.0%}, and count as noisy"
+        verdict = f"differ from what the values allow by some {min(found.misfit, 1):.0%}, and count as noisy"
         suspects.append(SuspectSlopes(output, verdict, fidelity=coarse or ""))
     return tuple(suspects)

@@ -14,7 +14,7 @@ from sbo.surrogate.model.warps import likely_warps
 from sbo.surrogate.selection import selector, settings
 from sbo.surrogate.selection.corrective import Coarse, Corrective
 from sbo.surrogate.selection.selector import Observations
-from sbo.surrogate.selection.slope_checks import checked_slopes, slope_noise
+from sbo.surrogate.selection.slope_checks import checked_slopes, is_total, slope_noise, sloped_share
 from sbo.surrogate.selection.stacking import Stacked
 from sbo.surrogate.selection.thorough import Thorough
 
@@ -36,6 +36,12 @@ def fit_levels(levels: Sequence[Observations], policy: Corrective, screen: bool)
         if screen and level.slopes is not None:
             level, faults = checked_slopes(level, np.flatnonzero(~wrong))
         fit, wrong = _robust_fit(level, policy, wrong)
+        if faults and is_total(faults[-1]) and level.slopes is not None:
+            if sloped_share(fit.model) > settings.VINDICATED:
+                faults.pop()
+            else:
+                level, faults = replace(level, slopes=None), faults[-1:]
+                fit, wrong = _robust_fit(level, policy, wrong)
         policy = replace(policy, coarse=(*policy.coarse, Coarse(level.only(~wrong), fit)))
         found.append(Screened(fit, wrong, faults, slope_noise(level.only(~wrong), fit) if screen else 0.0))
     return found

@@ -155,8 +155,8 @@ def fit(observations: Observations, policy: Policy[Chosen], seek_law: bool = Tru
     law, polynomials = find_law(tuned, policy) if seek_law else (None, [])
     if law and obeys(law.fit.expansion, observations.X, observations.y):
         return policy.accept(observations, law)
-    probes = _tried(policy.probes(observations), probed, policy, "trying views")
-    trials = _tried(policy.recipes(observations, probes), tuned, policy, "trying dictionaries")
+    probes = tried(policy.probes(observations), probed, policy, "trying views")
+    trials = tried(policy.recipes(observations, probes), tuned, policy, "trying dictionaries")
     return policy.choose(observations, probes, polynomials + trials)
 
 
@@ -181,6 +181,6 @@ def _tolerance(y: np.ndarray) -> np.ndarray:
     return settings.LAW_TOLERANCE * (deviations + usual) + 4 * np.spacing(np.abs(y))
 
 
-def _tried(recipes: Sequence[Recipe], observations: Observations, policy: Policy[Any], stage: str) -> list[Trial]:
+def tried(recipes: Sequence[Recipe], observations: Observations, policy: Policy[Any], stage: str) -> list[Trial]:
     fits = policy.run(stage, list(map(observations.job, recipes)))
     return list(map(Trial, recipes, fits))

@@ -94,13 +94,23 @@ LAST_STEPS_SHARE = 0.25
 # ---- Tables with gradients, set on the tuned simulators by `benchmarks/models/gradients.py`
 
 # The slopes on which views are compared, and those on which dictionaries are tuned, times the root of the effort.
-VIEW_SLOPES, TUNED_SLOPES, SLOPED_TOLERANCE = 120, 280, 0.5
+VIEW_SLOPES, TUNED_SLOPES = 120, 280
+# The rows that go with them, the most steps of tuning, and the gain in log evidence at which it stops.
+SLOPED_ROWS, SLOPED_STEPS, SLOPED_TOLERANCE = 150, 15, 0.5
 # From this many slopes on, tuning hardly flatters the values that are left out.
 FLATTERED_SLOPES = 100
 # Slopes are checked on so many rows. So many of their slopes count, or those of LEAST_CHECKED_ROWS, up to a limit.
 CHECKED_ROWS, CHECKED_SLOPES, LEAST_CHECKED_ROWS, MOST_CHECKED_SLOPES = 60, 160, 8, 500
 # Another row is checked if its slopes are missed by this many times the median miss, and this share of their size.
 ODD_MISS, ODD_SHARE = 3.0, 0.8
+# A row's slopes are absurd at this many times the size of most others, and of the output's range over the inputs'.
+ABSURD_SLOPE = 15.0
+# The values alone get every dictionary, if slopes do not cut their error to this share.
+WORTHWHILE_SLOPES = 0.7
+# At most this share of the checked rows can be at fault. Slopes stand, if their dictionaries win so much weight.
+MOST_ODD, VINDICATED = 0.25, 0.5
+# Slopes count as noisy if the model misses them by this many times its error in the values.
+NOISE_OVER_ERROR = 2.0
 # One dictionary is solved on this many values and slopes, and more of them on fewer.
 SOLVED_SIZE = 2500
 # Layers are trained if their pilot has less than this many times the error of centred atoms.

@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,8 +14,9 @@ import numpy as np
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.likelihood import BoundedGaussian
 from sbo.surrogate.fit.recipe import Recipe, View
+from sbo.surrogate.model.atoms import CentredAtoms
 from sbo.surrogate.selection import settings
-from sbo.surrogate.selection.selector import Observations, Trial
+from sbo.surrogate.selection.selector import Observations, Trial, tried
 from sbo.surrogate.selection.stacking import Candidate, blend
 from sbo.surrogate.selection.thorough import Thorough, best_views
 from sbo.surrogate.selection.validation import Entrant, extended, finalists, most_factor_rows
@@ -26,18 +27,20 @@ class Sloped(Thorough):
     """As `Thorough`, for an output that has no slopes."""
 
     def samples(self, observations: Observations) -> tuple[Observations, Observations]:
-        probed, tuned = super().samples(observations)
         if observations.slopes is None:
-            return probed, tuned
-        count = int(settings.TUNED_SLOPES * np.sqrt(min(self.effort, 9)))
-        return probed.thinned(settings.VIEW_SLOPES), tuned.thinned(count)
+            return super().samples(observations)
+        scale = np.sqrt(min(self.effort, 9))
+        probed, tuned = (observations.head(int(share * settings.SLOPED_ROWS)) for share in (0.5, max(scale, 1)))
+        return probed.thinned(settings.VIEW_SLOPES), tuned.thinned(int(scale * settings.TUNED_SLOPES))
 
     def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
         if observations.slopes is None:
             return super().recipes(observations, probes)
         tuned, views = self.samples(observations)[1], best_views(observations, probes)[1]
         (n, d), best = observations.X.shape, views[0]
-        centred = partial(Centred, tolerance=settings.SLOPED_TOLERANCE, likelihood=BoundedGaussian())
+        centred = partial(
+            Centred, steps=settings.SLOPED_STEPS, tolerance=settings.SLOPED_TOLERANCE, likelihood=BoundedGaussian()
+        )
         rotated = 1 < d <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(tuned.size))
         recipes: list[Recipe] = [centred(best), centred(best, "rotated" if rotated else "radial", "gaussian")]
         if self.effort < 0.5:
@@ -51,10 +54,19 @@ class Sloped(Thorough):
         if observations.slopes is None:
             return super().candidates(observations, probes, trials)
         entrants = finalists([Entrant.of(trial, observations) for trial in trials], observations, self.jobs)
-        if self.samples(observations)[1].size == observations.size:
-            return [entrant.candidate for entrant in entrants]
-        whole = [e.candidate for e in entrants if not e.slopes and e.rows == len(observations.y)]
-        return whole + self._extended(entrants, observations, best_views(observations, probes)[1])
+        found = [entrant.candidate for entrant in entrants]
+        if self.samples(observations)[1].size < observations.size:
+            found = [e.candidate for e in entrants if not e.slopes and e.rows == len(observations.y)]
+            found += self._extended(entrants, observations, best_views(observations, probes)[1])
+        alone = [one for one in found if isinstance(one.expansions[0].terms[0].atoms, CentredAtoms)]
+        others = [one for one in found if one not in alone]
+        least = min((one.error(observations) for one in others), default=np.inf)
+        rivalled = any(least > settings.WORTHWHILE_SLOPES * one.error(observations) for one in alone)
+        if rivalled and len(observations.y) <= settings.FEW_ROWS:
+            values = replace(observations, slopes=None)
+            trials = tried(self.recipes(values, probes), values, self, "trying the values alone")
+            return others + Thorough.candidates(self, values, probes, trials)
+        return found
 
     def _extended(self, entrants: Sequence[Entrant], observations: Observations, views: list[View]) -> list[Candidate]:
         n, effort = len(observations.y), self.effort
