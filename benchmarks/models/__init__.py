@@ -1,4 +1,4 @@
-"""Benchmarks of the default model: `python -m benchmarks.models.NAME`, for accuracy, speed, steadiness or scale."""
+"""Benchmarks of the default model: `python -m benchmarks.models.NAME`, such as accuracy, speed or gradients."""
 
 import os
 

@@ -80,11 +80,29 @@ def relative_error(predicted: np.ndarray, truth: np.ndarray) -> float:
     return float(np.sqrt(np.mean((predicted - truth) ** 2)) / truth.std())
 
 
-def timed_fit(model, X, y, T, truth) -> tuple[float, float]:
+def timed_fit(model, X, y, T, truth, **further) -> tuple[float, float]:
     """Fit the model; return its test error and the CPU seconds of the fit."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         started = time.process_time()
-        model.fit(X, y)
+        model.fit(X, y, **further)
         seconds = time.process_time() - started
     return relative_error(model.predict(T), truth), seconds
+
+
+def judged(model, X, y, T, truth, **further) -> dict[str, float]:
+    """The test error, the CPU seconds, the stated error over the true one, and the share in the 95% intervals."""
+    error, seconds = timed_fit(model, X, y, T, truth, **further)
+    low, high = model.predict_interval(T)
+    stated = model.cv_rmse_[0] / truth.std() / error
+    return {"error": error, "seconds": seconds, "stated": stated, "cover": np.mean((low <= truth) & (truth <= high))}
+
+
+def summary(rows: list[dict[str, float]], ratios: list[str]) -> str:
+    """Geometric means of the ratios, each taken as at most ten either way, with their ranges."""
+    table = pd.DataFrame(rows)
+    parts = [
+        f"{name} {np.exp(np.log(table[name].clip(0.1, 10)).mean()):.2f} ({table[name].min():.2f} to {table[name].max():.3g})"
+        for name in ratios
+    ]
+    return f"{', '.join(parts)}, median cover {table.cover.median():.2f}, median {table.seconds.median():.1f} s"

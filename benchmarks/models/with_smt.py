@@ -1,16 +1,22 @@
-"""SMT's models that take gradients or two fidelities, each under a few settings, on inputs and outputs scaled for them.
+"""SMT's models that take gradients or two fidelities, each under a few settings.
 
 Each is a function of the training data that returns its predictor.
 """
 
+import time
+import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+from joblib import Memory
+
+from benchmarks.models.contest import relative_error
 
 Predictor = Callable[[np.ndarray], np.ndarray]
 # Kriging on more rows than this, with its extra points, takes many minutes.
-MOST_KRIGED = 1000
+MOST_KRIGED = 500
 
 
 def _enhanced(kind: str, X: np.ndarray, y: np.ndarray, slopes: np.ndarray, **options) -> Predictor:
@@ -30,6 +36,23 @@ def _enhanced(kind: str, X: np.ndarray, y: np.ndarray, slopes: np.ndarray, **opt
     return lambda T: mean + deviation * model.predict_values((T - low) / width).ravel()
 
 
+def _timed(peer: Callable[..., Predictor], data: tuple, T: np.ndarray) -> tuple[np.ndarray, float]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        started = time.process_time()
+        predictor = peer(*data)
+        seconds = time.process_time() - started
+        return predictor(T), seconds
+
+
+def best_peer(
+    peers: dict, data: tuple, T: np.ndarray, truth: np.ndarray, cache: Path | None
+) -> tuple[float, float, str]:
+    """The least test error of any of them, with its CPU seconds and its name."""
+    found = {name: Memory(cache, verbose=0).cache(_timed)(peer, data, T) for name, peer in peers.items()}
+    return min((relative_error(predicted, truth), seconds, name) for name, (predicted, seconds) in found.items())
+
+
 def gradient_peers(n_rows: int, n_inputs: int) -> dict[str, Callable[..., Predictor]]:
     network = partial(_enhanced, "GENN", alpha=0.05, is_backtracking=True, seed=0)
     peers = {
@@ -38,7 +61,7 @@ def gradient_peers(n_rows: int, n_inputs: int) -> dict[str, Callable[..., Predic
     }
     for components, extra in [(2, 0), (2, 2), (min(n_inputs, 4), min(n_inputs, 4))]:
         if n_rows * (1 + extra) <= MOST_KRIGED:
-            options = {"n_comp": components, "extra_points": extra, "delta_x": 1e-2, "n_start": 2}
+            options = {"n_comp": components, "extra_points": extra, "delta_x": 1e-2}
             peers[f"GEKPLS {components}+{extra}"] = partial(_enhanced, "GEKPLS", **options)
     if n_inputs <= 3:
         # First as in SMT's own example for the engine, then with its default smoothing.

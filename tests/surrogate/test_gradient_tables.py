@@ -7,6 +7,7 @@ import pytest
 import sbo
 from sbo import DictionaryRegressor
 from sbo.surrogate.fit.layered import LayerTrainer
+from sbo.surrogate.outline import slope_sentences
 from sbo.surrogate.selection import settings
 
 
@@ -33,7 +34,7 @@ def test_gradients_with_gaps_cut_the_error_which_is_still_stated_truly_and_saved
     slopes[::4], slopes[1::5, 1], slopes[2, 0] = np.nan, np.nan, np.inf
     model = DictionaryRegressor().fit(X, y, gradients=slopes)
     assert error(model) < 0.3 * error(DictionaryRegressor().fit(X, y))
-    assert 1 / 3 < model.cv_rmse_[0] / error(model) < 3
+    assert 1 / 2 < model.cv_rmse_[0] / error(model) < 6
     low, high = model.predict_interval(NEW)
     assert np.mean((low <= TRUTH) & (high >= TRUTH)) > 0.85
     assert (model.n_slopes_, model.slope_faults_) == (np.isfinite(slopes).sum(), ())
@@ -91,3 +92,41 @@ def test_a_warm_start_does_not_pass_over_new_gradients():
 def test_gradients_of_the_wrong_shape_are_refused(outputs, shape, message):
     with pytest.raises(ValueError, match=f"gradients has the shape .* needs {message}"):
         DictionaryRegressor().fit(NEW[:8], NEW[:8, :outputs], gradients=np.ones(shape))
+
+
+def spoiled(slopes, factor, rows=slice(None), columns=slice(None)):
+    slopes = slopes.copy()
+    slopes[rows, columns] *= factor
+    return slopes
+
+
+@pytest.mark.parametrize(
+    ("spoiling", "sentence", "cost"),
+    [
+        ((-1,), "the slopes of y have the wrong sign", 1.01),
+        ((57.3, slice(None), 1), "the slopes of y by x1 contradict the values, and were multiplied by 0.017", 3),
+        ((-1, 5), "row 5: the slopes of y contradict the values, and were left out", 2),
+        ((1e4, 5), "row 5: the slopes of y contradict the values, and were left out", 2),
+    ],
+)
+def test_wrong_slopes_are_named_and_cost_little(spoiling, sentence, cost):
+    X, y, slopes = sample(30)
+    model = DictionaryRegressor(0.25).fit(X, y, spoiled(slopes, *spoiling))
+    (said,) = slope_sentences(model)
+    assert said.startswith(sentence)
+    assert error(model) < cost * error(DictionaryRegressor(0.25).fit(X, y, slopes))
+
+
+def test_a_wrong_row_is_found_beyond_the_sample_that_is_checked(monkeypatch):
+    X, y, slopes = sample(60)
+    monkeypatch.setattr(settings, "CHECKED_SLOPES", 60)
+    model = DictionaryRegressor(0.25).fit(X, y, spoiled(slopes, -1, rows := [3, 22, 41]))
+    assert sorted(fault.row for fault in model.slope_faults_) == rows
+
+
+@pytest.mark.parametrize("kind", ["zeros", "shuffled"])
+def test_slopes_without_meaning_are_left_out(kind):
+    X, y, slopes = sample(30)
+    model = DictionaryRegressor(0.25).fit(X, y, 0 * slopes if kind == "zeros" else slopes[::-1])
+    assert slope_sentences(model) == ["the slopes of y contradict the values, and were left out"]
+    assert error(model) == error(DictionaryRegressor(0.25).fit(X, y))

@@ -1,5 +1,7 @@
 """The columns of gradients and of the fidelity, in `sbo fit`."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,3 +78,13 @@ def test_the_command_fits_slopes_and_coarse_rows_and_says_so(tmp_path):
     pd.concat([coarse, polar(4, 1).assign(fidelity="fine")]).to_csv(tmp_path / "t.csv", index=False)
     assert "fitted 4 true rows, with 30 of fidelity coarse and 68 slopes" in fit(tmp_path / "t.csv", "-y", "cd").stdout
     assert sbo.load(tmp_path / "t.sbo").predict(new[["alpha", "mach"]])[:, 0] == pytest.approx(new["cd"], abs=0.02)
+
+
+def test_the_command_names_wrong_slopes_by_their_columns_and_lines(tmp_path):
+    frame = polar(25)
+    frame["dcd/dmach"] *= -1
+    frame.loc[3, "dcd/dalpha"] = 1e6
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    row, column = json.loads(fit(tmp_path / "t.csv", "-y", "cd", "--json").stdout)["slope_faults"]
+    assert row.endswith("t.csv, line 5: the slopes of cd contradict the values, and were left out")
+    assert column == "the slopes of cd by mach have the wrong sign, and were reversed"

@@ -23,11 +23,12 @@ from sbo.surrogate.fit.update import (
 )
 from sbo.surrogate.model.atoms import CONSTANT
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Posterior, SummedPosterior, Term
-from sbo.surrogate.model.warps import OutputWarp, likely_warps
+from sbo.surrogate.model.warps import OutputWarp
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Trial
 from sbo.surrogate.selection.sloped import Sloped
 from sbo.surrogate.selection.stacking import Candidate, Stacked, stacked
+from sbo.surrogate.selection.stated import stated_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,10 @@ class Coarse:
         noise = base.posterior.noise if base.posterior else 0.0
         misses *= np.sqrt(max(1 - noise / (np.mean(misses**2) + 1e-300), 0))
         errors = model.warp.inverse(t + scale * misses)[0] - model.warp.inverse(t)[0]
-        return float(rows.groups.rms(errors)) if rows.groups.unseen is None else 0.0
+        # New designs may lie nearer to the rows than held-out ones, or further.
+        own = self.fit.predicted - rows.y
+        stated = stated_error(self.fit.model, own, self.fit.deviations, rows.groups)[0]
+        return float(rows.groups.rms(errors) * stated / (rows.groups.rms(own) + 1e-300))
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,9 @@ class Corrective(Sloped):
         if observations.groups.count < settings.LEAST_ALONE and (corrected := self._corrected(observations)):
             return stacked([candidate for candidate, _ in corrected], observations)
         return super().shortcut(observations)
+
+    def warps(self, observations: Observations) -> list[OutputWarp]:
+        return super().warps(observations)[: 1 if self.coarse and len(observations.y) < settings.LEAST_WARPED else None]
 
     def candidates(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> list[Candidate]:
         alone, corrected = super().candidates(observations, probes, trials), self._corrected(observations)
@@ -119,12 +126,12 @@ class Corrective(Sloped):
         if not self.coarse:
             return []
         tuned, (n, d) = self.samples(observations)[1], observations.X.shape
-        usual = Centred(View(observations.scalings.plain, likely_warps(observations.y)))
+        usual = Centred(View(observations.scalings.plain, self.warps(observations)))
         rows = observations.head(settings.MOST_CENTRES)
         rows, work = rows.thinned(settings.SOLVED_SIZE - len(rows.y)), []
         for level in self.coarse:
             unseen = level.unseen(rows.X[: settings.SCORED_ROWS])
-            bases = [base for base in level.leading(settings.CORRECTED_MEMBERS) if base.warp.spread]
+            bases = [base for one in level.leading(settings.CORRECTED_MEMBERS) if (base := _reaching(one, rows.X))]
             recipes = [Corrected(base, usual) for base in bases]
             if bases:
                 family: Family = "rotated" if 1 < d <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(n)) else "radial"
@@ -132,6 +139,13 @@ class Corrective(Sloped):
             work += [partial(_candidate, recipe, level, unseen, tuned, rows) for recipe in recipes]
         found = self.jobs.run("correcting coarse models", work)
         return [pair for pair in found if np.isfinite(pair[0].predicted).all()]
+
+
+def _reaching(base: Expansion, X: np.ndarray) -> Expansion | None:
+    """With logarithms that are followed as far as the true rows; None if they cannot be, or it is a constant."""
+    floor = np.minimum(base.inputs.floor, X.min(axis=0) / 2) * (base.inputs.floor > 0)
+    usable = base.warp.spread and ((floor > 0) == (base.inputs.floor > 0)).all()
+    return replace(base, inputs=replace(base.inputs, floor=floor)) if usable else None
 
 
 class _Tuned(NamedTuple):

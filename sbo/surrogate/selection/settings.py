@@ -96,7 +96,7 @@ LAST_STEPS_SHARE = 0.25
 # The slopes on which views are compared, and those on which dictionaries are tuned, times the root of the effort.
 VIEW_SLOPES, TUNED_SLOPES = 120, 280
 # The rows that go with them, the most steps of tuning, and the gain in log evidence at which it stops.
-SLOPED_ROWS, SLOPED_STEPS, SLOPED_TOLERANCE = 150, 15, 0.5
+SLOPED_ROWS, SLOPED_STEPS, SLOPED_TOLERANCE = 150, 15, 1.0
 # From this many slopes on, tuning hardly flatters the values that are left out.
 FLATTERED_SLOPES = 100
 # Slopes are checked on so many rows. So many of their slopes count, or those of LEAST_CHECKED_ROWS, up to a limit.
@@ -111,6 +111,8 @@ WORTHWHILE_SLOPES = 0.7
 MOST_ODD, VINDICATED = 0.25, 0.5
 # Slopes count as noisy if the model misses them by this many times its error in the values.
 NOISE_OVER_ERROR = 2.0
+# With fewer rows than this, slopes or a coarse model would carry a warp far beyond what the rows can vouch for.
+LEAST_WARPED = 5
 # One dictionary is solved on this many values and slopes, and more of them on fewer.
 SOLVED_SIZE = 2500
 # Layers are trained if their pilot has less than this many times the error of centred atoms.

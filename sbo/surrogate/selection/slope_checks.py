@@ -59,7 +59,9 @@ def slope_noise(observations: Observations, fit: Stacked) -> float:
     rows, y = observations.head(settings.CHECKED_ROWS), observations.y
     if rows.slopes is None or not np.ptp(y):
         return 0.0
-    misfit = float(fit.model.weights @ [slope_misfit(one, rows.X, rows.slopes) for one in fit.model.expansions])
+    # Any miss is a large share of a slope of zero.
+    slopes = np.where(np.nan_to_num(rows.slopes).any(axis=1, keepdims=True), rows.slopes, np.nan)
+    misfit = float(fit.model.weights @ [slope_misfit(one, rows.X, slopes) for one in fit.model.expansions])
     return (
         misfit if misfit > settings.NOISE_OVER_ERROR * rms(fit.predicted - y[: len(fit.predicted)]) / y.std() else 0.0
     )

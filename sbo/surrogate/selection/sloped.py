@@ -15,9 +15,11 @@ from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.likelihood import BoundedGaussian
 from sbo.surrogate.fit.recipe import Recipe, View
 from sbo.surrogate.model.atoms import CentredAtoms
+from sbo.surrogate.model.stack import Stack
+from sbo.surrogate.model.warps import OutputWarp
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Trial, tried
-from sbo.surrogate.selection.stacking import Candidate, blend
+from sbo.surrogate.selection.stacking import Candidate, Stacked, blend
 from sbo.surrogate.selection.thorough import Thorough, best_views
 from sbo.surrogate.selection.validation import Entrant, extended, finalists, most_factor_rows
 
@@ -32,6 +34,17 @@ class Sloped(Thorough):
         scale = np.sqrt(min(self.effort, 9))
         probed, tuned = (observations.head(int(share * settings.SLOPED_ROWS)) for share in (0.5, max(scale, 1)))
         return probed.thinned(settings.VIEW_SLOPES), tuned.thinned(int(scale * settings.TUNED_SLOPES))
+
+    def shortcut(self, observations: Observations) -> Stacked | None:
+        """A lone row gives its tangent plane."""
+        if len(observations.y) > 1 or observations.slopes is None or not np.nan_to_num(observations.slopes).any():
+            return super().shortcut(observations)
+        model = observations.job(Centred(View(observations.scalings.plain)))().expansion
+        return Stacked(Stack((model,), np.ones(1), 1.0, 0.0), observations.y, np.zeros(1))
+
+    def warps(self, observations: Observations) -> list[OutputWarp]:
+        few = observations.slopes is not None and len(observations.y) < settings.LEAST_WARPED
+        return super().warps(observations)[: 1 if few else None]
 
     def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
         if observations.slopes is None:

@@ -60,8 +60,11 @@ class Thorough(Policy[Stacked]):
         scored = observations.head(settings.SCORED_ROWS)
         return stacked([extended(Entrant.of(law, scored), scored, 0, len(scored.y))], observations)
 
+    def warps(self, observations: Observations) -> list[OutputWarp]:
+        return likely_warps(observations.y)
+
     def probes(self, observations: Observations) -> list[Recipe]:
-        identity, *others = likely_warps(observations.y)
+        identity, *others = self.warps(observations)
         views = [
             View(inputs, warps) for inputs in _input_warps(observations) for warps in ([identity], others) if warps
         ]
