@@ -101,8 +101,6 @@ def judged(model, X, y, T, truth, **further) -> dict[str, float]:
 def summary(rows: list[dict[str, float]], ratios: list[str]) -> str:
     """Geometric means of the ratios, each taken as at most ten either way, with their ranges."""
     table = pd.DataFrame(rows)
-    parts = [
-        f"{name} {np.exp(np.log(table[name].clip(0.1, 10)).mean()):.2f} ({table[name].min():.2f} to {table[name].max():.3g})"
-        for name in ratios
-    ]
+    means = np.exp(np.log(table[ratios].clip(0.1, 10)).mean())
+    parts = [f"{name} {means[name]:.2f} ({table[name].min():.2f} to {table[name].max():.3g})" for name in ratios]
     return f"{', '.join(parts)}, median cover {table.cover.median():.2f}, median {table.seconds.median():.1f} s"

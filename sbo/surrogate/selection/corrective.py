@@ -15,7 +15,6 @@ from sbo.surrogate.fit.correction import Corrected, Correction, Pairing, correct
 from sbo.surrogate.fit.kernel import Centred, Family
 from sbo.surrogate.fit.recipe import View
 from sbo.surrogate.fit.update import (
-    POSTERIOR_CENTRES,
     awaiting,
     left_out,
     solved,
@@ -69,11 +68,14 @@ class Coarse:
         return Candidate((model,), predicted, np.hypot(deviations, shift), carried=self.carried(base, base, 1.0))
 
     def doubt(self, base: Expansion, X: np.ndarray) -> Posterior:
-        """That about one member, which true rows at X remove where they stand."""
+        """That about one member, which true rows at X remove where they stand.
+
+        Many of them would remove it between the rows too, unlike what the held-out ones were told.
+        """
         posterior = base.posterior
         assert posterior
-        if isinstance(posterior, KernelPosterior):
-            posterior = awaiting(posterior, base.inputs.forward(X[:POSTERIOR_CENTRES]))
+        if isinstance(posterior, KernelPosterior) and len(X) < settings.SCANT_ROWS:
+            posterior = awaiting(posterior, base.inputs.forward(X))
         return posterior.scaled(self.fit.model.calibration)
 
     def carried(self, base: Expansion, model: Expansion, scale: float) -> float:
