@@ -1,6 +1,6 @@
 """The ten functions on which Belyaev and Burnaev compare their methods.
 
-The paper names them without formulas, domains or coefficients; docs/papers.md gives the source of each, and what is
+The paper names them without formulas, domains or coefficients; docs/benchmarks.md gives the source of each, and what is
 a guess. Each takes one point a row.
 """
 

@@ -3,7 +3,7 @@
 Runs that are chosen for the model gather at the bounds and where it is poor. They scatter more than the domain does, so
 the spread is taken from predictions over the domain. The error is the larger of the cross-validated one and of the
 model's own deviation there, with a margin. Of many checks one would be lucky, so a limit counts as met only if it also
-was without the latest results. docs/surrogates.md measures how often that is still wrong.
+was without the latest results. docs/benchmarks.md measures how often that is still wrong.
 """
 
 from itertools import compress

@@ -147,7 +147,7 @@ def test_nothing_but_arithmetic_is_computed(tmp_path, expression, message):
 
 
 def test_the_reference_shows_valid_tables(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/study-file.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/study-file.md").read_text(encoding="utf-8")
     variables, goals, cheap, outputs, python, cluster = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     assert len(load(tmp_path, variables + goals + cheap + python + cluster).task.cheap.lower) == 4
     assert "drag" in load(tmp_path, f'{variables}[solver]\ncommand = ["a"]\n{outputs}').description.output_names
