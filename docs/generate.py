@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
@@ -14,6 +15,7 @@ import sbo
 from sbo.algorithm.result import SBOResult
 from sbo.cli.main import app
 from sbo.core.study import Study
+from sbo.core.yields import Yield
 from sbo.evaluation.cluster import connect
 
 NOTICE = "<!-- Written by `python docs/generate.py`. Edit the docstrings and help texts, not this page. -->"
@@ -52,7 +54,7 @@ def members(cls: type) -> Iterator[str]:
 
 def api() -> Iterator[str]:
     calls = {f"sbo.{name}": getattr(sbo, name) for name in sbo.__all__} | {"sbo.evaluation.cluster.connect": connect}
-    things = [*calls.items(), ("", SBOResult), ("", Study)]
+    things = [*calls.items(), ("", SBOResult), ("", Study), ("", Yield)]
     yield "# Python API"
     yield ", ".join(f"[`{thing.__name__}`](#{thing.__name__.lower()})" for _, thing in things)
     for name, thing in things:
@@ -60,7 +62,7 @@ def api() -> Iterator[str]:
         if name:
             yield call(name, thing.__init__ if inspect.isclass(thing) else thing)
         yield markdown(thing)
-        if inspect.isclass(thing):
+        if inspect.isclass(thing) and not is_dataclass(thing):
             yield from members(thing)
 
 
@@ -84,7 +86,7 @@ def command(name: str, function: Any) -> Iterator[str]:
 
 def commands() -> Iterator[str]:
     yield "# Commands"
-    yield "Each command prints this text with `--help`. See also [exit codes and JSON output](running.md#output)."
+    yield "`--help` prints the same text. See also [exit codes and JSON output](running.md#output)."
     for prefix, group in [("sbo", app), *((f"sbo {one.name}", one.typer_instance) for one in app.registered_groups)]:
         for one in group.registered_commands:
             yield from command(f"{prefix} {one.name or one.callback.__name__}", one.callback)

@@ -35,27 +35,27 @@ class _NoBudget(NoTermination):
 
 
 class SBO(Copying, Algorithm):
-    """Surrogate-based optimization of a problem whose evaluations are expensive.
+    """A pymoo algorithm for problems whose evaluations are expensive. `minimize` returns an `SBOResult`.
 
     Parameters
     ----------
     batch_size : int
         The number of designs proposed together, in each iteration.
     initial : int, designs or earlier results
-        The size of the initial design; or designs to evaluate first; or results that are used but neither run again
-        nor counted: a Result, an evaluated Population, a DataFrame or a tuple (X, F, G, H).
+        The size of a Latin hypercube to begin with; or designs to evaluate first; or results that are used but neither
+        run again nor counted: a Result, an evaluated Population, a DataFrame or a tuple (X, F, G, H).
     surrogate : scikit-learn regressor
-        In place of the default dictionary.
+        Models each output, in place of the default model.
     inner : pymoo algorithm
-        Searches the surrogates, in place of the default.
+        Searches the models, in place of differential evolution.
     cheap_constraints : function, LinearConstraint, NonlinearConstraint, or a list of these
         No evaluated design violates them. A function takes one design and returns values that must be ≤ 0.
     log_scale : names or positions of variables
-        Those to be searched on a log scale.
+        The variables to search on a log scale.
     store : path
         An SQLite file that records every evaluation. The same call resumes from it.
     old_runs : "keep" or "guide"
-        After a change to the problem, the stored runs still hold; or they only guide the search.
+        After a change to the problem: whether the stored runs still hold, or only guide the search.
     was : dict
         For each variable that the stored runs lack, by name, the value that it had in them.
     workers : int
@@ -63,21 +63,21 @@ class SBO(Copying, Algorithm):
     executor : concurrent.futures.Executor or Dask client
         Runs the evaluations. It is left open.
     start : design
-        The present design, which is run first and searched from. A dict may leave variables out.
+        The design that you have today, which is run first. A dict may leave variables out.
     step : number, list or dict
-        For stock sizes: a variable takes only values so far apart, from its lower bound on.
+        The spacing of a variable's allowed values, counted from its lower bound.
     when : dict
-        For a variable that counts only under some options, the condition, such as 'kind == "ribbed"'.
+        The condition under which a variable counts, such as `{"ribs": 'kind == "ribbed"'}`.
     repair : pymoo Repair
         Is applied to every design before it is predicted or evaluated.
     fidelities : list of (problem, cost), or a dict of these by name
         Coarse models of the problem, each with its cost as a share of a true evaluation's.
     tolerances : list, or dict by name
-        Each variable's error as built: a standard deviation, a share such as "2%", or a SciPy distribution about zero.
+        Each variable's scatter: a standard deviation, a share such as "2%", or a SciPy distribution about zero.
     reliability : float
-        The share of the result's copies that must meet all limits as built, such as 0.95.
+        The share of the result's manufactured copies that must meet all limits, such as 0.95.
     **kwargs
-        pymoo's own: termination, seed, callback, verbose, save_history and the like.
+        pymoo's own: termination, seed, callback, verbose, save_history, archive, evaluator and output.
     """
 
     termination: Any

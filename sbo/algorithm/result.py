@@ -19,10 +19,28 @@ if TYPE_CHECKING:
 
 
 class SBOResult(Result):
-    """`success` says whether the result is feasible; `stop` and `message` say why the run ended.
+    """What `minimize` returns for `SBO`: pymoo's result, with the study behind it and models of the outputs.
 
-    `remaining_gain` is what further runs are likely to gain at most, or None while that cannot be told.
-    With tolerances, `as_built` is the estimated yield, and `success` takes any reliability that was asked for too.
+    Attributes
+    ----------
+    X, F, G, H, CV, opt
+        The best design, or the feasible Pareto set. If nothing is feasible, the least violating design. Under noise,
+        `F` is what that one run returned, and `message` gives the mean to expect.
+    success : bool
+        Whether the result is feasible, and reaches any `reliability` that was asked for.
+    message : str
+        Why the search ended, how many evaluations failed, and any doubt about the result.
+    stop : str
+        "budget", "termination", "exhausted" (no new design is left) or "failing".
+    remaining_gain
+        What more runs are likely to gain at most: their number `runs`, the `share`, and for one objective the `amount`.
+        None until it can be estimated.
+    as_built : Yield
+        With tolerances, the estimated yield.
+    pop : Population
+        Every evaluation, with the problem's extra outputs.
+    study : Study
+        The same evaluations, under their names.
     """
 
     def __init__(self, result: Result, study: Study, surrogate: Any) -> None:
@@ -42,7 +60,11 @@ class SBOResult(Result):
 
     @cached_property
     def models(self) -> dict[str, Any]:
-        """A regressor for each output and response, by name, in the user's units. Fitted when first asked for."""
+        """A regressor for each output and response, by name, in the user's units. Fitted when first asked for.
+
+        They are `DictionaryRegressor`s, or clones of your `surrogate`. They take rows (n, d) for an array problem, and
+        a DataFrame for `Problem(vars=...)`. Failed runs and extreme penalty values are left out.
+        """
         from sbo.algorithm.declared import declare
         from sbo.surrogate.of_runs import fit_responses, fit_runs, model_inputs
 
@@ -67,7 +89,10 @@ class SBOResult(Result):
         return calibrate(self.study)
 
     def surrogate_problem(self) -> SurrogateProblem:
-        """The problem that was solved, with `models` in place of its simulation."""
+        """The problem that was solved, with `models` in place of its simulation.
+
+        Under the default model, a choice keeps only the options that have a result.
+        """
         from sbo.surrogate.of_runs import known_variables
 
         description, space = self.study.description, self.study.description.space

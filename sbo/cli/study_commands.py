@@ -24,7 +24,7 @@ Workers = Annotated[int | None, typer.Option(min=1, help="Evaluations at a time,
 
 OldRunsOption = Annotated[
     OldRuns | None,
-    typer.Option(help="After a change to the solver: the old results still hold, or only guide the search."),
+    typer.Option(metavar="keep|guide", help="After the solver changed: keep the old results, or use them as a guide."),
 ]
 
 

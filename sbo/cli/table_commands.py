@@ -11,7 +11,7 @@ from sbo.cli.aim_options import AimOption, MaxErrorOption, aim_of
 if TYPE_CHECKING:
     from sbo.tables.table import Table
 
-FORMATS = "CSV, TSV, whitespace or xlsx."
+FORMATS = "A table: CSV, TSV, whitespace or xlsx."
 
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study.toml, or its folder.")]
 Output = Annotated[
@@ -19,8 +19,8 @@ Output = Annotated[
 ]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a spreadsheet; the fullest visible one if absent.")]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, . or , where 1,234 could be read both ways.")]
-HeaderLine = Annotated[int | None, typer.Option(metavar="LINE", help="The line of a table's names; 0 if it has none.")]
-Encoding = Annotated[str | None, typer.Option(help="Of a table that is not in UTF-8 or Windows-1252, such as cp932.")]
+HeaderLine = Annotated[int | None, typer.Option(metavar="LINE", help="The line with the column names; 0 if none.")]
+Encoding = Annotated[str | None, typer.Option(help="The table's encoding, if not UTF-8 or Windows-1252: e.g. cp932.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output file even if its data would be lost.")]
 FailedValue = Annotated[
     list[str] | None,
@@ -30,9 +30,9 @@ FailedValue = Annotated[
 
 def design(
     study: StudyPath,
-    count: Annotated[int | None, typer.Option("--count", "-n", help="How many; 10 a variable if absent.")] = None,
+    count: Annotated[int | None, typer.Option("--count", "-n", help="Default: 10 for each variable.")] = None,
     method: Annotated[str, typer.Option(help="lhs, sobol or factorial.")] = "lhs",
-    levels: Annotated[list[str] | None, typer.Option(help="Of a factorial: 3 for all, or width=5 for one.")] = None,
+    levels: Annotated[list[str] | None, typer.Option(help="Factorial levels: 3, or width=5 for one variable.")] = None,
     existing: Annotated[
         list[Path] | None, typer.Option(help="A table whose gaps the new designs fill; the study's runs if absent.")
     ] = None,
@@ -107,13 +107,13 @@ def fit(
     categorical: Annotated[list[str] | None, typer.Option(help="Inputs whose numbers are only labels.")] = None,
     gradients: Annotated[
         list[str] | None,
-        typer.Option(help="Their names, as sens_{output}_{input}; their columns; or 'none'. If absent, such as dy/dx."),
+        typer.Option(help="Gradient columns: a list, a template like d_{output}_{input}, or 'none'. Default: dy/dx."),
     ] = None,
     fidelity: Annotated[
         str | None,
         typer.Option(help="The column that tells coarse rows from true ones, or 'none'; 'fidelity' if absent."),
     ] = None,
-    true_fidelity: Annotated[str | None, typer.Option(help="Its true level; the highest or finest if absent.")] = None,
+    true_fidelity: Annotated[str | None, typer.Option(help="The true rows' label. Default: highest or finest.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The model file; the first table's name with .sbo if absent.")
     ] = None,

@@ -41,18 +41,26 @@ class ModelError(TypedDict):
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """The runs so far, with the state of the search.
+    """The runs so far, with the state of the search. `to_frame()` gives them as a table.
 
-    best_ids  the runs that are the result
-    doubted_ids  those that cannot be, since later ones contradict them
-    running   whether a process is driving the study now
-    stop      why the last run ended; empty if it goes on or was killed
-    remark    the part of the message that says how far the result can be trusted
-    model_error  the latest estimate, if the last run's aim was a model
-    estimated_yield  the fields of `as_built` but for the design, once a run of a study with tolerances has ended
-    resume    the command that goes on with an interrupted run
-    folder    holds the runs' folders, if they have any
-    notes     what a reader should know of changes that the runs have not followed
+    Attributes
+    ----------
+    evaluations : list
+        Every run, in the order proposed. Each has `id`, `design`, `values` (numbers by name), `arrays` (curves and
+        fields by name), `state`, `reason`, `started`, `ended`, `seconds` and `earlier`.
+    best, best_ids : the runs that are the result, and their numbers
+    doubted_ids : the runs that cannot be the result, since later ones contradict them
+    present, comparison : the run of the design that `start` gives, and a sentence on how the result compares
+    description : the variables (`space`), and the `outputs` with their goals, limits and units
+    spent, budget, seed, workers : the runs used so far, and the settings of the search
+    running : whether a process is driving the study now
+    stop, message : why the last search ended; `stop` is empty if it goes on or was killed
+    remark : the part of the message that says how far the result can be trusted
+    model_error : the latest estimate of the model's error, if the aim was a model
+    as_built, estimated_yield : with tolerances, the result's `Yield`, and its stored fields
+    resume : the command that goes on with an interrupted search
+    folder : holds the runs' folders, if they have any
+    notes : changes to the study that the runs have not followed
     """
 
     runs: Runs

@@ -11,18 +11,20 @@ LEAST_BLAME = 0.02
 
 @dataclass(frozen=True)
 class Yield:
-    """An estimate from models of the runs. A copy passes if it gives a result that meets all inequalities.
+    """The estimated share of a design's copies that pass: they give a result that meets all inequalities.
 
-    design       the nominal values, by name
-    run          the number of its run; None if it has not been run
-    share        of the copies that pass
-    low, high    its 95% interval, which includes the models' own error
-    limits       for each limit, the share of the copies that break it; the largest first
-    failing      the share that give no result
-    variables    for each variable that scatters, its part of the scatter in the limits that are broken; these sum to 1
-    unvaried     the fixed parameters that no run has varied. Nothing is known of their effect, so `low` is 0.
-    reliability  the share that was asked for, if any
-    reached      whether the design is judged to keep that
+    Attributes
+    ----------
+    design : the nominal values, by name
+    run : the number of the design's run; None if it has not been run
+    share : the yield, from 0 to 1
+    low, high : its 95% interval, which includes the models' own error
+    limits : for each limit, the share of the copies that break it; the largest first
+    failing : the share of the copies that give no result
+    variables : each variable's part of the scatter in the limits that are broken; these sum to 1
+    unvaried : the fixed parameters that no run has varied. Their effect is unknown, so the interval is 0 to 1.
+    reliability : the yield that was asked for, if any
+    reached : whether the design is judged to reach it
     """
 
     design: dict[str, Any]

@@ -18,7 +18,9 @@ from sbo.evaluation.variables import native, outputs_behind
 
 
 class ResponseProblem(SimulatorProblem):
-    """SBO models the responses, and computes the goals from its predictions. Any pymoo algorithm runs it too.
+    """A problem whose goals are cheap functions of the simulation's responses: its numbers, curves and fields.
+
+    SBO models the responses, and computes the goals from its predictions. Any pymoo algorithm runs it too.
 
     Parameters
     ----------

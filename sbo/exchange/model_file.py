@@ -31,7 +31,13 @@ class ModelFileError(ValueError):
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:
-    """Write a fitted regressor, whole or not at all. `load` gives back one with identical predictions."""
+    """Write a fitted regressor, whole or not at all. `load` gives back one with identical predictions.
+
+    Raises
+    ------
+    ValueError : if the model is not fitted
+    TypeError : if it is not a regressor of this package, or has an attribute that is not plain data
+    """
     check_fitted(model)
     encoder, state = Encoder(), {}
     for name, value in vars(model).items():

@@ -37,7 +37,13 @@ class Edit:
 
 
 def forget_runs(study: PathLike, ids: int | Iterable[int]) -> Study:
-    """Set runs aside, as `sbo runs forget` does. `study` is a study file, its folder or a store."""
+    """Leave runs out of the result and the models, as `sbo runs forget` does, and return the `Study`.
+
+    Parameters
+    ----------
+    study : a study file, its folder or a store
+    ids : the number of a run, or several
+    """
     return noted(edit_runs(study, ids, forgotten).study)
 
 

@@ -14,11 +14,20 @@ from sbo.surrogate.outline import Outline
 
 
 def export(model: Any, path: PathLike, *, platforms: str | Sequence[str] = ()) -> None:
-    """Write a model as C99 (a path ending in .c), as ONNX (.onnx), or as an FMU for system simulators (.fmu).
+    """Write a model as C99 source, as ONNX, or as an FMU for system simulators.
 
-    `model` is a fitted regressor, a model file, or a study, to whose results the default model is then fitted.
-    C and ONNX take the inputs as doubles, in the order and units of the fit, with a category as its index.
-    An FMU has a binary for each of the `platforms`, "win64", "linux64" or "darwin64"; by default, for this machine.
+    Parameters
+    ----------
+    model : a fitted regressor, a model file, or a study, to whose results the default model is then fitted
+    path : its ending chooses the format: .c, .onnx or .fmu
+    platforms : those that an FMU gets a binary for: "win64", "linux64" or "darwin64"; by default, this machine
+
+    Raises
+    ------
+    ValueError : for a model that is not fitted, or an unknown ending or platform
+    TypeError : for a model that is not a regressor of this package
+    ImportError : without the onnx package, or without a compiler for a platform that you name
+    RuntimeError : if the compiler fails
     """
     write = writer_of(path, [platforms] if isinstance(platforms, str) else platforms)
     check_output(path)

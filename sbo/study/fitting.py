@@ -44,6 +44,7 @@ def fit_table(
 
     Parameters
     ----------
+    table : a file, a DataFrame or a list of them
     outputs, inputs : column names or patterns; by default the inputs are the other columns, less labels and counters
     study : a study.toml that names the columns instead
     categorical : inputs whose numbers are only labels
@@ -51,6 +52,7 @@ def fit_table(
     gradients : a template such as "sens_{output}_{input}", columns in order, or "none"; by default such as dcd/dalpha
     fidelity : the column that labels coarse and true rows, or "none"; by default the one of that name
     true_fidelity : its true level; by default the highest number, or the highest of words such as coarse and fine
+    effort : as for `DictionaryRegressor`, which is what this returns
     robust : whether to leave out the values that look wrong; a warning names them
     """
     extras = Extras(gradients, fidelity, None if true_fidelity is None else str(true_fidelity))

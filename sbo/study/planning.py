@@ -38,17 +38,17 @@ def design(
     step: Any = None,
     when: Mapping[str | int, str] | None = None,
 ) -> pd.DataFrame:
-    """Return distinct designs that cover the variables, one in a row.
+    """Return a DataFrame of distinct designs that cover the variables, as `sbo design` does.
 
     Parameters
     ----------
     variables : a pymoo Problem, a study.toml, a Space, a list of (lower, upper), or a dict of such pairs by name
     count : the number of designs, by default 10 for each variable; for a factorial, the most that it may have
     method : "lhs" (an optimized Latin hypercube), "sobol" or "factorial"
-    levels : of a factorial, one number for all variables or a dict by name; 2 where it is silent
+    levels : of a factorial, one number for all variables or a dict by name; 2 by default
     cheap_constraints : as for `SBO`; a study brings its own
-    existing : a table or an array of earlier designs, which are not repeated; "lhs" fills the gaps between them.
-        By default, the runs in a study's store.
+    existing : a table or an array of earlier designs
+        They are not repeated, and "lhs" fills the gaps between them. By default, the runs in a study's store.
     seed : by default the study's, or else 1, so that the same call gives the same design
     step, when : as for `SBO`; a study brings its own
     """

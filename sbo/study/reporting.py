@@ -18,11 +18,16 @@ from sbo.study.setup import cheap_comparisons
 
 
 class Report(document.Report):
-    """The report on a study or a fitted model. Each plot is a Plotly figure, which a notebook displays.
+    """The report on a study or a fitted model.
 
-    source   the result of `minimize`; a study file, its folder or its store; a fitted regressor or its file
-    outputs  the names of the outputs to plot; by default up to six, objectives and the tightest constraints first
-    title    the heading of the page
+    Each plot is a Plotly figure, which a notebook displays. A plot that cannot be drawn raises a ValueError with the
+    reason; `write` just leaves it out.
+
+    Parameters
+    ----------
+    source : the result of `minimize`; a study file, its folder or its store; a fitted regressor or its file
+    outputs : the names of the outputs to plot; by default up to six, objectives and the tightest constraints first
+    title : the heading of the page
     """
 
     def __init__(self, source: Any, outputs: Sequence[str] | None = None, title: str = "") -> None:

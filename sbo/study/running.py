@@ -49,10 +49,11 @@ def run_study(
     aim: str | None = None,
     max_error: MaxError = None,
 ) -> Study:
-    """Run or resume a study, as `sbo run` does, and return how it then stands.
+    """Run or resume a study, as `sbo run` does, and return the `Study` as it then stands.
 
     Parameters
     ----------
+    study : a study file or its folder
     budget, workers : in place of the file's
     designs : a file, a DataFrame or a list of them. These are run, and no others; the file's budget does not apply.
     old_runs : after a change to the solver, "keep" if the old results still hold, or "guide" if they only guide

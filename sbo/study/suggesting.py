@@ -43,12 +43,18 @@ def suggest(
     aim: str | None = None,
     max_error: MaxError = None,
 ) -> pd.DataFrame:
-    """Return the next designs of a study, with empty outputs to fill in and with predictions, as `sbo suggest` does.
+    """Return a DataFrame of the next designs, with predictions and empty outputs to fill in, as `sbo suggest` does.
 
-    `table` holds the runs so far: a file, a DataFrame, or a list of them. Rows with empty outputs are pending.
-    Without it, they are those in the study's store.
-    `failed_values` are as for `fit_table`, and `aim` and `max_error` as for `run_study`. Once the model is within
-    `max_error`, no design is returned. `attrs["model_error"]` holds the estimate.
+    Parameters
+    ----------
+    study : a study file or its folder
+    table : a file, a DataFrame or a list of them
+        The runs so far. Rows with empty outputs are pending. By default, the runs in the study's store.
+    count : the number of designs
+    failed_values : as for `fit_table`
+    aim, max_error
+        As for `run_study`. `attrs["model_error"]` holds the estimate. Once that is within `max_error`, no design is
+        returned.
     """
     frame, notes = plan_next(load_setup(study, aim=Aim(aim, max_error)), table, count, failed_values)
     warn(notes)

@@ -48,7 +48,7 @@ _BLOCK_ROWS = 256
 
 
 class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """A linear expansion in a mixed dictionary of ridge, polynomial and radial atoms, which needs no tuning.
+    """The default model: a scikit-learn regressor that averages the best of several dictionaries, with no tuning.
 
     Parameters
     ----------
@@ -70,7 +70,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     cv_interval_ : ndarray of shape (n_outputs, 2)
         The range in which `cv_error_` would lie, if it were measured on many new designs.
     suspects_ : tuple of Suspect
-        The values that were left out as wrong.
+        The values that were left out as wrong: each one's `output`, `row` (from 0), `actual` and `expected` value.
     slope_faults_ : tuple of SuspectSlopes
         The gradients that contradict the values, and what was done with them.
     n_slopes_ : int
@@ -78,10 +78,12 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     fidelities_ : tuple of (str, int)
         If there are several, the label of each and the number of its rows; the true one last.
     validation_ : Validation
-        Up to 2,000 training rows, with the predictions made without them; fewer beside a long curve.
+        Up to 2,000 training rows, shuffled, as `codes` and `actual`, with the values `predicted` without them. Fewer
+        are kept beside a long curve.
     encoding_ : Encoding
-        The names, categories and ranges of the inputs.
+        The inputs' `names`, `categories`, `low` and `high`.
     output_names_ : tuple of str
+        From the DataFrame or Series; otherwise y, or y0, y1 and so on.
     outputs_ : tuple of Stack
         The model of each output that belongs to no curve.
     curves_ : tuple of Curve
@@ -232,7 +234,10 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return True
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Predictions, (n,) or (n, m) as `y` was, and with `return_std` the standard deviations of their errors."""
+        """Predictions, (n,) or (n, m) as `y` was, and with `return_std` the standard deviations of their errors.
+
+        Those include the noise of a new run, and grow outside the data.
+        """
         if return_std:
             return tuple(np.moveaxis(self._for_outputs(X, self._with_std), -1, 0))
         return self._for_outputs(X, lambda part, codes: part.predict(self.encoding_.expand(codes)))
@@ -240,7 +245,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends of intervals that hold this share of new results, each shaped as a prediction.
 
-        They follow the output's warp. Where all of its rows and the prediction have one sign, so do both ends.
+        They need not be symmetric. Where all of an output's rows and the prediction have one sign, so do both ends.
         """
         if not 0 < level < 1:
             raise ValueError(f"the level of an interval lies between 0 and 1, as 0.95 does; {level} does not")

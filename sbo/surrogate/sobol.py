@@ -31,13 +31,20 @@ def sensitivity(
 ) -> pd.DataFrame:
     """First-order and total Sobol indices, with 95% intervals, for inputs that vary independently.
 
-    model    a fitted regressor of this package or, with `bounds` for every input, of scikit-learn
-    bounds   how the inputs vary, by name or in order: a pair (low, high), a SciPy distribution, or for a categorical
-             input a list of categories. The default is uniform over the values that the model was fitted on.
-    samples  the model predicts about samples × (inputs + 2) rows
+    Returns a DataFrame with the index (output, input) and the columns first, first_low, first_high, total, total_low
+    and total_high. For a `DictionaryRegressor`, the intervals allow for its cross-validated error, by a heuristic.
 
-    Returns a table with the index (output, input) and the columns first, first_low, first_high, total, total_low and
-    total_high.
+    Parameters
+    ----------
+    model : fitted regressor
+        One of this package or, with `bounds` for every input, any of scikit-learn.
+    bounds : dict by name, or list
+        How each input varies: a pair (low, high), a SciPy distribution, or a list of categories. By default it is
+        uniform over the range of the fitted rows; categories, and the only two values of an input, are equally likely.
+    samples : int
+        The model predicts about samples × (inputs + 2) rows.
+    seed : int
+        Scrambles the Sobol sequences.
     """
     if samples < 16 * _SEQUENCES:
         raise ValueError(f"samples is {samples}; it must be at least {16 * _SEQUENCES}")

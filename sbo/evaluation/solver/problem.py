@@ -30,7 +30,11 @@ TAIL_BYTES = 4000
 class SolverProblem(SimulatorProblem):
     """A pymoo problem whose evaluation is a program that reads and writes files.
 
-    The arguments are the tables of study.toml as dicts, and the keys of its [solver] table.
+    The arguments are the tables of study.toml as dicts, and the keys of its [solver] table. Designs are dicts.
+
+    `F` and `G` follow pymoo: a maximized objective is negated, and a constraint is its excess relative to its limit.
+    A result's `to_frame()` has your own signs. pymoo's mixed-variable algorithms can run the problem too. They see a
+    failure as infinity, and the solver gets a stepped variable's nearest allowed value.
 
     Parameters
     ----------

@@ -31,7 +31,7 @@ BUSY_SECONDS = 60
 
 
 def read_store(path: str | os.PathLike[str], arrays: bool = True) -> Study:
-    """Read a study, which may be running. A choice that is not text or a number comes back as its label.
+    """Return the `Study` in a store, also during a run. A choice that is not text or a number comes back as its label.
 
     Without `arrays`, curves and fields are left unread, which is quicker.
     """
