@@ -25,6 +25,8 @@ FORMS = [
         ("", "wrt|(?:grad(?:ient)?|deriv(?:ative)?|sens(?:itivity)?)(?:wrt)?"),
     ]
 ]
+# These forms are plain even where the input is no column, as one that was held fixed need not be.
+QUOTIENT = re.compile(r"[d∂](.+?)[/_] ?[d∂].")
 
 
 class Slope(NamedTuple):
@@ -68,6 +70,8 @@ def named_as_slopes(labels: Sequence[str]) -> dict[str, list[Slope]]:
         pairs = {Slope(*pair) for split in splits for pair in product(*map(columns, split))}
         if pairs := {pair for pair in pairs if len({label, *pair}) == 3}:
             found[label] = sorted(pairs)
+        elif (quotient := QUOTIENT.match(label)) and (outputs := columns(_bare(quotient[1]))):
+            found[label] = [Slope(output, "") for output in outputs]
     return found
 
 

@@ -130,6 +130,8 @@ def _roles(
     if inputs and outputs in ("*", ["*"]):
         # No other pattern selects a curve whose columns are named by numbers alone.
         output_labels = {name: label for name, label in output_labels.items() if label not in input_labels.values()}
+    if not (output_labels and input_labels):
+        raise ValueError(f"{table.source}: a pattern matches only gradients or the fidelity; give those by full name")
     taken = {*output_labels.values(), *given.values()}
     if both := [name for name, label in input_labels.items() if label in taken]:
         raise ValueError(f"{both[0]!r} cannot be both an input and an output")

@@ -55,6 +55,7 @@ def test_other_names_are_given_and_gaps_are_missing():
 
 def test_a_derivative_is_an_output_or_an_input_only_by_its_full_name():
     frame = polar(8).assign(**{"cl": np.arange(8) % 3, "dcl/dmach": 1.0})
+    frame.insert(0, "dcd/dreynolds", 2.0)
     assert read(frame).description.space.names == ["alpha", "mach"]
     assert read(frame, "cd,dcd/dmach", "alpha,mach").description.output_names == ["cd", "dcd/dmach"]
     with pytest.raises(ValueError, match="'dcd/dmach' and 'dcd_dmach' are one derivative"):
