@@ -88,5 +88,4 @@ class Ranking:
     def caution(self) -> float:
         """The margin on the constraints, which grows with each of the last runs that broke one."""
         broke = self.landscape.runs.G[self.rows[-settings.CAUTION_MEMORY :]].max(axis=1, initial=0) > 0
-        first, growth = settings.SLOPED_CAUTION if self.landscape.sloped else settings.PLAIN_CAUTION
-        return float(first * growth ** np.cumprod(broke[::-1]).sum())
+        return float(settings.CAUTION * settings.CAUTION_GROWTH ** np.cumprod(broke[::-1]).sum())

@@ -174,7 +174,7 @@ PENDING_SHARE, FRONT_PENDING_SPACING = 0.25, 1e-3
 LEAST_GAIN, LEAST_STALLED_GAIN, LEAST_VOLUME_GAIN = 2e-7, 1e-9, 1e-9
 
 # The margin on the constraints in an exploiting step. It grows for each of the last few that missed in a row.
-PLAIN_CAUTION, CAUTION_MEMORY = (0.3, 2.0), 3
+CAUTION, CAUTION_GROWTH, CAUTION_MEMORY = 0.3, 2.0, 3
 
 # ---- Fronts
 
@@ -287,8 +287,6 @@ YIELD_DOUBT = 1.96 * DOUBT
 
 # A run with its slopes shows the way, so steps are greedy, and a miss means that the region was too large.
 SLOPED_RETREAT = Retreat(0.55, 0.1, (GREEDY,), GREEDY)
-# The margin on the constraints, and its growth with each miss. A run that misses narrowly can still lead.
-SLOPED_CAUTION = (0.05, 3.0)
 # Mending a violation is taken to cost so many times what the gradients say, and a factor more for each run after
 # the first few that bring no better result.
 MERIT, MERIT_GROWTH, MERIT_PATIENCE = 1.5, 1.5, 3
@@ -302,5 +300,3 @@ MOST_SLOPED_ROWS = 80
 CHECK_GROWTH, CHECKED_ROWS = 1.25, 30
 # A smaller gain than this is not worth a run, but once in FINISHED_PERIOD turns.
 LEAST_SLOPED_GAIN = 5e-5
-# A step takes the margin SAFE_CAUTION if it keeps this share of its gain.
-SAFE_CAUTION, KEPT_GAIN = 1.5, 0.75

@@ -33,24 +33,12 @@ def descend(situation: Situation, turn: Turn, focus: int, persist: bool) -> np.n
 
 
 def _sloped_step(situation: Situation, turn: Turn, plan: Plan) -> np.ndarray:
-    """With gradients, the models know when a basin is worked out, unless it is only the margins that bar the way.
-
-    After a run that broke a limit, the limits get a wide margin if that costs little.
-    """
-    ranking, acquisition = situation.ranking, plan.acquisition
+    """With gradients, the models know when a basin is worked out, unless it is only the margins that bar the way."""
+    acquisition = plan.acquisition
     if plan.least_gain is not None:
-        plan = replace(plan, least_gain=settings.LEAST_SLOPED_GAIN * ranking.unit(acquisition.region.focus))
-    bare = [replace(plan, acquisition=replace(acquisition, caution=0.0))] * bool(acquisition.goals.n_ieq)
-    bold, level = first_design(situation, turn, [plan, *bare]), ranking.level(ranking.best)
-    if not len(bold) or level is None or not acquisition.goals.n_ieq or ranking.feasible[ranking.rows[-1]]:
-        return bold
-
-    def gain(X: np.ndarray) -> float:
-        return level - float(acquisition.predict(situation.space.to_unit(X))[0][0, 0])
-
-    wary = replace(acquisition, caution=max(settings.SAFE_CAUTION, acquisition.caution))
-    safe = first_design(situation, turn, [replace(plan, acquisition=wary, most_violation=0.0)])
-    return safe if len(safe) and gain(safe) > settings.KEPT_GAIN * gain(bold) > 0 else bold
+        plan = replace(plan, least_gain=settings.LEAST_SLOPED_GAIN * situation.ranking.unit(acquisition.region.focus))
+    bare = replace(plan, acquisition=replace(acquisition, caution=0.0))
+    return first_design(situation, turn, [plan, *[bare] * bool(acquisition.goals.n_ieq)])
 
 
 def stance_for(misses: int, waiting: int, retreat: Retreat) -> Stance:

@@ -99,6 +99,12 @@ class Quick(Policy[Expansion]):
 
     def choose(self, observations: Observations, probes: list[Trial], trials: list[Trial]) -> Expansion:
         best = _likeliest([trial for trial in probes + trials if isinstance(trial.recipe, Centred | Folded)])
+        if (
+            observations.slopes is not None
+            and trials
+            and trials[-1].fit.evidence + settings.SMOOTH_CREDIT > best.evidence
+        ):
+            return trials[-1].fit.expansion
         tunable = self.affords("ridge", observations) and np.ptp(observations.y)
         return _against_ridges(observations, best, self.frugal) if tunable else best.expansion
 

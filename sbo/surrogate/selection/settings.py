@@ -22,6 +22,8 @@ LEAST_LOG_RADIUS = 0.05
 # The width of the one logarithm among `skew_warps` that is tried.
 SKEW = 2.0
 QUICK_ROTATED_INPUTS, SLOPED_STEPS, WIDE_SLOPED_STEPS = 20, 10, 6
+# With slopes, the smoother atoms predict the next run better than their evidence says, by about this much.
+SMOOTH_CREDIT = 5.0
 # Tangent planes must predict so many times better than a smooth model to take its place.
 FACET_HANDICAP = 2.0
 # Leave-one-out errors flatter tuned atoms, so ridge atoms must beat the others' by this factor.
