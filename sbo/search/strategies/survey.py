@@ -16,6 +16,7 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
         settings.SURVEY_GROWTH * trust_region(ranking, ranking.best)[0].radius, settings.LEAST_SURVEY_RADIUS, 1
     )
     scale = turn.random.integers(settings.SURVEY_SCALES) * (turn.random.random() > settings.GLOBAL_SHARE)
+    scale *= not situation.landscape.sloped
     region = wide_region(ranking, float(least ** (scale / settings.SURVEY_SCALES)))
     plan = towards_minimum(situation, turn, region, settings.HOPEFUL)
     return first_design(situation, turn, [replace(plan, spacing=settings.SURVEY_SPACING * region.radius)])
