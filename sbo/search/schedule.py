@@ -49,7 +49,9 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
             yield from [Step.FOLLOW] * (situation.keeps_reliability and follows(situation, turn))
             opens_batch = ranking.width > 1 and not len(turn.pending)
             noisy = bool(landscape.noisy.any())
-            yield from towards_optimum(turn.number, ranking.progress(ranking.best), noisy, opens_batch)
+            yield from towards_optimum(
+                turn.number, ranking.progress(ranking.best), noisy, opens_batch, landscape.sloped
+            )
     yield Step.GAP
 
 
@@ -70,7 +72,7 @@ def follows(situation: Situation, turn: Turn) -> bool:
     return situation.leads(settings.LEADING_WINDOW) or turn.number % settings.FOLLOW_PERIOD == 1
 
 
-def towards_optimum(turn: int, progress: float, noisy: bool, opens_batch: bool) -> list[Step]:
+def towards_optimum(turn: int, progress: float, noisy: bool, opens_batch: bool, sloped: bool = False) -> list[Step]:
     """Descend while that gains, and rarely after. Survey now and then once it has stalled, but not first in a batch."""
     stalled = progress <= settings.STALLED
     period = settings.STALLED_PERIOD if progress > settings.FINISHED else settings.FINISHED_PERIOD
@@ -78,5 +80,8 @@ def towards_optimum(turn: int, progress: float, noisy: bool, opens_batch: bool) 
     period = settings.NOISY_SURVEY_PERIOD if noisy else settings.SURVEY_PERIOD
     surveys = stalled and turn % period == settings.SURVEY_PHASE and not (due or opens_batch)
     descends = due or noisy or not stalled
+    if sloped:
+        # A descent passes once its models promise no more. A survey shows a whole slope, so it gets half of the turns.
+        return [*[Step.DESCENT] * descends, *[Step.RIVAL] * (turn % period == settings.SURVEY_PHASE), Step.SURVEY]
     switches = turn % settings.SWITCH_PERIOD == 0
     return [*[Step.SURVEY] * surveys, *[Step.SWITCH] * switches, *[Step.DESCENT] * descends, Step.RIVAL, Step.SURVEY]
