@@ -1,7 +1,15 @@
 """The ten functions on which Belyaev and Burnaev compare their methods.
 
-The paper names them without formulas, domains or coefficients; docs/benchmarks.md gives the source of each, and what is
-a guess. Each takes one point a row.
+The paper names them without formulas, domains or coefficients, and its two references for those were not consulted. So
+any of them may differ from the authors'. Each takes one point a row. The sources, and what is a guess:
+
+allinit      CUTE's ALLINITU, in OptimizationProblems.jl. It has no finite box, so the domain is a guess.
+beale, michalewicz (m = 10), whitley    SciPy's global optimization benchmarks
+hartmann     Dixon and Szegő's. That it has 3 inputs and not 6 is a guess.
+ishigami     The R package SPOT; a = 7 and b = 0.1 are guesses.
+gsobol       The R package sensobol; the coefficients are a guess.
+rosenbrock, zdt3    pymoo. That zdt3 means the second objective is a guess.
+wbd          The cost in pymoo's `welded_beam`. No source says that "wbd" means welded beam design, or which output.
 """
 
 from collections.abc import Callable

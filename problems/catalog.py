@@ -1,4 +1,16 @@
-"""The named cases. `tests/problems` checks each optimum against its published design or an independent solver."""
+"""The named cases. `tests/problems` checks each optimum against its published design or an independent solver.
+
+The sources of the engineering optima:
+
+three_bar_truss, spring, pressure_vessel    the CEC 2020 real-world suite: RC20, RC17 and RC18
+welded_beam         the accepted best for Coello's form of the problem
+stepped_cantilever  the accepted best for Svanberg's beam
+speed_reducer       the accepted best with both shafts at least 7.3 long
+car_side            SLSQP on pymoo's `carside`, for weight alone
+ten_bar_truss       the accepted best for the single load case
+plate_vessel        proved by Yang, Huyck, Karamanoglu and Khan, arXiv:1403.7793
+coil_spring         the accepted best for Sandgren's spring
+"""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,12 @@
-"""A case, and one run on it that records every evaluation, so that no score rests on an optimizer's own account."""
+"""A case, and one run on it that records every evaluation, so that no score rests on an optimizer's own account.
+
+To score a run of your own, with `CASES` from `problems.catalog`:
+
+    trial = Trial(CASES["spring"], seed=1)
+    result = minimize(trial, sbo.SBO(), ("n_evals", trial.case.budget), seed=1)
+    trial.gaps()  # the gap after each evaluation
+    trial.gap_of(result.X)  # the true gap of the reported design
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

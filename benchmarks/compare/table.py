@@ -1,4 +1,7 @@
-"""Stored runs as markdown tables; docs/benchmarks.md defines the figures."""
+"""Stored runs as markdown tables; docs/benchmarks.md defines the figures.
+
+`n=` in a cell gives its number of seeds, where that is below the others' in the row. An empty cell was not run.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
