@@ -38,7 +38,7 @@ def search(name: str, seeds: range, budget: int, draws: int) -> None:
         record(name, {"optimum": float(result.F[0]), "yield": true, "by": "sbo", "design": result.X.tolist()})
         print(f"  {seed}: true {true:.1%}, stated {stated.figure}, objective {result.F[0]:.6g}", flush=True)
     (true, share, objective, seconds), least = np.median(rows, axis=0), np.min(rows, axis=0)[0]
-    gap = (objective - (best := reliable_optima()[name]["optimum"])) / abs(best)
+    gap = (objective - (best := reliable_optima().get(name, {"optimum": np.nan})["optimum"])) / abs(best)
     print(f"{name} ({case.group}): true {true:.1%} >= {least:.1%}, stated {share:.1%}, gap {gap:+.2%}, {seconds:.2f} s")
 
 
