@@ -195,7 +195,8 @@ class Models:
                 self._fit(column, None)
             elif len(lenders) < settings.TUNED_CONSTRAINTS // (1 + (len(columns) > settings.MANY_CONSTRAINTS)):
                 self._fit(column, None)
-                lenders += [self._uncertain[column]] if column in self._uncertain else []
+                # One that left wrong rows out has other rows than its borrowers.
+                lenders += [self._uncertain[column]] if column in self._uncertain.keys() - self.wrong.keys() else []
                 pool = Lenders(lenders)
             else:
                 self._fit(column, pool)

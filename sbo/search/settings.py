@@ -260,7 +260,7 @@ SEARCH_DRAWS, YIELD_DRAWS, MOST_TAIL_SHARES = 1024, 8192, 16
 # The share of the allowed failures that a design may be estimated to have. The rest covers the error of the draws.
 SPENT_RISK = 0.95
 # The models' doubt that a back-off includes, and the factor by which steps aim further in.
-BUILT_CAUTION, STEP_BACKOFF = 0.5, 1.02
+BUILT_CAUTION, STEP_BACKOFF = 1.0, 1.02
 # A back-off changes by at most this power of e away from its anchor. Its growth with the score has a least size.
 MOST_GROWTH, LEAST_TAIL_SLOPE = 0.7, 0.05
 # Failure as a limit: the share of its doubt that counts; for each score lacking, its violation and a step's hazard.
@@ -273,8 +273,8 @@ AMPLE_DOUBT = 0.05
 # The draws of each limit that are tried for such a run, the worth of its worst point, and a parameter's first scores.
 PROBES, WORST_POINT_WEIGHT, FIRST_SCORES = 8, 1.5, (1.0, 2.5)
 # The nominal search takes the other turns while it gains more than LEADING_PROGRESS, and one of them while it did so
-# over the last LEADING_WINDOW of the runs.
-LEADING_PROGRESS, LEADING_WINDOW, NOMINAL_PHASE = 0.02, 0.2, 0
+# over the last LEADING_WINDOW of the runs. A gain below LEADING_SHARE of what the reliability costs does not count.
+LEADING_PROGRESS, LEADING_WINDOW, LEADING_SHARE, NOMINAL_PHASE = 0.02, 0.2, 0.03, 0
 # A step near its optimum competes every so many turns after that, if that lies this share of a trust radius away.
 # Its radius reaches the reliable design up to FOLLOW_RADIUS, and its models see one run of each of so many cells.
 FOLLOW_PERIOD, FOLLOW_SHARE, FOLLOW_RADIUS, FOLLOW_CELLS = 4, 0.5, 0.15, 15

@@ -45,11 +45,12 @@ class Situation:
 
     def leads(self, window: float) -> bool:
         """Whether the nominal search has gained much of late, or over this share of the runs."""
-        ranking = self.nominal.ranking
-        return (
-            self.landscape.runs.description.n_obj == 1
-            and ranking.progress(ranking.best, window) > settings.LEADING_PROGRESS
-        )
+        if self.runs.description.n_obj > 1:
+            return False
+        nominal, own = self.nominal.ranking, self.ranking
+        price = own.feasible[own.best] * (own.Y[own.best, 0] - nominal.Y[nominal.best, 0]) / nominal.unit(nominal.best)
+        least = max(settings.LEADING_PROGRESS, settings.LEADING_SHARE * float(price))
+        return nominal.progress(nominal.best, window) > least
 
     @property
     def keeps_reliability(self) -> bool:

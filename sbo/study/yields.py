@@ -167,13 +167,13 @@ def _of_result(result: SBOResult, question: Question, workers: int | None, toler
     x = question.design_in(study, loop.task)
     if question.runs:
         probe = Probe(loop.task, loop.simulator, loop.ledger, None, workers or loop.workers)
-        probe.space, before = space, study
+        probe.space, budget = space, study.budget
         with probe.opened(math.inf):
             try:
                 probe.ledger.amend([], replace(probe.ledger.runs.description, space=space))
                 probe.take_copies(x, question.runs)
                 probe.run(result.algorithm.executor, lambda study, names: None)
-                probe.ledger.note(budget=before.budget and max(probe.ledger.study.spent, before.budget))
+                probe.ledger.note(budget=budget and max(probe.ledger.study.spent, budget))
             finally:
                 study = result.study = replace(probe.ledger.study, running=False)
     return question.answer(study, x, loop.task)

@@ -3,11 +3,14 @@ import numpy as np
 import pytest
 
 from sbo.core.cheap import CheapConstraints
+from sbo.core.description import Description, Output
+from sbo.core.runs import Runs
 from sbo.core.space import Space, Variable
 from sbo.search.best import best_rows
 from sbo.search.criteria import Hypervolume
 from sbo.search.landscape import Landscape
 from sbo.search.laws import find_laws
+from sbo.search.models import Models
 from sbo.search.proposal import propose
 from sbo.search.task import Task
 from tests.search.made_up import runs_of
@@ -77,3 +80,14 @@ def test_a_typed_run_may_miss_a_cheap_equality_by_its_rounding_only():
 def test_options_may_be_arrays():
     variable = Variable("section", "choice", options=(np.array([1, 2]), np.array([3, 4])))
     assert variable.encode(np.array([3, 4])) == 1
+
+
+def test_a_constraint_that_leaves_a_wrong_row_out_lends_no_atoms():
+    X = np.random.default_rng(0).random((40, 2))
+    G = np.sin(2 * X[:, :1] + np.arange(18) / 50) * np.exp(X[:, 1:]) - 1 - np.arange(18) / 100
+    G[7, 0] += 5
+    description = Description(Space((Variable("a"), Variable("b"))), tuple(Output(f"g{k}", upper=0) for k in range(18)))
+    landscape = Landscape(Runs.from_outputs(description, X, G), Task())
+    models = Models(landscape, landscape.region(0, 0.5, np.arange(40), 40), {}, range(18))
+    assert models.wrong[0].tolist() == [7]
+    assert models.mean(X[[7]], np.array([17]))[0, 17] == pytest.approx(G[7, 17], abs=0.01)

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from scipy import stats
 from typer.testing import CliRunner
@@ -129,3 +130,23 @@ def test_a_faulty_design_is_refused_before_any_run(study):
         result = command("yield", study, "--set", "wall=2", "--set", value, "--runs", 3)
         assert result.exit_code == 2 and message in result.stderr
     assert not study.with_suffix(".db").exists()
+
+
+def test_a_solver_sees_each_copy_as_it_is_stored(tmp_path):
+    (tmp_path / "in.template").write_text('{{ wall }} {{ "%.1f" % load }}')
+    (tmp_path / "study.toml").write_text("""
+        [variables]
+        wall = { min = 1, max = 8, step = 0.5, start = 3, band = 0.2 }
+        load = { value = 115, std = 5 }
+        [constraints]
+        stress = "<= 40"
+        [solver]
+        command = ["awk", '{ printf "stress %.12g", $2 / $1 }', "in.txt"]
+        templates = { "in.txt" = "in.template" }
+        outputs = { stress = { pattern = "stress" } }
+    """)
+    estimate = sbo.estimate_yield(tmp_path, runs=8, workers=2)
+    runs = sbo.read_results(tmp_path)
+    assert len(runs) == 8 and runs.load.nunique() > 2 and (runs.wall % 0.5).any()
+    assert runs.stress.to_numpy() == pytest.approx((runs.load / runs.wall).to_numpy(), rel=1e-9)
+    assert estimate.share == pytest.approx(stats.norm.cdf(1 + 8 * np.linspace(-0.2, 0.2, 99)).mean(), abs=0.02)
