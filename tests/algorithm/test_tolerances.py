@@ -51,7 +51,8 @@ def test_both_sides_of_a_v_shaped_limit_count():
 
     result = solve(Formula(valley, [(0, 1)] * 2, n_ieq_constr=1), 36, tolerances={"x1": 0.02}, reliability=0.95)
     assert share(valley, result.X, [0.02, 0]) > 0.94
-    assert result.X[1] == pytest.approx(1 - 10 * 1.96 * 0.02, abs=0.04)
+    # The best is 0.608, at 1.96 deviations. One side alone would allow 0.671.
+    assert 0.52 < result.X[1] < 0.615
 
 
 @pytest.mark.parametrize(
