@@ -61,16 +61,33 @@ class Comparison:
     @cached_property
     def estimates(self) -> np.ndarray:
         """The true goals at each coarse run; NaN where it has no result."""
-        coarse, true = self.coarse, self.true
-        Y = np.full(coarse.Y.shape, np.nan)
-        pairs, X = self.pairs[-settings.MOST_PAIRS :], features(coarse.space, coarse.U[coarse.usable])
-        for column, values in enumerate(coarse.Y[coarse.usable].T):
-            correction, warp, _ = self._link(column, pairs)
-            Y[coarse.usable, column] = correction.predict(X, warp.forward(values))
-        # Twins must stay alike, or they would pass for noise.
-        rows, same = np.nonzero(cdist(coarse.P, true.P[self.pairs], "chebyshev") <= settings.TWIN_DISTANCE)
-        Y[rows] = np.where(true.noisy | ~coarse.usable[rows, None], Y[rows], true.Y[self.pairs[same]])
+        Y, pairs = np.full(self.coarse.Y.shape, np.nan), self.pairs[-settings.MOST_PAIRS :]
+        for column in range(Y.shape[1]):
+            Y[self.coarse.usable, column] = self._estimate(column, pairs)
         return Y
+
+    def _estimate(self, column: int, pairs: np.ndarray) -> np.ndarray:
+        """An offset that is even within a basin, and the fitted discrepancy as far as that predicts pairs better.
+
+        The search would follow the slopes of a discrepancy that rests on few pairs, into optima that are not there.
+        """
+        true, coarse, (correction, own, _) = self.true, self.coarse, self._link(column, pairs)
+        warp, y, usual = correction.expansion.warp, true.Y[pairs, column], correction.usual
+        alike = usual and 1 / settings.ALIKE_SCALES < correction.scale / usual < settings.ALIKE_SCALES
+        scale, u = usual if alike else correction.scale, own.forward(coarse.Y[coarse.usable, column])
+        offsets = warp.forward(y) - scale * own.forward(coarse.Y[self.partners[pairs], column])
+        among = self._nearness(true.P[pairs], pairs) * (1 - np.eye(len(pairs)))
+        plain = np.mean(np.square(offsets - among @ offsets / among.sum(axis=1)))
+        fitted = np.mean(np.square(warp.forward(y) - warp.tangent(y - correction.residuals)[0]))
+        trust = max(1 - fitted / (plain + 1e-300) * (1 + true.d / (len(pairs) - 2)), 0)
+        nearness = self._nearness(coarse.P[coarse.usable], pairs)
+        t = scale * u + nearness @ offsets / nearness.sum(axis=1)
+        t += trust * (correction.warped(features(coarse.space, coarse.U[coarse.usable]), u) - t)
+        return warp.inverse(t)[0]
+
+    def _nearness(self, P: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        squares = cdist(P, self.true.P[pairs], "sqeuclidean") / (settings.BASIN_WIDTH**2 * self.true.d)
+        return np.exp(-squares) + settings.LEAST_NEARNESS / len(pairs)
 
     @cached_property
     def corrected(self) -> Runs:

@@ -10,6 +10,7 @@ and how much the coarse model tells. In step with that, the round goes on in thr
 While no coarse model tells enough, the true runs are those of the ordinary search.
 """
 
+import logging
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -79,6 +80,14 @@ class _Search:
 
     def next(self, batch: list[Order], spare: float) -> Order | None:
         """`spare` is the most that a coarse run may cost."""
+        try:
+            return self._in_round(batch, spare)
+        except np.linalg.LinAlgError as error:
+            # The same runs would fail again at every resume.
+            logging.getLogger(__name__).warning("A fit failed (%s), so the next design ignores coarse runs.", error)
+            return self._own(self.plain, batch)
+
+    def _in_round(self, batch: list[Order], spare: float) -> Order | None:
         if order := self._pairing(batch, spare):
             return order
         if self.helper is None:
@@ -91,9 +100,14 @@ class _Search:
         if order := self._promotion(batch):
             return order
         order = self._own(self.informed, batch)
-        searched = self.allowance * (settings.IDLE_ALLOWANCE if searching else 1)
-        affordable = level.cost <= spare and spent + cost <= searched + max(settings.SCREENING, cost)
-        return Order(order.x, level.name) if order and affordable and self._screens(order.x, batch) else order
+        if order is None or level.cost > spare:
+            return order
+        share = self._coarse_share(order.x, batch)
+        most = self.allowance * (settings.IDLE_ALLOWANCE if searching else 1) + max(settings.SCREENING, cost)
+        # A design that only explores the coarse model is a poor use of a true run.
+        most += self.allowance * (share > settings.SURE_SHARE)
+        screens = spent + cost <= most and share > level.cost / self.cost + settings.LEAST_SHARE
+        return Order(order.x, level.name) if screens else order
 
     @cached_property
     def helper(self) -> Comparison | None:
@@ -101,13 +115,16 @@ class _Search:
         return next(filter(self._pays, self.comparisons), None)
 
     def _pays(self, comparison: Comparison) -> bool:
-        return bool(-np.expm1(-2 * comparison.use) > comparison.level.cost / self.cost + settings.LEAST_USE)
+        n = max(len(comparison.pairs), settings.LEAST_PAIRS)
+        use = comparison.use - settings.SUSPICION / (n * (n - 2))
+        return bool(-np.expm1(-2 * use) > comparison.level.cost / self.cost + settings.LEAST_USE)
 
     @cached_property
     def inner(self) -> "_Search":
         assert self.helper
         level, cheaper = self.helper.level, [other.level for other in self.comparisons]
-        return _Search(self.task, self.helper.corrected, level.name, cheaper, self.count, level.cost)
+        task = replace(self.task, resolution=settings.RESOLUTION * np.exp(-2 * self.helper.use))
+        return _Search(task, self.helper.corrected, level.name, cheaper, self.count, level.cost)
 
     @cached_property
     def informed(self) -> InformedSituation:
@@ -126,7 +143,8 @@ class _Search:
 
     def _charge(self, level: Level) -> float:
         """A run's cost in those of this search. Even a free one takes a proposal's time."""
-        return max(level.cost, settings.LEAST_CHARGE) / self.cost
+        least = settings.LEAST_CHARGE * max(len(level.runs) / settings.AMPLE_RUNS, 1) ** 2
+        return max(level.cost, min(least, settings.SCREENING)) / self.cost
 
     def _spent(self, batch: list[Order]) -> float:
         """What this round has cost so far."""
@@ -156,7 +174,11 @@ class _Search:
     def allowance(self) -> float:
         """What a round may spend on the coarse search."""
         assert self.helper
-        return min(settings.ALLOWANCE * self.helper.use, settings.MOST_ALLOWANCE)
+        return min(
+            settings.ALLOWANCE * self.helper.use,
+            settings.MOST_ALLOWANCE,
+            settings.PAIR_ALLOWANCE * len(self.helper.pairs),
+        )
 
     @cached_property
     def scout(self) -> Scout:
@@ -189,11 +211,10 @@ class _Search:
         X = unseen(runs.X[leaders], np.vstack([self.landscape.runs.X, self.chosen(batch, self.name)]))
         return Order(X[-1], self.name) if len(X) else None
 
-    def _screens(self, x: np.ndarray, batch: list[Order]) -> bool:
+    def _coarse_share(self, x: np.ndarray, batch: list[Order]) -> float:
         assert self.helper
         level, situation = self.helper.level, self.informed
         if not isinstance(situation.latest, InformedModels) or not len(self._untried(x[None], level, batch)):
-            return False
+            return 0.0
         u, ranking = situation.space.to_unit(x[None])[0], situation.ranking
-        share = situation.latest.coarse_share(u, ranking.level(ranking.best))
-        return share > level.cost / self.cost + settings.LEAST_SHARE
+        return situation.latest.coarse_share(u, ranking.level(ranking.best))

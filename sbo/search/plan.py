@@ -100,6 +100,7 @@ def _apart(landscape: Landscape, plan: Plan, pool: Pool, pending: np.ndarray) ->
     P, region = coordinates(landscape.space, pool.U), plan.acquisition.region
     roughness = 0 if landscape.noisy.any() else min(plan.acquisition.models.noise / settings.ROUGH_NOISE, 1)
     focus, spacing = region.focus, max(settings.ROUGH_SPACING * roughness * region.radius, plan.spacing)
+    spacing = max(spacing, landscape.task.resolution)
     near = landscape.reach(focus) <= np.abs(P - landscape.P[focus]).max(initial=0) + spacing
     apart = cdist(P, landscape.P[near & landscape.relevant], "chebyshev").min(axis=1, initial=np.inf) > spacing
     if len(pending):

@@ -33,6 +33,7 @@ def trust_region(ranking: Ranking, focus: int) -> tuple[Region, int]:
     radius, size = trust_radius(spacing, misses, landscape.retreat), model_rows(landscape.d, width)
     first, opening = (settings.SLOPED_RADIUS, 1) if landscape.sloped else (settings.FIRST_RADIUS, settings.OPENING)
     radius = min(radius, first * settings.FIRST_GROWTH ** np.clip(len(ranking.rows) - opening, 0, 10))
+    radius = max(radius, settings.RESOLVED_RADIUS * landscape.task.resolution)
     if landscape.noisy.any():
         radius, size = max(radius, settings.NOISY_RADIUS), max(size, settings.NOISY_ROWS)
     return landscape.region(focus, radius, ranking.rows, size), misses

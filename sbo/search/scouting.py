@@ -44,7 +44,7 @@ class Scout:
         earlier = ranking.order[np.isin(ranking.order, near[: -self._patience])]
         if not len(earlier):
             return True
-        was, now, best = ranking.violation[[earlier[0], row, ranking.best]]
+        was, now = ranking.violation[[earlier[0], row]]
         if was > 0 and not landscape.runs.description.n_eq:
             return bool(now < settings.LESS_VIOLATION * was)
         was, now, best = ranking.Y[[earlier[0], row, ranking.best], 0]
@@ -73,19 +73,18 @@ class Scout:
         """Whether the way between two runs is predicted to lead through designs that are worse than both."""
         landscape, models = self.landscape, self.situation.models(wide_region(self.situation.ranking, 1.0))
         U = np.linspace(landscape.U[row], landscape.U[other], settings.RIDGE_POINTS)
-        Y = models.mean(U, np.arange(models.n_goals))
-        merits = np.column_stack(
-            [Y[:, 0] / landscape.goals.scales[0], landscape.goals.violation(landscape.goals.constraints(Y))]
-        )
+        Y, goals = models.mean(U, np.arange(models.n_goals)), landscape.goals
+        merits = np.column_stack([Y[:, 0] / goals.scales[0], goals.violation(goals.constraints(Y))])
         return bool((merits.max(axis=0) > merits[[0, -1]].max(axis=0) + settings.RIDGE_HEIGHT).any())
 
     def descent(self, turn: Turn) -> np.ndarray:
         return turn.nothing if self.rival is None else descend(self.situation, turn, self.rival, persist=True)
 
     def survey(self, turn: Turn) -> np.ndarray:
-        """The design of the greatest expected gain that is far enough from every run to begin a basin of its own."""
+        """The design of the greatest expected gain on one of several scales, well away from every run."""
         situation = self.situation
         if len(situation.ranking.front):
             return turn.nothing
-        plan = towards_minimum(situation, turn, wide_region(situation.ranking, 1.0), settings.HOPEFUL)
-        return first_design(situation, turn, [replace(plan, spacing=settings.SCOUT_SPACING)])
+        radius, spacing = settings.SCOUT_SURVEYS[turn.random.integers(len(settings.SCOUT_SURVEYS))]
+        plan = towards_minimum(situation, turn, wide_region(situation.ranking, radius), settings.HOPEFUL)
+        return first_design(situation, turn, [replace(plan, spacing=spacing)])

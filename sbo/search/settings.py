@@ -231,18 +231,43 @@ ESTIMATE_SURPLUS, ERROR_MARGIN = 12, 1.25
 # This share of the results must confirm an estimate that meets its limit. A run's checks lie as far apart.
 CONFIRMING_SHARE = 0.85
 
-# ---- Coarse models. Costs are in true runs. Set on the tuned twins of `problems/simulators/coarse.py`.
+# ---- Coarse models. Costs are in true runs, and `Comparison.use` says what a model tells.
 
-LEAST_PAIRS, MOST_OPENING_PAIRS, OPENING_COST, CHECKING_SHARE = 3, 8, 0.65, 0.04
+# The first true runs are all paired: as many as OPENING_COST pays for, within these limits.
+LEAST_PAIRS, MOST_OPENING_PAIRS, OPENING_COST = 3, 8, 0.65
+# A model that does not help gets this share of the later spending, for pairs that may clear it.
+CHECKING_SHARE = 0.04
+# Its use is measured on the latest USE_PAIRS + d pairs, and its runs are corrected by the latest MOST_PAIRS.
 USE_PAIRS, MOST_PAIRS = 8, 80
-LEAST_USE = 0.2
-ALLOWANCE, MOST_ALLOWANCE, IDLE_ALLOWANCE = 3.0, 3.0, 0.25
-PATIENCE, ADVANCE, CATCHING_UP, LESS_VIOLATION = 1.3, 0.05, 0.25, 0.7
-RIDGE_POINTS, RIDGE_HEIGHT, SCOUT_SPACING, SCOUT_PERIOD = 9, 0.1, 0.3, 3
-SCREENING, LEAST_SHARE = 0.5, 0.15
-LEAST_CHARGE, DEAR_PAIR = 0.05, 0.25
+# It helps if the share of the variance that it removes exceeds its cost by LEAST_USE. Three pairs often agree by
+# chance, so SUSPICION is taken off their log evidence, and less off that of more.
+LEAST_USE, SUSPICION = 0.2, 1.2
+# A round's coarse search may cost ALLOWANCE times the use, but at most MOST_ALLOWANCE, and PAIR_ALLOWANCE for each pair.
+ALLOWANCE, MOST_ALLOWANCE, PAIR_ALLOWANCE = 3.0, 3.0, 0.65
+# The share of that which it gets while no basin yields.
+IDLE_ALLOWANCE = 0.35
+# A design for the true solver is screened if that removes LEAST_SHARE more of the doubt than it costs. A round has
+# SCREENING for that, and its allowance again for designs with SURE_SHARE of their doubt in the coarse model.
+SCREENING, LEAST_SHARE, SURE_SHARE = 0.5, 0.15, 0.6
+# Against the allowance a run counts for LEAST_CHARGE at least, and for more with the square of their number past this.
+LEAST_CHARGE, AMPLE_RUNS = 0.05, 150
+# From this cost on, the true solver takes the best coarse design as it is, which saves its pair.
+DEAR_PAIR = 0.25
+# Corrected runs keep RESOLUTION apart, times the variance that the model leaves. A trust radius is so many times that.
+RESOLUTION, RESOLVED_RADIUS = 0.1, 6
+# Scales within this factor count as alike. Far from all pairs, their mean offset weighs in by LEAST_NEARNESS.
+ALIKE_SCALES, LEAST_NEARNESS = 2.0, 0.1
+# A corrected model must add this log evidence for each true run past CONTEST_ROWS, since it skips the contest.
 CONTEST_GAIN, CONTEST_ROWS = 0.15, 12
+# Its coarse model sees so many times the usual rows, one from each of COARSE_CELLS along the radius.
 COARSE_ROWS, COARSE_CELLS = 2, 30
+# A basin of coarse runs yields if the latest PATIENCE·d + 4 gained ADVANCE in the units of progress, and CATCHING_UP
+# of their distance from the best run; or left less than LESS_VIOLATION of the violation.
+PATIENCE, ADVANCE, CATCHING_UP, LESS_VIOLATION = 1.3, 0.05, 0.25, 0.7
+# Two basins are parted by a ridge of this share of a goal's scale, which is sought at so many points.
+RIDGE_HEIGHT, RIDGE_POINTS = 0.1, 9
+# The radii of the surveys for other basins, with their distances from all runs. Every so many turns is an ordinary one.
+SCOUT_SURVEYS, SCOUT_PERIOD = ((0.2, 0.08), (0.35, 0.15), (1.0, 0.3)), 4
 
 # ---- Tolerances. Set on the tuned group of `problems/simulators/tolerances.py`. Scores are those of a normal curve.
 

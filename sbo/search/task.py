@@ -23,6 +23,7 @@ class Task:
     repair     the user's map from rows of X to those that may be run
     accuracy   what is asked of a model, if that is the aim in place of an optimum
     reliable   the back-offs of the true runs, which a search among coarse ones borrows for one proposal
+    resolution  the least distance between designs that is worth a run, in the unit cube
     """
 
     seed: int = 0
@@ -33,6 +34,7 @@ class Task:
     repair: Callable[[np.ndarray], np.ndarray] | None = None
     accuracy: Accuracy | None = None
     reliable: Any = None
+    resolution: float = 0.0
 
     def initial_size(self, space: Space) -> int:
         if self.initial is not None:

@@ -47,22 +47,23 @@ class Correction(Fit):
 
     pairing  the place of the one that was chosen
     lever    the weights of the atoms of δ that would match u
+    usual    the ρ at which the two solvers would agree in scale
     """
 
     pairing: int
     scale: float
     doubt: float
     lever: np.ndarray
+    usual: float
 
     @property
     def own(self) -> KernelPosterior:
         assert isinstance(self.expansion.posterior, KernelPosterior)
         return self.expansion.posterior
 
-    def predict(self, X: np.ndarray, u: np.ndarray) -> np.ndarray:
-        """The true output, at designs where the coarse one is known."""
-        model = self.expansion
-        return model.warp.inverse(model.warped(model.inputs.forward(X)) + self.scale * u)[0]
+    def warped(self, X: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """t, at designs where the coarse output is known."""
+        return self.expansion.warped(self.expansion.inputs.forward(X)) + self.scale * u
 
     def over(self, coarse: Expansion, X: np.ndarray) -> Expansion:
         """The model of the true output, if u is that of `coarse`. X are the true rows, which leave no doubt.
@@ -161,7 +162,7 @@ class _Attempt:
         left_out = self.t - weights / np.maximum(precisions - np.square(doubt * lever) / variance, 0.1 * precisions)
         residuals = self.y - self.warp.inverse(left_out)[0]
         expansion = Expansion(self.centred.view.inputs, terms, self.warp, posterior)
-        return Correction(expansion, residuals, self.evidence, place, scale, doubt, lever)
+        return Correction(expansion, residuals, self.evidence, place, scale, doubt, lever, self.usual)
 
 
 def correct(centred: Centred, X: np.ndarray, y: np.ndarray, pairings: Sequence[Pairing]) -> Correction:
