@@ -44,25 +44,36 @@ class Comparison:
     def use(self) -> float:
         """The logarithm of the factor by which a coarse run cuts the doubt about a true one, among the latest pairs.
 
-        The objectives count for as much as the constraints. Goals that are constant, or far from their limit, do not.
+        A model may be right at large and wrong near its optimum, so the pairs that it rates best count for as much.
         """
-        pairs, description = self.pairs[-(settings.USE_PAIRS + self.true.d) :], self.true.runs.description
+        pairs = self.pairs[-(settings.USE_PAIRS + self.true.d) :]
         if len(pairs) < settings.LEAST_PAIRS:
             return 0.0
-        Y, columns = self.true.Y[pairs], np.arange(self.true.Y.shape[1])
+        samples, size = [pairs], max((len(pairs) + 1) // 2 + 1, settings.LEAST_PAIRS + 1)
+        if size < len(pairs) and self.true.runs.description.n_obj == 1:
+            samples.append(np.sort(pairs[np.argsort(self.coarse.Y[self.partners[pairs], 0], kind="stable")[:size]]))
+        return float(-np.log(np.mean([self._unexplained(sample) for sample in samples]) + 1e-12) / 2)
+
+    def _unexplained(self, pairs: np.ndarray) -> float:
+        """The share of the variance that coarse runs leave: mostly that of the objectives or constraints, if worse.
+
+        Goals that are constant, or far from their limit, do not count.
+        """
+        Y, description = self.true.Y[pairs], self.true.runs.description
+        columns = np.arange(Y.shape[1])
         inequality = (columns >= description.n_obj) & (columns < description.n_obj + description.n_ieq)
-        open_ = (np.ptp(Y, axis=0) > 0) & ~(inequality & (Y.max(axis=0) + np.ptp(Y, axis=0) < 0))
+        counts = (np.ptp(Y, axis=0) > 0) & ~(inequality & (Y.max(axis=0) + np.ptp(Y, axis=0) < 0))
         shares = []
         for group in np.split(columns, [description.n_obj]):
-            gains = np.array([self._link(column, pairs).gain for column in group[open_[group]]]) / len(pairs)
+            gains = np.array([self._link(column, pairs).gain for column in group[counts[group]]]) / len(pairs)
             shares += [np.exp(-2 * gains).mean()] if len(gains) else []
-        return float(-np.log(np.mean(shares or [1]) + 1e-12) / 2)
+        return float(np.mean([*shares, max(shares), max(shares)])) if shares else 1.0
 
     @cached_property
     def estimates(self) -> np.ndarray:
         """The true goals at each coarse run; NaN where it has no result."""
         Y, pairs = np.full(self.coarse.Y.shape, np.nan), self.pairs[-settings.MOST_PAIRS :]
-        for column in range(Y.shape[1]):
+        for column in range(self.coarse.Y.shape[1]):
             Y[self.coarse.usable, column] = self._estimate(column, pairs)
         return Y
 
@@ -108,6 +119,9 @@ class Comparison:
         X, y, values = features(true.space, true.U[pairs]), true.Y[pairs, column], coarse.Y[:, column]
         warps = OutputWarp(), *power_warps(np.append(y, values[coarse.usable]), constraint)
         table = np.column_stack([y, values[self.partners[pairs]], X])
+        sizes = np.abs(table[:, :2])
+        if constraint and sizes.max() > settings.WIDE_SPAN * (small := float(np.quantile(sizes, 0.25))) > 0:
+            warps += (OutputWarp("asinh", 0.0, small),)
         box = features(true.space, np.outer([0, 1], np.ones(true.d)))
         return _linked(table.tobytes(), len(table), box.tobytes(), warps, constraint, bool(true.noisy[column]))
 

@@ -103,7 +103,7 @@ class _Search:
         if order is None or level.cost > spare:
             return order
         share = self._coarse_share(order.x, batch)
-        most = self.allowance * (settings.IDLE_ALLOWANCE if searching else 1) + max(settings.SCREENING, cost)
+        most = (self.idle_allowance if searching else self.allowance) + max(settings.SCREENING, cost)
         # A design that only explores the coarse model is a poor use of a true run.
         most += self.allowance * (share > settings.SURE_SHARE)
         screens = spent + cost <= most and share > level.cost / self.cost + settings.LEAST_SHARE
@@ -170,15 +170,21 @@ class _Search:
                 return Order(untried[0], level.name)
         return None
 
-    @property
+    @cached_property
     def allowance(self) -> float:
-        """What a round may spend on the coarse search."""
+        """What a round may spend on the coarse search: less for each of the latest true runs that set no record."""
         assert self.helper
-        return min(
-            settings.ALLOWANCE * self.helper.use,
-            settings.MOST_ALLOWANCE,
-            settings.PAIR_ALLOWANCE * len(self.helper.pairs),
-        )
+        ranking, pairs = self.informed.ranking, len(self.helper.pairs)
+        places = np.argsort(ranking.order)
+        records = (places == np.minimum.accumulate(places)) | np.isin(ranking.rows, ranking.front)
+        misses = (~records[settings.LEAST_PAIRS :][-settings.MISS_MEMORY :]).sum()
+        most = min(settings.ALLOWANCE * self.helper.use, settings.MOST_ALLOWANCE, settings.PAIR_ALLOWANCE * pairs)
+        return float(most * settings.MISS_ALLOWANCE**misses)
+
+    @property
+    def idle_allowance(self) -> float:
+        """The part for finding a basin that yields. Each round makes it less likely that there is one left."""
+        return self.allowance * min(settings.IDLE_ALLOWANCE, settings.IDLE_ROUNDS / len(self.runs))
 
     @cached_property
     def scout(self) -> Scout:
@@ -189,9 +195,9 @@ class _Search:
         inner, scout = self.inner, self.scout
         if scout.advancing:
             return inner.next(batch, spare)
-        turn, idling = inner.plain.turn(self.chosen(batch, inner.name)), settings.IDLE_ALLOWANCE * self.allowance
+        turn = inner.plain.turn(self.chosen(batch, inner.name))
         X = turn.nothing if inner.helper else scout.descent(turn)
-        if not len(X) and spent <= idling:
+        if not len(X) and spent <= self.idle_allowance:
             X = turn.nothing if inner.helper or turn.number % settings.SCOUT_PERIOD == 0 else scout.survey(turn)
             if not len(X):
                 return inner.next(batch, spare)

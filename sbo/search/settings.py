@@ -242,10 +242,14 @@ USE_PAIRS, MOST_PAIRS = 8, 80
 # It helps if the share of the variance that it removes exceeds its cost by LEAST_USE. Three pairs often agree by
 # chance, so SUSPICION is taken off their log evidence, and less off that of more.
 LEAST_USE, SUSPICION = 0.2, 1.2
-# A round's coarse search may cost ALLOWANCE times the use, but at most MOST_ALLOWANCE, and PAIR_ALLOWANCE for each pair.
+# A round's coarse search may cost ALLOWANCE times the use: at most MOST_ALLOWANCE, and PAIR_ALLOWANCE for each pair.
 ALLOWANCE, MOST_ALLOWANCE, PAIR_ALLOWANCE = 3.0, 3.0, 0.65
-# The share of that which it gets while no basin yields.
-IDLE_ALLOWANCE = 0.35
+# Its factor for each of the last MISS_MEMORY true runs that set no record.
+MISS_ALLOWANCE, MISS_MEMORY = 0.65, 3
+# The share of it that is left while no basin yields, and at most IDLE_ROUNDS over the number of true runs.
+IDLE_ALLOWANCE, IDLE_ROUNDS = 0.35, 2.0
+# Values of either sign whose sizes span this factor may be out by a share of their size.
+WIDE_SPAN = 20
 # A design for the true solver is screened if that removes LEAST_SHARE more of the doubt than it costs. A round has
 # SCREENING for that, and its allowance again for designs with SURE_SHARE of their doubt in the coarse model.
 SCREENING, LEAST_SHARE, SURE_SHARE = 0.5, 0.15, 0.6
