@@ -42,17 +42,21 @@ class Comparison:
 
     @cached_property
     def use(self) -> float:
-        """The logarithm of the factor by which a coarse run cuts the doubt about a true one, among the latest pairs.
+        """The logarithm of the factor by which a coarse run cuts the doubt about a true one, among the latest pairs."""
+        return -np.log(self._unexplained(self._latest)) / 2 if len(self.pairs) >= settings.LEAST_PAIRS else 0.0
 
-        A model may be right at large and wrong near its optimum, so the pairs that it rates best count for as much.
-        """
-        pairs = self.pairs[-(settings.USE_PAIRS + self.true.d) :]
-        if len(pairs) < settings.LEAST_PAIRS:
-            return 0.0
-        samples, size = [pairs], max((len(pairs) + 1) // 2 + 1, settings.LEAST_PAIRS + 1)
-        if size < len(pairs) and self.true.runs.description.n_obj == 1:
-            samples.append(np.sort(pairs[np.argsort(self.coarse.Y[self.partners[pairs], 0], kind="stable")[:size]]))
-        return float(-np.log(np.mean([self._unexplained(sample) for sample in samples]) + 1e-12) / 2)
+    @cached_property
+    def near_use(self) -> float:
+        """The same, with as much weight on the pairs that it rates best. It may be wrong just near its optimum."""
+        pairs, size = self._latest, max((len(self._latest) + 3) // 2, settings.LEAST_PAIRS + 1)
+        if size >= len(pairs) or self.true.runs.description.n_obj > 1:
+            return self.use
+        best = np.sort(pairs[np.argsort(self.coarse.Y[self.partners[pairs], 0], kind="stable")[:size]])
+        return -np.log((np.exp(-2 * self.use) + min(self._unexplained(best), 1)) / 2) / 2
+
+    @property
+    def _latest(self) -> np.ndarray:
+        return self.pairs[-(settings.USE_PAIRS + self.true.d) :]
 
     def _unexplained(self, pairs: np.ndarray) -> float:
         """The share of the variance that coarse runs leave: mostly that of the objectives or constraints, if worse.
@@ -67,7 +71,7 @@ class Comparison:
         for group in np.split(columns, [description.n_obj]):
             gains = np.array([self._link(column, pairs).gain for column in group[counts[group]]]) / len(pairs)
             shares += [np.exp(-2 * gains).mean()] if len(gains) else []
-        return float(np.mean([*shares, max(shares), max(shares)])) if shares else 1.0
+        return float(np.mean([*shares, max(shares), max(shares)])) + 1e-12 if shares else 1.0
 
     @cached_property
     def estimates(self) -> np.ndarray:

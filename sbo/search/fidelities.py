@@ -40,6 +40,19 @@ class Order(NamedTuple):
     fidelity: str
 
 
+class Allowance(NamedTuple):
+    """What a round may spend on the coarse search.
+
+    home   in the best basin; less for each of the latest true runs that set no record
+    rival  in another basin, while that catches up
+    idle   on finding such a basin, which each round makes less likely
+    """
+
+    home: float
+    rival: float
+    idle: float
+
+
 def propose_with_fidelities(task: Task, runs: Runs, count: int, remaining: float) -> tuple[np.ndarray, list[str]]:
     """Rows of X and the fidelity of each, which is "" for a true run. `remaining` is the budget left, in true runs."""
     description, batch = runs.description, list[Order]()
@@ -94,8 +107,7 @@ class _Search:
             return self._own(self.plain, batch)
         level = self.helper.level
         spent, cost = self._spent(batch), self._charge(level)
-        searching = level.cost <= spare and spent + cost <= self.allowance
-        if searching and (order := self._coarse_step(batch, spare, spent + cost)):
+        if level.cost <= spare and (order := self._coarse_step(batch, spare, spent + cost)):
             return order
         if order := self._promotion(batch):
             return order
@@ -103,9 +115,9 @@ class _Search:
         if order is None or level.cost > spare:
             return order
         share = self._coarse_share(order.x, batch)
-        most = (self.idle_allowance if searching else self.allowance) + max(settings.SCREENING, cost)
+        most = (self.allowance.home if self.scout.advancing else self.allowance.idle) + max(settings.SCREENING, cost)
         # A design that only explores the coarse model is a poor use of a true run.
-        most += self.allowance * (share > settings.SURE_SHARE)
+        most += self.allowance.home * (share > settings.SURE_SHARE)
         screens = spent + cost <= most and share > level.cost / self.cost + settings.LEAST_SHARE
         return Order(order.x, level.name) if screens else order
 
@@ -171,33 +183,29 @@ class _Search:
         return None
 
     @cached_property
-    def allowance(self) -> float:
-        """What a round may spend on the coarse search: less for each of the latest true runs that set no record."""
+    def allowance(self) -> Allowance:
         assert self.helper
-        ranking, pairs = self.informed.ranking, len(self.helper.pairs)
+        ranking, helper = self.informed.ranking, self.helper
         places = np.argsort(ranking.order)
         records = (places == np.minimum.accumulate(places)) | np.isin(ranking.rows, ranking.front)
         misses = (~records[settings.LEAST_PAIRS :][-settings.MISS_MEMORY :]).sum()
-        most = min(settings.ALLOWANCE * self.helper.use, settings.MOST_ALLOWANCE, settings.PAIR_ALLOWANCE * pairs)
-        return float(most * settings.MISS_ALLOWANCE**misses)
-
-    @property
-    def idle_allowance(self) -> float:
-        """The part for finding a basin that yields. Each round makes it less likely that there is one left."""
-        return self.allowance * min(settings.IDLE_ALLOWANCE, settings.IDLE_ROUNDS / len(self.runs))
+        most = min(settings.MOST_ALLOWANCE, settings.PAIR_ALLOWANCE * len(helper.pairs))
+        far, near = (min(settings.ALLOWANCE * use, most) for use in (helper.use, helper.near_use))
+        idle = far * min(settings.IDLE_ALLOWANCE, settings.IDLE_ROUNDS / len(self.runs))
+        return Allowance(max(near * settings.MISS_ALLOWANCE**misses, idle), far, idle)
 
     @cached_property
     def scout(self) -> Scout:
         return Scout(self.inner.plain)
 
     def _coarse_step(self, batch: list[Order], spare: float, spent: float) -> Order | None:
-        """All of the allowance goes to a basin that yields, and only a share to looking for one."""
-        inner, scout = self.inner, self.scout
+        """`spent` is what the round will have cost after it."""
+        inner, scout, allowance = self.inner, self.scout, self.allowance
         if scout.advancing:
-            return inner.next(batch, spare)
+            return inner.next(batch, spare) if spent <= allowance.home else None
         turn = inner.plain.turn(self.chosen(batch, inner.name))
-        X = turn.nothing if inner.helper else scout.descent(turn)
-        if not len(X) and spent <= self.idle_allowance:
+        X = turn.nothing if inner.helper or spent > allowance.rival else scout.descent(turn)
+        if not len(X) and spent <= allowance.idle:
             X = turn.nothing if inner.helper or turn.number % settings.SCOUT_PERIOD == 0 else scout.survey(turn)
             if not len(X):
                 return inner.next(batch, spare)

@@ -244,7 +244,7 @@ USE_PAIRS, MOST_PAIRS = 8, 80
 LEAST_USE, SUSPICION = 0.2, 1.2
 # A round's coarse search may cost ALLOWANCE times the use: at most MOST_ALLOWANCE, and PAIR_ALLOWANCE for each pair.
 ALLOWANCE, MOST_ALLOWANCE, PAIR_ALLOWANCE = 3.0, 3.0, 0.65
-# Its factor for each of the last MISS_MEMORY true runs that set no record.
+# In the best basin, its factor for each of the last MISS_MEMORY true runs that set no record.
 MISS_ALLOWANCE, MISS_MEMORY = 0.65, 3
 # The share of it that is left while no basin yields, and at most IDLE_ROUNDS over the number of true runs.
 IDLE_ALLOWANCE, IDLE_ROUNDS = 0.35, 2.0
