@@ -15,7 +15,7 @@ from sbo.core.runs import Runs
 from sbo.search import settings
 from sbo.search.geometry import features
 from sbo.search.landscape import Landscape
-from sbo.surrogate.fit.correction import Correction, Pairing, correct
+from sbo.surrogate.fit.correction import LEAST_SPREAD, Correction, Pairing, correct
 from sbo.surrogate.fit.recipe import View
 from sbo.surrogate.model.warps import OutputWarp, power_warps
 from sbo.surrogate.selection.quick import usual_centred
@@ -148,7 +148,12 @@ def _linked(table: bytes, n: int, box: bytes, warps: tuple[OutputWarp, ...], con
     own = [warp.standardized(values) for warp in warps]
     pairings = [Pairing(warp, coarse.forward(values), values) for warp, coarse in zip(warps, own, strict=True)]
     correction = correct(centred, X, y, pairings)
-    return _Link(correction, own[correction.pairing], correction.evidence - centred.fit(X, y).evidence)
+    gain, t = correction.evidence - centred.fit(X, y).evidence, correction.expansion.warp.forward(y)
+    if n >= settings.AGREEING_PAIRS:
+        # A trend explains a cluster and a few far runs just as well, but would not lead to another basin.
+        rest = np.std(t - correction.usual * pairings[correction.pairing].u)
+        gain = max(gain, -n * np.log(settings.AGREEMENT * max(float(rest), LEAST_SPREAD)))
+    return _Link(correction, own[correction.pairing], gain)
 
 
 def _of_goals(description: Description) -> Description:

@@ -239,6 +239,8 @@ LEAST_PAIRS, MOST_OPENING_PAIRS, OPENING_COST = 3, 8, 0.65
 CHECKING_SHARE = 0.04
 # Its use is measured on the latest USE_PAIRS + d pairs, and its runs are corrected by the latest MOST_PAIRS.
 USE_PAIRS, MOST_PAIRS = 8, 80
+# From so many pairs on, it is at least what their plain agreement shows, with the differences AGREEMENT times as large.
+AGREEING_PAIRS, AGREEMENT = 5, 1.8
 # It helps if the share of the variance that it removes exceeds its cost by LEAST_USE. Three pairs often agree by
 # chance, so SUSPICION is taken off their log evidence, and less off that of more.
 LEAST_USE, SUSPICION = 0.2, 1.2
