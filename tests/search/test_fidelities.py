@@ -91,9 +91,9 @@ def test_mixed_variables_with_failures_at_both_fidelities():
 
 
 def test_batches_run_no_design_twice_at_one_fidelity():
-    result, calls = search(bumpy, [(rough, 0.2)], 11, batch_size=4)
-    assert all(len(np.unique(at(cost, calls), axis=0)) == len(at(cost, calls)) for cost in (0.2, 1))
-    assert len(at(0.2, calls)) > 2 * len(at(1, calls))
+    result, calls = search(bumpy, [(rough, 0.1)], 11, batch_size=4)
+    assert all(len(np.unique(at(cost, calls), axis=0)) == len(at(cost, calls)) for cost in (0.1, 1))
+    assert len(at(0.1, calls)) > 3 * len(at(1, calls))
     assert result.F[0] < search(bumpy, [], 11, batch_size=4)[0].F[0]
 
 
