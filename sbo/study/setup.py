@@ -62,6 +62,9 @@ class Setup:
             # A cluster's nodes may have programs that this machine lacks.
             if not settings.cluster:
                 problem.inputs.check_programs()
+                for name in self.description.fidelities:
+                    with blame(f"fidelities.{name}"):
+                        problem.inputs.at(name).check_programs()
             return problem
 
     def earlier_results(self, description: Description) -> tuple[Runs | None, list[str]]:

@@ -255,3 +255,11 @@ def test_the_models_of_a_study_and_of_its_results_table_take_its_gradients_and_c
     model = fit_runs(study.runs, name, template=sbo.DictionaryRegressor(0.25))
     assert (model.fidelities_[-1], model.n_slopes_) == (("fine", counts[0]), counts[2])
     assert model.predict(pd.DataFrame({"a": [1.5], "b": [1.5]})) == pytest.approx(6.75, rel=1e-3)
+
+
+@posix
+def test_a_program_that_only_a_coarse_model_needs_is_looked_for_before_any_run(cli):
+    study = STUDY.replace("= 80 }", '= 80, tool = "sh" }').replace("= 20 }", '= 20, tool = "no-such-solver" }')
+    write(study_toml=study.replace('["sh",', '["{{ tool }}",'), job_template=TEMPLATE)
+    assert "fidelities.coarse: solver.command: cannot run 'no-such-solver'" in cli("run", code=2).output
+    assert not Path("study.db").exists()
