@@ -65,8 +65,8 @@ def _text(design: dict[str, Any]) -> str:
 
 
 def _same_slopes(stored: Evaluation, given: Evaluation) -> bool:
-    return all(
-        name in stored.gradients and np.array_equal(stored.gradients[name].over(variables), slopes, equal_nan=True)
+    return stored.gradients.keys() == given.gradients.keys() and all(
+        np.array_equal(stored.gradients[name].over(variables), slopes, equal_nan=True)
         for name, (variables, slopes) in given.gradients.items()
     )
 

@@ -179,7 +179,6 @@ def _write(db: sqlite3.Connection, runs: Runs) -> None:
     sql.put_description(db, runs.description)
     for run in map(runs.recorded, range(len(runs))):
         sql.put_evaluation(db, run)
-        sql.delete_arrays(db, run)
         sql.put_arrays(db, run)
 
 

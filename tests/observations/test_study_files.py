@@ -263,3 +263,12 @@ def test_a_program_that_only_a_coarse_model_needs_is_looked_for_before_any_run(c
     write(study_toml=study.replace('["sh",', '["{{ tool }}",'), job_template=TEMPLATE)
     assert "fidelities.coarse: solver.command: cannot run 'no-such-solver'" in cli("run", code=2).output
     assert not Path("study.db").exists()
+
+
+@posix
+def test_a_gradient_that_is_deleted_from_the_earlier_results_leaves_the_store(cli):
+    write(study_toml='start_from = "old.csv"' + STUDY, job_template=TEMPLATE, plan_csv="a,b\n2,2\n")
+    for slopes, kept in (("7,7", {"y"}), (",", set())):
+        write(old_csv=f"a,b,y,d(y)/d(a),d(y)/d(b)\n1,1,1,{slopes}\n1,2,2,2,1\n")
+        cli("run", "--designs", "plan.csv")
+        assert [set(run.gradients) for run in read_study("study.db").evaluations] == [kept, {"y"}, {"y"}]

@@ -155,18 +155,16 @@ def put_evaluation(db: sqlite3.Connection, one: Evaluation) -> None:
 
 
 def put_arrays(db: sqlite3.Connection, one: Evaluation) -> None:
+    """Its arrays and gradients, in place of all that it had."""
+    for table in ("arrays", "gradients"):
+        db.execute(f"DELETE FROM {table} WHERE id = ?", (one.id,))
     arrays = ((one.id, name, _json(a.shape), a.astype(_FLOATS).tobytes()) for name, a in one.arrays.items())
-    db.executemany("INSERT OR REPLACE INTO arrays VALUES (?, ?, ?, ?)", arrays)
+    db.executemany("INSERT INTO arrays VALUES (?, ?, ?, ?)", arrays)
     gradients = (
         (one.id, name, _json(variables), _json(slopes.shape), slopes.astype(_FLOATS).tobytes())
         for name, (variables, slopes) in one.gradients.items()
     )
-    db.executemany("INSERT OR REPLACE INTO gradients VALUES (?, ?, ?, ?, ?)", gradients)
-
-
-def delete_arrays(db: sqlite3.Connection, one: Evaluation) -> None:
-    for table in ("arrays", "gradients"):
-        db.execute(f"DELETE FROM {table} WHERE id = ?", (one.id,))
+    db.executemany("INSERT INTO gradients VALUES (?, ?, ?, ?, ?)", gradients)
 
 
 def put_origin(db: sqlite3.Connection, fingerprint: dict[str, str], folder: str | None) -> None:
