@@ -45,7 +45,7 @@ def _panel(store: Path) -> Any:
     from rich.text import Text
 
     try:
-        study: Study = read_store(store)
+        study = read_store(store, arrays=False)
     except StoreError:
         return Text("Starting")
     top = Table.grid(padding=(0, 2))
