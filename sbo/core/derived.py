@@ -28,11 +28,12 @@ def in_order(expressions: Mapping[str, ast.expr]) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Formulas:
-    """What names mean. Any name that is none of these is a response."""
+    """What names mean. Any name that is none of these is a response. `data_units` are those of values and axis."""
 
     space: Space
     expressions: dict[str, ast.expr]
     data: dict[str, Value]
+    data_units: dict[str, tuple[str, str]]
     cases: dict[str, dict[str, Any]]
 
 

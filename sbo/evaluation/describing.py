@@ -28,7 +28,7 @@ def describe(tables: ProblemTables, name: str, base: Path) -> Description:
     """Outputs that the solver reads or the file derives, but no goal names, are recorded too."""
     space, read = _space(tables), tables.solver.outputs if tables.solver else {}
     _check_distinct(tables)
-    formulas = Formulas(space, _expressions(tables), _data(tables, base), tables.cases)
+    formulas = Formulas(space, _expressions(tables), *_data(tables, base), tables.cases)
     goals = {key: _output(tables, key) for key in {**tables.objectives, **tables.constraints}}
     defined = {*space.names, *formulas.expressions, *formulas.data, *_settings(tables)}
     used = [key for key in _reached(formulas, [*goals, *formulas.expressions]) if key not in defined]
@@ -121,13 +121,13 @@ def _expressions(tables: ProblemTables) -> dict[str, ast.expr]:
     return {key: expressions[key] for key in in_order(expressions)}
 
 
-def _data(tables: ProblemTables, base: Path) -> dict[str, Value]:
-    data: dict[str, Value] = {}
+def _data(tables: ProblemTables, base: Path) -> tuple[dict[str, Value], dict[str, tuple[str, str]]]:
+    data, units = dict[str, Value](), dict[str, tuple[str, str]]()
     for key, table in tables.data.items():
         with blame(f"data.{key}"):
-            y, x, _ = read_data(table, key, base)
+            y, x, units[key] = read_data(table, key, base)
         data[key] = float(y[0]) if len(y) == 1 and x is None else Curve(key, y[None], x, measured=True)
-    return data
+    return data, units
 
 
 def _data_bytes(value: Value) -> bytes:
@@ -225,20 +225,29 @@ def _outputs(
 def _measurements(tables: ProblemTables, formulas: Formulas, plain: Description) -> tuple[Measurement, ...]:
     """The data that an objective compares a response with."""
     names, found = _reached(formulas, list(tables.objectives)), []
-    for key, response in compared_with_data(tables, plain, names):
+    for key, response in _compared_with_data(formulas, plain, names):
         if isinstance(curve := formulas.data[key], Curve):
             x, over = None if curve.x is None else curve.x.tolist(), str(tables.data[key].over or "")
             found.append(Measurement(key, response, curve.y[0].tolist(), x, None, over))
     return tuple(found)
 
 
-def compared_with_data(tables: ProblemTables, description: Description, names: Iterable[str]) -> list[tuple[str, str]]:
+def compared_units(description: Description) -> list[tuple[str, str, tuple[str, str]]]:
+    """Each array and the data that it is compared with, and the units of the data and of their axis."""
+    if not isinstance(description.derive, Derivation):
+        return []
+    formulas, held = description.derive.formulas, description.in_cases(description.arrays)
+    pairs = {(held[name], key) for key, name in _compared_with_data(formulas, description, formulas.expressions)}
+    return [(name, key, formulas.data_units[key]) for name, key in sorted(pairs)]
+
+
+def _compared_with_data(formulas: Formulas, description: Description, names: Iterable[str]) -> list[tuple[str, str]]:
     """The pairs of data and an array, in some case, of which these expressions subtract one from the other."""
     pairs, held = [], description.in_cases(description.arrays)
-    trees = [syntax(tables.derived[name].expression) for name in names if name in tables.derived]
+    trees = [formulas.expressions[name] for name in names if name in formulas.expressions]
     for node in (node for tree in trees for node in ast.walk(tree)):
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub):
             sides = [ast.unparse(side) for side in (node.left, node.right)]
             for key, other in (sides, sides[::-1]):
-                pairs += [(key, name) for name in held if key in tables.data and other in (name, held[name])]
+                pairs += [(key, name) for name in held if key in formulas.data and other in (name, held[name])]
     return list(dict.fromkeys(pairs))

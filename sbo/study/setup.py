@@ -84,12 +84,8 @@ class Setup:
     def solver(self) -> "SolverProblem":
         from sbo.evaluation.solver.problem import SolverProblem
 
-        assert self.settings.solver
-        tables = self.settings.model_dump(include=set(PROBLEM_KEYS), exclude_unset=True)
-        solver, runs = self.settings.solver.model_dump(exclude_unset=True), places.runs_of(self.path).resolve()
-        problem = SolverProblem(**tables, **solver, base=self.path.resolve().parent, folder=runs, name=self.name)
-        problem.description = replace(self.description, space=problem.description.space)
-        return problem
+        base, runs = self.path.resolve().parent, places.runs_of(self.path).resolve()
+        return SolverProblem.of_study(self.settings, self.description, base, runs)
 
 
 def load_setup(path: PathLike, known: Description | None = None, aim: Aim | None = None) -> Setup:

@@ -254,7 +254,7 @@ class Inputs:
         unused = [space.names[column] for column in space.free if space.names[column] not in used]
         # A solver that is told of no variable at all reads design.json.
         if unused and used.intersection(space.names) and "design" not in used:
-            warnings.warn(f"no template or command uses {', '.join(unused)}", stacklevel=4)
+            warnings.warn(f"no template or command uses {', '.join(unused)}", stacklevel=5)
 
     def sources(self) -> list[str]:
         """The files that are copied, the scripts that a command names, and a program that lies beside the study."""

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sbo.core.description import Description
 from sbo.core.files import decoded
 from sbo.core.mistakes import validate
 from sbo.core.schema import ProblemTables
 from sbo.core.wording import one_line
 from sbo.evaluation.attempt import Readings, SimulationError, Unusable
-from sbo.evaluation.describing import compared_with_data, describe
+from sbo.evaluation.describing import compared_units, describe
 from sbo.evaluation.fingerprint import version_1
 from sbo.evaluation.folder import stop_requested
 from sbo.evaluation.secrets import redacted
@@ -21,7 +22,7 @@ from sbo.evaluation.simulators import SimulatorProblem
 from sbo.evaluation.solver import job
 from sbo.evaluation.solver.gradients import read_with_gradients
 from sbo.evaluation.solver.inputs import Inputs
-from sbo.evaluation.solver.outputs import read_data, read_outputs
+from sbo.evaluation.solver.outputs import read_outputs
 from sbo.evaluation.solver.programs import with_drive_letter
 
 TAIL_BYTES = 4000
@@ -104,14 +105,19 @@ class SolverProblem(SimulatorProblem):
         given = {"variables": variables, "objectives": objectives or {}, "constraints": constraints or {}}
         given |= {"cases": cases or {}, "data": data or {}, "derived": derived or {}, "solver": solver}
         tables = validate(ProblemTables, _plain(given | {"fidelities": fidelities or {}}))
+        self._set_up(tables, describe(tables, name, Path(base)), Path(base).resolve(), Path(base, folder).resolve())
+
+    @classmethod
+    def of_study(cls, tables: ProblemTables, description: Description, base: Path, runs: Path) -> "SolverProblem":
+        """That of a study file, which is checked and described already. Both paths are resolved."""
+        problem = cls.__new__(cls)
+        problem._set_up(tables, description, base, runs)
+        return problem
+
+    def _set_up(self, tables: ProblemTables, description: Description, base: Path, runs: Path) -> None:
         assert tables.solver
-        description, self.outputs = describe(tables, name, Path(base)), tables.solver.outputs
-        # The units of the data that each curve is compared with.
-        held = description.in_cases(description.arrays)
-        pairs = {(held[name], key) for key, name in compared_with_data(tables, description, tables.derived)}
-        self._compared = [(name, key, read_data(tables.data[key], key, Path(base))[2]) for name, key in sorted(pairs)]
-        runs = Path(base, folder).resolve()
-        self.inputs = Inputs(tables.solver, description, Path(base).resolve(), runs)
+        self.outputs, self._compared = tables.solver.outputs, compared_units(description)
+        self.inputs = Inputs(tables.solver, description, base, runs)
         super().__init__(replace(description, space=self.inputs.space), runs)
         self.time_limit = tables.solver.timeout
 
