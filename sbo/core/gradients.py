@@ -51,7 +51,7 @@ def slope_columns(description: Description, given: Sequence[Mapping[str, Gradien
     for name in names if len(names) * len(variables) <= MOST_COLUMNS else ():
         rows = [own[name].over(variables) if name in own else unknown for own in given]
         slopes = np.array([row if row.ndim == 1 else unknown for row in rows])
-        known = np.isfinite(slopes).any(axis=0) & differentiable(description.space)
+        known = np.isfinite(slopes).any(axis=0) & description.space.differentiable
         columns |= {slope_label(name, variables[column]): slopes[:, column] for column in np.flatnonzero(known)}
     return columns
 
@@ -59,10 +59,6 @@ def slope_columns(description: Description, given: Sequence[Mapping[str, Gradien
 def _counted(description: Description, given: Mapping[str, Gradient]) -> list[str]:
     wanted = given if description.differentiated is None else description.in_cases(description.differentiated)
     return [name for name in given if name in wanted]
-
-
-def differentiable(space: Space) -> np.ndarray:
-    return np.array([variable.kind in ("real", "integer") for variable in space.variables])
 
 
 def output_gradients(
@@ -77,7 +73,7 @@ def output_gradients(
         # Without declared responses, one of them may share its name with an output that it is not.
         found = chained | {name: found[name] for name in found.keys() & description.in_cases(description.responses)}
     unknown = np.full(len(x), np.nan)
-    return np.where(differentiable(space), [found.get(name, unknown) for name in description.output_names], np.nan)
+    return np.where(space.differentiable, [found.get(name, unknown) for name in description.output_names], np.nan)
 
 
 def _chained(
@@ -86,7 +82,7 @@ def _chained(
     """Central differences of `derive` along each variable, with the responses moved as their gradients say."""
     sizes = np.where(space.upper > space.lower, space.upper - space.lower, np.where(x == 0, 1, np.abs(x)))
     steps = np.diag(STEP * np.where([variable.log for variable in space.variables], np.abs(x), sizes))
-    columns, found = np.flatnonzero(differentiable(space)), defaultdict[str, np.ndarray](lambda: x * np.nan)
+    columns, found = np.flatnonzero(space.differentiable), defaultdict[str, np.ndarray](lambda: x * np.nan)
     size = max(BATCH_VALUES // (2 * sum(values.size for values in responses.values()) + 1), 1)
     for batch in (columns[start : start + size] for start in range(0, len(columns), size)):
         moves = {

@@ -82,7 +82,12 @@ class Space:
     @cached_property
     def ordered(self) -> np.ndarray:
         """For each column of U, whether it is a real or an integer, whose values lie on a line."""
-        return np.array([self.variables[column].kind in ("real", "integer") for column in self.free], bool)
+        return self.differentiable[self.free]
+
+    @cached_property
+    def differentiable(self) -> np.ndarray:
+        """The same for each column of X. Only these have slopes."""
+        return np.array([variable.kind in ("real", "integer") for variable in self.variables], bool)
 
     @cached_property
     def logged(self) -> np.ndarray:

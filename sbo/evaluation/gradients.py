@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sbo.core.description import Description
-from sbo.core.gradients import Gradient, differentiable
+from sbo.core.gradients import Gradient
 from sbo.core.space import Space
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def gradient_of(
         found = {own: part for own, part in parts.items() if part is not None}
         return Gradient(tuple(found), np.stack(list(found.values()), axis=-1)) if found else None
     names = list(order or space.names)
-    free = [space.names[column] for column in space.free if differentiable(space)[column]]
+    free = [space.variables[column].name for column in space.free[space.ordered]]
     if not order and np.size(np.array(given, object)) == math.prod(shape) * len(free):
         names = free
     slopes = shaped(name, given, (*shape, len(names)), f"with a value for each of {', '.join(map(str, names)):.200}")

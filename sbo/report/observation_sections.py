@@ -6,7 +6,6 @@ from itertools import compress
 import numpy as np
 
 from sbo.core.fidelities import total_cost
-from sbo.core.gradients import differentiable
 from sbo.core.wording import one_line
 from sbo.report.blocks import Cell, Section, figure, table
 from sbo.report.standing import Standing
@@ -42,7 +41,7 @@ def _fidelities(standing: Standing) -> Section:
 
 def _gradients(standing: Standing) -> Section:
     runs, space = standing.runs, standing.description.space
-    wanted = differentiable(space) & np.isin(np.arange(len(space.names)), space.free)
+    wanted = space.differentiable & np.isin(np.arange(len(space.names)), space.free)
     shape = (len(runs), len(standing.outputs), len(space.names))
     known = np.zeros(shape, bool) if runs.gradients is None else np.isfinite(runs.gradients) & wanted
     rows = []

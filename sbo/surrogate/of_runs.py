@@ -12,7 +12,6 @@ from sklearn.utils.validation import has_fit_parameter
 
 from sbo.core.description import AXIS, VALUES
 from sbo.core.failures import MOST_SEPARATE, remote
-from sbo.core.gradients import differentiable
 from sbo.core.runs import Runs
 from sbo.core.variable import Variable
 from sbo.surrogate.encoding import labels_of
@@ -105,7 +104,7 @@ def _response_gradients(runs: Runs, rows: np.ndarray, name: str, size: int) -> n
     gradients = np.full((len(rows), size, len(space.names)), np.nan)
     for row, own in enumerate(given):
         if name in own and (slopes := own[name].over(space.names)).size == gradients[row].size:
-            gradients[row] = np.where(differentiable(space), slopes.reshape(size, -1), np.nan)
+            gradients[row] = np.where(space.differentiable, slopes.reshape(size, -1), np.nan)
     return gradients
 
 

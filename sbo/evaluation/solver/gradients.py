@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sbo.core.gradients import Gradient, differentiable
+from sbo.core.gradients import Gradient
 from sbo.core.reductions import REDUCTIONS
 from sbo.core.schema import VARIABLE, OutputTable
 from sbo.core.space import Space
@@ -46,7 +46,7 @@ def _read(
     assert output.gradient
     way, order = output.gradient_reading, output.gradient.variables or ()
     if VARIABLE in way.way:
-        names = order or [own for own, smooth in zip(space.names, differentiable(space), strict=True) if smooth]
+        names = order or [own for own, smooth in zip(space.names, space.differentiable, strict=True) if smooth]
         given = _each(name, output, names, folder, opened)
     else:
         given = _together(name, way, space, folder / way.file, opened)
