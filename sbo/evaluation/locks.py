@@ -18,6 +18,8 @@ from typing import NamedTuple
 import psutil
 from filelock import FileLock, Timeout
 
+from sbo.evaluation.processes import is_alive, recorded_process
+
 TOUCH_SECONDS, POLL_SECONDS = 3.0, 0.1
 # A holder on another machine is dead once it has been silent this long.
 LEASE_SECONDS = 30.0
@@ -62,13 +64,9 @@ class Holder(NamedTuple):
     def lives(self, lock: Path) -> bool:
         if not self.is_here:
             return bool(self.host) and time.time() - self.touched < LEASE_SECONDS
-        try:
-            process = psutil.Process(self.pid)
-            same = abs(process.create_time() - self.created) <= 1 and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.Error:
-            return False
+        process = recorded_process(self.pid, self.created)
         # The copy of a folder is not held with the original.
-        return same and self.lock == str(lock.resolve())
+        return process is not None and is_alive(process) and self.lock == str(lock.resolve())
 
 
 class Lock:

@@ -19,6 +19,8 @@ from typing import Any
 import loky
 import psutil
 
+from sbo.evaluation.processes import is_alive
+
 BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 # Held in a worker while it runs a job.
@@ -134,5 +136,5 @@ def _exit_after(driver: int) -> None:
 def _await_end(pid: int) -> None:
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(pid)
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+        while is_alive(process):
             threading.Event().wait(0.5)

@@ -10,6 +10,8 @@ from contextlib import suppress
 
 import psutil
 
+from sbo.evaluation.processes import is_alive
+
 # A solver gets this long to return its licence before it is killed.
 GRACE_SECONDS = 3.0
 PR_SET_CHILD_SUBREAPER = 36
@@ -46,7 +48,7 @@ class Descendants:
             for pid in self._job.pids():
                 with suppress(psutil.Error):
                     self._known.add(psutil.Process(pid))
-        self._known = set(filter(_alive, self._known - self._spared))
+        self._known = set(filter(is_alive, self._known - self._spared))
         return self._known
 
 
@@ -57,7 +59,7 @@ def end_tree(root: psutil.Process) -> None:
     def find() -> set[psutil.Process]:
         with suppress(psutil.Error):
             known.update(root.children(recursive=True))
-        return set(filter(_alive, known))
+        return set(filter(is_alive, known))
 
     _end(find, _terminate)
 
@@ -69,7 +71,7 @@ def _end(find: Callable[[], set[psutil.Process]], ask: Callable[[set[psutil.Proc
             return
         send(processes)
         deadline = time.monotonic() + GRACE_SECONDS
-        while time.monotonic() < deadline and (any(map(_alive, processes)) or (send is ask and find())):
+        while time.monotonic() < deadline and (any(map(is_alive, processes)) or (send is ask and find())):
             time.sleep(0.02)
 
 
@@ -98,10 +100,3 @@ def _reap_orphans(solver: int) -> None:
     with suppress(ChildProcessError):
         while (dead := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and dead.si_pid != solver:
             os.waitpid(dead.si_pid, 0)
-
-
-def _alive(process: psutil.Process) -> bool:
-    try:
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.Error:
-        return False

@@ -22,6 +22,7 @@ import psutil
 
 from sbo.core.files import WINDOWS
 from sbo.evaluation.folder import PROGRAM, RECORDS, locked, read_record, stop_requested, write_record
+from sbo.evaluation.processes import recorded_process
 from sbo.evaluation.solver.descendants import Descendants, end_tree
 from sbo.evaluation.solver.programs import batch_line, check_batch, find_program, is_batch
 
@@ -131,13 +132,9 @@ def _watch(
 
 
 def _end_leftovers(started: dict[str, Any]) -> None:
-    """End a solver whose supervisor was killed. Its creation time tells it from a later process with the same pid."""
-    if started.get("host") != socket.gethostname():
-        return
-    with contextlib.suppress(psutil.Error):
-        solver = psutil.Process(started["pid"])
-        if abs(solver.create_time() - started["created"]) <= 1:
-            end_tree(solver)
+    """End a solver whose supervisor was killed."""
+    if started.get("host") == socket.gethostname() and (solver := recorded_process(started["pid"], started["created"])):
+        end_tree(solver)
 
 
 if __name__ == "__main__":
