@@ -12,6 +12,10 @@ def real_pattern(digits: str) -> str:
     return rf"(?:{_BARE}|{digits}(?:[eEdD][-+−]?\d+)?)"
 
 
+# Signed, and with plain digits.
+NUMBER = re.compile("[-+]?" + real_pattern(r"(?:\d+\.?\d*|\.\d+)"))
+
+
 def to_float(text: str) -> float:
     """Read a match of `real_pattern` whose digits are plain."""
     try:

@@ -7,13 +7,12 @@ from itertools import islice
 from textwrap import dedent
 from typing import Any
 
-from sbo.core.numbers import real_pattern, to_float
+from sbo.core.numbers import NUMBER, to_float
 from sbo.evaluation.fingerprint.entries import CODE, DIGEST, text_of
 from sbo.evaluation.fingerprint.files import without_comments
 from sbo.evaluation.secrets import masked
 
 MOST_ENTRIES, MOST_LINES, LONGEST_LINE = 5, 40, 200
-NUMBER = re.compile("[-+]?" + real_pattern(r"(?:\d+\.?\d*|\.\d+)"))
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 DIALECT = re.compile(r" \(Python [\d.]+\)$")
 

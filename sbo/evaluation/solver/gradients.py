@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from sbo.core.gradients import Gradient
+from sbo.core.numbers import NUMBER
 from sbo.core.reductions import REDUCTIONS
 from sbo.core.schema import VARIABLE, OutputTable
 from sbo.core.space import Space
 from sbo.evaluation.attempt import Readings
 from sbo.evaluation.gradients import Fault, Misshapen, gradient_of
 from sbo.evaluation.solver.outputs import find, numbers_of, opened_file, read_outputs, runs_backwards
-from sbo.evaluation.solver.patterns import NOT_FINITE, NUMBER, find_all, number_at, to_number
+from sbo.evaluation.solver.patterns import NOT_FINITE, find_all, number_at, to_number
 
 SEPARATORS = re.compile(r"[\s,;:=\[\]()]+")
 SLOPE = re.compile(f"{NUMBER.pattern}|{NOT_FINITE}")

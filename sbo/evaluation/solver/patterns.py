@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sbo.core.numbers import real_pattern, to_float
+from sbo.core.numbers import NUMBER, to_float
 
-NUMBER = re.compile("[-+]?" + real_pattern(r"(?:\d+\.?\d*|\.\d+)"))
 PLAIN = re.compile(r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?(?=\s)")
 # What follows the start of 1.#INF, of 1.2.3, or of a number that was cut off in its exponent.
 SPOILT = re.compile(r"#|\.\d|[eEdD](?![^\W\d])")
