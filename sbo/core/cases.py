@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sbo.core.description import Output, in_case
+from sbo.core.description import Description, Output, in_case
 from sbo.core.runs import Runs
 
 
@@ -14,14 +14,19 @@ def severity(output: Output, values: np.ndarray) -> np.ndarray:
     return np.maximum(lower - values, values - upper)
 
 
+def columns_by_case(description: Description) -> dict[str, list[int]]:
+    """The outputs that are there once for each case, under their common name."""
+    columns, cases = {name: k for k, name in enumerate(description.output_names)}, list(description.cases)
+    names = [name.removesuffix(f".{cases[0]}") for name in columns if cases]
+    each = {name: [columns.get(in_case(name, case), -1) for case in cases] for name in names}
+    return {name: own for name, own in each.items() if min(own) >= 0}
+
+
 def limiting_cases(runs: Runs) -> dict[str, np.ndarray]:
     """For each goal that is there once for each case, the worst case of each run; empty where there is none."""
-    description, found = runs.description, {}
-    columns = {name: column for column, name in enumerate(description.output_names)}
-    for output in description.outputs if description.cases else ():
-        each = [columns.get(in_case(output.name, case), -1) for case in description.cases]
-        if min(each) < 0:
-            continue
+    description, by_case, found = runs.description, columns_by_case(runs.description), {}
+    for output in (output for output in description.outputs if output.name in by_case):
+        each = by_case[output.name]
         judge = output if output.sense else description.outputs[each[0]]
         if judge.sense or judge.is_constraint:
             worst, differ = (

@@ -5,8 +5,8 @@ from itertools import compress
 
 import numpy as np
 
-from sbo.core.cases import limiting_cases
-from sbo.core.description import Output, in_case
+from sbo.core.cases import columns_by_case, limiting_cases
+from sbo.core.description import Output
 from sbo.core.study import Study
 from sbo.report.wording import number, setting
 from sbo.search.best import best_ids
@@ -37,6 +37,7 @@ class Standing:
         self.feasible = self.usable & self.runs.feasible
         self.objectives = [goal.output for goal in self.description.goals[0]]
         self.constraints = [index for index, output in enumerate(self.outputs) if output.is_constraint]
+        self.by_case = columns_by_case(self.description)
         # A run that was killed may not have noted its best yet.
         ids = study.best_ids if study.is_best.any() else best_ids(Task(), self.runs, study.doubted_ids)
         best = np.flatnonzero(np.isin(self.runs.ids, ids) & self.runs.succeeded)
@@ -81,14 +82,6 @@ class Standing:
 
     def active(self, row: int) -> list[int]:
         return [output for output, slack in self.slack(row).items() if 0 <= slack <= ACTIVE_WITHIN]
-
-    @cached_property
-    def by_case(self) -> dict[str, list[int]]:
-        """The outputs that are there once for each case, under their common name."""
-        columns, cases = {name: k for k, name in enumerate(self.description.output_names)}, list(self.description.cases)
-        names = [name.removesuffix(f".{cases[0]}") for name in columns if cases]
-        each = {name: [columns.get(in_case(name, case), -1) for case in cases] for name in names}
-        return {name: own for name, own in each.items() if min(own) >= 0}
 
     @cached_property
     def limiting(self) -> dict[str, str]:
