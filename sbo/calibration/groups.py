@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from sbo.calibration.misfit import Misfit, jacobian
 from sbo.core.variable import Variable
+from sbo.core.wording import and_joined
 
 # A direction is flat if the data allow this share of the range along it, either way,
 FLAT_REACH = 0.25
@@ -67,13 +68,13 @@ def grouped(ways: np.ndarray, variables: list[Variable], best: np.ndarray) -> li
         if len(members) < 2:
             continue
         own, names = ways[moves[:, members].any(axis=1)][:, members], [variables[k].name for k in members]
-        combination, text = "", f"The data cannot tell {_joined(names)} apart: "
+        combination, text = "", f"The data cannot tell {and_joined(names)} apart: "
         if len(members) == 2 and len(own) == 1:
             combination, value = _combination([variables[k] for k in members], best[members], own[0])
             text += f"they determine only {combination}, which is about {value:.4g}."
         elif len(own) == 1:
             up, down = ([name for name, move in zip(names, own[0], strict=True) if sign * move > 0] for sign in (1, -1))
-            text += f"raising {_joined(up)}" + (f" while lowering {_joined(down)}" if down else " together")
+            text += f"raising {and_joined(up)}" + (f" while lowering {and_joined(down)}" if down else " together")
             text += " leaves the fit as good."
         else:
             text += f"they determine only {len(members) - len(own)} of {len(members)} independent combinations."
@@ -97,7 +98,3 @@ def _combination(pair: list[Variable], best: np.ndarray, way: np.ndarray) -> tup
         ] ** size
     scaled = second if abs(size) == 1 else f"{abs(size):g} × {second}"
     return f"{first} {'+' if size > 0 else '−'} {scaled}", best[0] + size * best[1]
-
-
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

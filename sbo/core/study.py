@@ -16,6 +16,7 @@ from sbo.core.fidelities import FIDELITY, total_cost
 from sbo.core.gradients import slope_columns
 from sbo.core.remaining import RemainingGain, remaining_gain
 from sbo.core.runs import Evaluation, Runs, Status
+from sbo.core.wording import and_joined
 from sbo.core.yields import Yield
 
 if TYPE_CHECKING:
@@ -131,7 +132,7 @@ class Study:
     def spending(self) -> str:
         """Such as "12 true runs and 40 coarse"; empty without coarse models."""
         parts = [f"{n:,} {name or 'true run' + 's' * (n != 1)}" for name, n in self.runs_by_fidelity.items()]
-        return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+        return and_joined(parts)
 
     @cached_property
     def remaining_gain(self) -> RemainingGain | None:

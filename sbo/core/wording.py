@@ -3,7 +3,7 @@
 import difflib
 import shlex
 import subprocess
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
@@ -62,6 +62,11 @@ def shell_word(text: str) -> str:
 
 def quantity(value: Any, unit: str = "") -> str:
     return f"{f'{value:.6g}' if isinstance(value, float) else value} {unit}".rstrip()
+
+
+def and_joined(words: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def runs_named(ids: Iterable[int], most: int = 12) -> str:
