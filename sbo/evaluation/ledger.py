@@ -119,16 +119,14 @@ class Ledger:
 
     def add(self, X: np.ndarray, fidelities: Sequence[str] = ()) -> list[Evaluation]:
         """Record designs that are about to run; by default as true runs."""
-        pairs = zip(self.study.description.space.decode(X), fidelities or [""] * len(X), strict=True)
-        return self._append([Evaluation(0, "", design, started=time.time(), fidelity=own) for design, own in pairs])
+        added = self._begun(self.study.description.space.decode(X), fidelities or [""] * len(X))
+        self._persist(added)
+        self._splice(len(self.runs), 0, added)
+        return added
 
     def repeat(self, runs: Sequence[Evaluation]) -> list[Evaluation]:
         """Record that these designs run again, in place of the runs that they had."""
-        numbers = enumerate(runs, self._next_number)
-        again = [
-            Evaluation(number, attempt_name(number), run.design, started=time.time(), fidelity=run.fidelity)
-            for number, run in numbers
-        ]
+        again = self._begun([run.design for run in runs], [run.fidelity for run in runs])
         replaced = [replace(run, forgotten=True) for run in runs if run.state in ("done", "failed")]
         self.amend(replaced + again)
         return again
@@ -203,12 +201,12 @@ class Ledger:
             if self._store is not None:
                 self._store.write_state(self.study)
 
-    def _append(self, evaluations: list[Evaluation]) -> list[Evaluation]:
-        numbers = enumerate(evaluations, self._next_number)
-        added = [replace(evaluation, id=number, name=attempt_name(number)) for number, evaluation in numbers]
-        self._persist(added)
-        self._splice(len(self.runs), 0, added)
-        return added
+    def _begun(self, designs: Sequence[dict[str, Any]], fidelities: Sequence[str]) -> list[Evaluation]:
+        """As pending runs, under the next numbers."""
+        return [
+            Evaluation(number, attempt_name(number), design, started=time.time(), fidelity=fidelity)
+            for number, (design, fidelity) in enumerate(zip(designs, fidelities, strict=True), self._next_number)
+        ]
 
     def _demoted(self, run: Evaluation) -> Evaluation:
         """A run of the earlier solver. One that did not end gets a new folder, since the old one has the old input."""
