@@ -72,8 +72,12 @@ class Runs:
         return len(self.X)
 
     def __getitem__(self, rows: np.ndarray | slice | list[int]) -> "Runs":
+        return self._taken(rows)._judged(self, rows)
+
+    def _taken(self, rows: np.ndarray | slice | list[int]) -> "Runs":
+        """To be judged afresh."""
         numbers = {name: values[rows] for name, values in self.numbers.items()}
-        return Runs(self.description, self.X[rows], numbers, self.log[rows])._judged(self, rows)
+        return Runs(self.description, self.X[rows], numbers, self.log[rows])
 
     def at(self, fidelity: str) -> "Runs":
         """The runs of one fidelity, as if they were true ones, and judged among themselves."""
@@ -81,9 +85,8 @@ class Runs:
             return self
         if fidelity not in self._fidelities:
             rows = self.log["fidelity"] == fidelity
-            log, numbers = self.log[rows], {name: values[rows] for name, values in self.numbers.items()}
-            log["fidelity"] = ""
-            own = Runs(self.description.at(fidelity), self.X[rows], numbers, log)
+            own = replace(self._taken(rows), description=self.description.at(fidelity))
+            own.log["fidelity"] = ""
             self._fidelities[fidelity] = own if fidelity else own._judged(self, rows)
         return self._fidelities[fidelity]
 
@@ -131,9 +134,8 @@ class Runs:
             return self
         others = Runs.of(self.description, evaluations)
         both = self.spliced(len(self), len(self), others)
-        # The last of each number, judged afresh.
-        rows = len(both) - 1 - np.unique(both.ids[::-1], return_index=True)[1]
-        return Runs(self.description, both.X[rows], {n: v[rows] for n, v in both.numbers.items()}, both.log[rows])
+        # The last of each number.
+        return both._taken(len(both) - 1 - np.unique(both.ids[::-1], return_index=True)[1])
 
     def rows_of(self, ids: Iterable[int]) -> list[int]:
         """The rows of these numbers, each once."""
