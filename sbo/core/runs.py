@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from operator import attrgetter
 
 import numpy as np
@@ -15,7 +14,7 @@ from sbo.core.description import AXIS, BATCH_VALUES, Description, RunFault
 from sbo.core.evaluation import Evaluation, Status
 from sbo.core.failures import marked
 from sbo.core.gradients import output_gradients
-from sbo.core.tallies import shortfalls
+from sbo.core.tallies import shortfalls_by_response
 from sbo.core.wording import runs_named
 
 __all__ = ["Evaluation", "Runs", "Status"]
@@ -269,16 +268,10 @@ class Runs:
         return found
 
     def _shortfalls_among(self, among: np.ndarray) -> dict[str, np.ndarray]:
-        description, found = self.description, {}
-        rows = np.flatnonzero(among & self.log["tallies"].astype(bool))
-        integers = self.X[rows][:, [variable.kind == "integer" for variable in description.space.variables]]
+        description = self.description
+        integers = self.X[:, [variable.kind == "integer" for variable in description.space.variables]]
         counts = {name: description.counts[own] for name, own in description.in_cases(description.counts).items()}
-        for name in dict.fromkeys(chain.from_iterable(self.log["tallies"][rows])):
-            tallies = [tallies.get(name) for tallies in self.log["tallies"][rows]]
-            if lacks := shortfalls(tallies, integers, counts.get(name)):
-                found[name] = np.full(len(self), "", object)
-                found[name][rows[list(lacks)]] = list(lacks.values())
-        return found
+        return shortfalls_by_response(self.log["tallies"], among, integers, counts)
 
     @cached_property
     def _incomplete(self) -> np.ndarray:

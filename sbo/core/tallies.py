@@ -5,8 +5,9 @@ only the other runs do. So each run keeps a tally of what it found, and is judge
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -47,6 +48,18 @@ class Tally(NamedTuple):
 def tallies_from(plain: dict[str, Any] | None) -> dict[str, Tally] | None:
     """Tallies as JSON gives them back."""
     return None if plain is None else {name: Tally(*fields) for name, fields in plain.items()}
+
+
+def shortfalls_by_response(
+    tallies: np.ndarray, among: np.ndarray, integers: np.ndarray, counts: Mapping[str, Count]
+) -> dict[str, np.ndarray]:
+    """For each response that a run `among` these has only in part, what each run lacks. Each has a dict of tallies."""
+    rows, found = np.flatnonzero(among & tallies.astype(bool)), {}
+    for name in dict.fromkeys(chain.from_iterable(tallies[rows])):
+        if lacks := shortfalls([own.get(name) for own in tallies[rows]], integers[rows], counts.get(name)):
+            found[name] = np.full(len(tallies), "", object)
+            found[name][rows[list(lacks)]] = list(lacks.values())
+    return found
 
 
 def shortfalls(tallies: Sequence[Tally | None], integers: np.ndarray, count: Count | None) -> dict[int, str]:
