@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from sbo.core.schema import OutputTable
+from sbo.core.solver_schema import OutputTable
 from sbo.evaluation.solver.outputs import read_outputs
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from sbo.core.gradients import Gradient
 from sbo.core.numbers import NUMBER
 from sbo.core.reductions import REDUCTIONS
-from sbo.core.schema import VARIABLE, OutputTable
+from sbo.core.solver_schema import VARIABLE, OutputTable
 from sbo.core.space import Space
 from sbo.evaluation.attempt import Readings
 from sbo.evaluation.gradients import Fault, Misshapen, gradient_of

@@ -17,7 +17,7 @@ from typing import Any
 from sbo.core.description import Description, settings_of
 from sbo.core.fidelities import FIDELITY
 from sbo.core.files import WINDOWS, check_name
-from sbo.core.schema import VARIABLE, OutputTable, SolverTable
+from sbo.core.solver_schema import VARIABLE, OutputTable, SolverTable
 from sbo.core.space import Space
 from sbo.core.wording import blame
 from sbo.evaluation.attempt import attempt_name

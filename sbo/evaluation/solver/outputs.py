@@ -12,7 +12,7 @@ import numpy as np
 from sbo.core.description import AXIS, VALUES
 from sbo.core.files import decoded
 from sbo.core.reductions import KINKED, REDUCTIONS
-from sbo.core.schema import TABLE_ENDINGS, DataTable, OutputTable
+from sbo.core.solver_schema import TABLE_ENDINGS, DataTable, OutputTable
 from sbo.core.tallies import SHORT_LIST, Nature, Tally
 from sbo.core.wording import blame
 from sbo.evaluation.attempt import Readings
