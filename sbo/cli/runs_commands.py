@@ -60,8 +60,7 @@ def repeat(
 
     path, ids = _parsed(words)
     launch = Launch.of(path, None, workers, old_runs, repeats=ids)
-    follow(launch, quiet, as_json)
-    runs = launch.standing().runs
+    runs = follow(launch, quiet, as_json).runs
     latest = {
         number: runs.later_twins(row).nonzero()[0][-1:] for number, row in zip(ids, runs.rows_of(ids), strict=False)
     }

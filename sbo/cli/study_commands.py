@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +14,7 @@ from sbo.study.places import runs_of, store_of, study_file
 from sbo.study.starting import STARTER_FILES, write_starter
 
 if TYPE_CHECKING:
+    from sbo.core.study import Study
     from sbo.study.running import Launch
 
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file, or its folder.")]
@@ -63,18 +64,23 @@ def run(
 
         raise typer.Exit(show_dry_run(path, as_json))
     launch = Launch.of(path, budget, workers, old_runs, designs=designs or None, aim=aim_of(aim, max_error))
-    summary = follow(launch, quiet, as_json)
-    if summary["state"] == "failed":
-        raise typer.Exit(Exit.STOPPED)
-    error = summary["model_error"]
-    if error["met"] is False if error else launch.setup.description.n_obj and not summary["feasible"]:
-        raise typer.Exit(Exit.INFEASIBLE)
-    if launch.searches and not error and launch.standing().misses_reliability:
-        raise typer.Exit(Exit.INFEASIBLE)
+    if code := _exit_code(launch, follow(launch, quiet, as_json)):
+        raise typer.Exit(code)
 
 
-def follow(launch: "Launch", quiet: bool, as_json: bool) -> dict[str, Any]:
-    """Show a run from its start to its summary, and return that."""
+def _exit_code(launch: "Launch", study: "Study") -> Exit:
+    from sbo.cli.summary import is_feasible, state_of
+
+    if state_of(study) == "failed":
+        return Exit.STOPPED
+    if study.model_error:
+        return Exit.INFEASIBLE if study.model_error["met"] is False else Exit.DONE
+    infeasible = launch.setup.description.n_obj and not is_feasible(study)
+    return Exit.INFEASIBLE if infeasible or (launch.searches and study.misses_reliability) else Exit.DONE
+
+
+def follow(launch: "Launch", quiet: bool, as_json: bool) -> "Study":
+    """Show a run from its start to its summary, and return the study as it then stands."""
     from sbo.cli.progress import progress
     from sbo.evaluation.store import read_store
 
@@ -93,7 +99,7 @@ def follow(launch: "Launch", quiet: bool, as_json: bool) -> dict[str, Any]:
         interrupted = True
     record = launch.standing()
     try:
-        summary = show(record, as_json)
+        show(record, as_json)
     finally:
         results, notes = launch.write_results(record)
     for note in notes:
@@ -108,7 +114,7 @@ def follow(launch: "Launch", quiet: bool, as_json: bool) -> dict[str, Any]:
         typer.echo(f"\nEvery evaluation is in {results}{attempts}.")
     if interrupted:
         raise typer.Exit(Exit.INTERRUPTED)
-    return summary
+    return record
 
 
 def _opening(launch: "Launch") -> str:
@@ -138,9 +144,7 @@ def status(
     show(record, as_json)
 
 
-def show(record: Any, as_json: bool) -> dict[str, Any]:
+def show(record: "Study", as_json: bool) -> None:
     from sbo.cli.summary import report_lines, summarize
 
-    summary = summarize(record)
-    typer.echo(json.dumps(summary, indent=2) if as_json else "\n".join(report_lines(record)))
-    return summary
+    typer.echo(json.dumps(summarize(record), indent=2) if as_json else "\n".join(report_lines(record)))

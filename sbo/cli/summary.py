@@ -37,7 +37,7 @@ def summarize(study: Study) -> dict[str, Any]:
         "model_error": study.model_error,
         "as_built": study.as_built and vars(study.as_built),
         "seconds_left": seconds_left(study),
-        "feasible": bool(study.best) and not broken(study.description, study.best[0]),
+        "feasible": is_feasible(study),
         "best": [
             _plain(study, best) | ({"limiting_cases": cases} if cases else {})
             for best, cases in zip(study.best, _limiting(study), strict=True)
@@ -105,6 +105,10 @@ def state_of(study: Study) -> str:
     if study.running:
         return "running"
     return {"": "interrupted", "interrupted": "interrupted", "failing": "failed"}.get(study.stop, "finished")
+
+
+def is_feasible(study: Study) -> bool:
+    return bool(study.best) and not broken(study.description, study.best[0])
 
 
 def broken(description: Description, evaluation: Evaluation) -> list[str]:
