@@ -43,19 +43,21 @@ def summarize(study: Study) -> dict[str, Any]:
             for best, cases in zip(study.best, _limiting(study), strict=True)
         ],
         "present": study.present and _plain(study, study.present) | {"state": study.present.state},
-        "failures": [{"id": e.id, "folder": e.name, "reason": e.reason} for e in study.failures],
+        "failures": _failures(study),
         "notes": list(study.notes),
         "units": study.description.all_units,
     }
+
+
+def _failures(study: Study) -> list[dict[str, Any]]:
+    return [{"id": run.id, "folder": run.name, "reason": run.reason} for run in study.failures]
 
 
 def _fidelities(study: Study) -> dict[str, dict[str, Any]]:
     """How each coarse model has fared."""
     found = {}
     for name, count in list(study.runs_by_fidelity.items())[1:]:
-        runs = study.runs.at(name)
-        failures = runs.evaluations(runs.failed & ~runs.earlier)
-        failed = [{"id": e.id, "folder": e.name, "reason": e.reason} for e in failures]
+        failed = _failures(Study(study.runs.at(name)))
         found[name] = {"cost": study.description.cost_of(name), "runs": count, "failures": failed}
     return found
 

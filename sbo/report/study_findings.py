@@ -199,12 +199,11 @@ def front_table(standing: Standing) -> Listing:
 def failure_table(standing: Standing) -> Listing:
     kinds = defaultdict(list)
     for row in np.flatnonzero(standing.runs.failed).tolist():
-        reason = standing.runs.reason(row)
-        kinds[reason].append((row, reason))
+        kinds[standing.runs.reason(row)].append(row)
     rows = []
-    for members in sorted(kinds.values(), key=len, reverse=True)[:MOST_REASONS]:
-        ids, (first, reason) = [str(standing.runs.ids[row]) for row, _ in members], members[0]
-        design = Cell(", ".join(standing.summary(first)[1:]), "quiet")
+    for reason, members in sorted(kinds.items(), key=lambda kind: -len(kind[1]))[:MOST_REASONS]:
+        ids = [str(standing.runs.ids[row]) for row in members]
+        design = Cell(", ".join(standing.summary(members[0])[1:]), "quiet")
         reason = reason[:_MOST_REASON_LENGTH] + "…" * (len(reason) > _MOST_REASON_LENGTH)
         rows.append([Cell(f"{len(ids):,}", "number"), Cell(reason, "reason"), design, Cell(listed(ids), "quiet")])
     note = f"The {MOST_REASONS} commonest of {len(kinds):,} reasons." * (len(kinds) > MOST_REASONS)
