@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sbo.surrogate.outline import as_rows, input_names, output_names, predictions
+from sbo.surrogate.outline import as_rows, check_level, input_names, output_names, predictions
 from sbo.tables.columns import matching_columns
 from sbo.tables.reader import TableLike, load_table
 from sbo.tables.runs import input_numbers, option_indices
@@ -29,8 +29,7 @@ def predict_table(model: Any, table: TableLike, *, level: float = 0.95) -> pd.Da
 
 
 def predict_rows(model: Any, table: Table, level: float) -> tuple[pd.DataFrame, list[str]]:
-    if not 0 < level < 1:
-        raise ValueError(f"the level of an interval lies between 0 and 1, as 0.95 does; {level} does not")
+    check_level(level)
     codes = _codes(model, table)
     known = np.isfinite(codes).all(axis=1)
     table.note_rows(

@@ -139,6 +139,11 @@ def slope_sentences(model: Any) -> list[str]:
     return [one.sentence(model.output_names_[one.output]) for one in getattr(model, "slope_faults_", ())]
 
 
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"the level of an interval lies between 0 and 1, as 0.95 does; {level} does not")
+
+
 def predictions(model: Any, X: Any, level: float = 0.95) -> np.ndarray:
     """The predictions, then the lower and upper ends of their intervals, (3, n, outputs). Some models have no width."""
     mean = model.predict(X)

@@ -27,6 +27,7 @@ from sbo.surrogate.fit.groups import Groups
 from sbo.surrogate.grouping import find_curves
 from sbo.surrogate.model.curve import Curve, single_columns
 from sbo.surrogate.model.stack import Stack, Suspect, SuspectSlopes, Validation
+from sbo.surrogate.outline import check_level
 from sbo.surrogate.rows import LARGEST_VALUE, Rows, by_fidelity, read_gradients
 from sbo.surrogate.selection.corrective import Corrective
 from sbo.surrogate.selection.curves import fit_curve
@@ -247,8 +248,7 @@ class DictionaryRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         They need not be symmetric. Where all of an output's rows and the prediction have one sign, so do both ends.
         """
-        if not 0 < level < 1:
-            raise ValueError(f"the level of an interval lies between 0 and 1, as 0.95 does; {level} does not")
+        check_level(level)
 
         def ends(part: Stack | Curve, codes: np.ndarray) -> np.ndarray:
             mean, std = np.moveaxis(self._with_std(part, codes), -1, 0)
