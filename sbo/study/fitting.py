@@ -88,7 +88,8 @@ def study_runs(
     extras: Extras,
 ) -> tuple[Table, Runs]:
     """A study's results as a table, and what to fit: by default each variable that varies, and each whole output."""
-    study = read_study(path)
+    # The slopes of derived outputs follow from the expressions, and from the curves that those read.
+    study = read_study(path, arrays=True)
     if (
         extras.gradients not in (None, "none", ["none"])
         or extras.fidelity not in (None, "none")

@@ -14,6 +14,7 @@ from sbo.study.places import results_of
 from sbo.study.present import read_study
 from sbo.study.setup import load_setup
 from sbo.surrogate.of_runs import fit_runs
+from sbo.tables import TableWarning
 from sbo.tables.runs import read_runs
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs sh")
@@ -272,3 +273,10 @@ def test_a_gradient_that_is_deleted_from_the_earlier_results_leaves_the_store(cl
         write(old_csv=f"a,b,y,d(y)/d(a),d(y)/d(b)\n1,1,1,{slopes}\n1,2,2,2,1\n")
         cli("run", "--designs", "plan.csv")
         assert [set(run.gradients) for run in read_study("study.db").evaluations] == [kept, {"y"}, {"y"}]
+
+
+def test_the_model_of_a_study_takes_the_gradients_of_its_derived_outputs(cli):
+    write(study_toml=PYTHON, model_py=MODEL, plan_csv="a,b\n1,1\n1,2\n2,1\n2,2\n1.5,1.2\n1.2,1.6\n")
+    cli("run", "--designs", "plan.csv", "--workers", 1)
+    with pytest.warns(TableWarning, match="taken as gradients"):
+        assert sbo.fit_table("study.toml", "worst", effort=0.25).n_slopes_ == 12
