@@ -56,7 +56,7 @@ class Doubt:
         posterior, Z = self.posterior, self.inputs.forward(inputs)
         prior = sum(recentred(atoms, self.Z).values(Z) for atoms in posterior.kernel)
         covariance = posterior.scale * (prior - self._explained(Z) @ self._explained_at_sample.T)
-        return covariance**2 @ self.weights / (posterior.variance(Z) + settings.LEAST_DOUBT * posterior.scale)
+        return covariance**2 @ self.weights / (posterior.variance(Z) + settings.LEAST_VARIANCE * posterior.scale)
 
     def _explained(self, Z: np.ndarray) -> np.ndarray:
         return sum(atoms.values(Z) for atoms in self.posterior.kernel) @ self.posterior.whitener

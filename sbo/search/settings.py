@@ -161,7 +161,7 @@ LEAST_SPACING = 1e-9
 # of the radius, which they reach at ROUGH_NOISE of a goal's variance.
 ROUGH_SPACING, ROUGH_NOISE = 0.03, 0.01
 # Tuning makes a model surer than it should be, by about this factor on real solvers. No doubt is below LEAST_DOUBT.
-DOUBT, LEAST_DOUBT = 1.3, 1e-9
+DOUBT, LEAST_DOUBT = 1.3, 1e-12
 # Powers in the expected gain: of the objective's while nothing is feasible, and of the chance that a run succeeds.
 TIE_BREAK, FAILURE_WEIGHT = 0.05, 2.0
 # The cost of the squared risk of failure, and its limit. By the chance alone, a converged search tries lost causes.
@@ -217,7 +217,7 @@ DOMAIN_DESIGNS, DOUBT_SAMPLE = 2048, 400
 # The rows that atoms are tuned on, the gain in evidence at which that stops, and the rows that tell where runs fail.
 DOUBT_TUNED_ROWS, DOUBT_TOLERANCE, MOST_CLASSIFIED = 300, 0.2, 500
 # A share of the prior variance, below which the rest is rounding.
-LEAST_DOUBT = 1e-12
+LEAST_VARIANCE = 1e-12
 # Of more outputs, each proposal serves so many, drawn at random.
 MOST_DOUBTS = 12
 # An output counts for half at this share of its max_error or, without one, of its spread.

@@ -176,7 +176,7 @@ def _rotation(observations: Observations) -> dict[str, Any]:
     if observations.slopes is None:
         return {"family": "rotated", "steps": settings.ROTATED_STEPS}
     turns = 1 < observations.X.shape[1] <= settings.QUICK_ROTATED_INPUTS
-    return {"shape": "gaussian"} | ({"family": "rotated", "steps": settings.SLOPED_STEPS} if turns else {})
+    return {"shape": "gaussian"} | ({"family": "rotated", "steps": settings.SLOPED_ROTATED_STEPS} if turns else {})
 
 
 def usual_centred(observations: Observations, view: View, **options: Any) -> Centred:

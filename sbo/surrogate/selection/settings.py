@@ -21,7 +21,8 @@ OBJECTIVE_TUNING, CONSTRAINT_TUNING, ROTATED_STEPS, QUICK_RIDGE_STEPS = (15, 0.2
 LEAST_LOG_RADIUS = 0.05
 # The width of the one logarithm among `skew_warps` that is tried.
 SKEW = 2.0
-QUICK_ROTATED_INPUTS, SLOPED_STEPS, WIDE_SLOPED_STEPS = 20, 10, 6
+# The most inputs whose axes are turned. With slopes: the steps that turn them, and those of tuning in more inputs.
+QUICK_ROTATED_INPUTS, SLOPED_ROTATED_STEPS, WIDE_SLOPED_STEPS = 20, 15, 6
 # With slopes, the smoother atoms predict the next run better than their evidence says, by about this much.
 SMOOTH_CREDIT = 5.0
 # Tangent planes must predict so many times better than a smooth model to take its place.
