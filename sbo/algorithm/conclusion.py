@@ -14,7 +14,7 @@ from sbo.search.smoothing import smoothed
 from sbo.search.strategies.noise_test import suspicion
 from sbo.search.task import Task
 from sbo.surrogate.fit.outliers import LEAST_SURPLUS
-from sbo.surrogate.fit.slope_faults import NOISY_SHARE
+from sbo.surrogate.fit.slope_faults import noise_verdict
 
 MOST_NAMED = 4
 ONLY_GUIDES = "The old runs only guide, and they count against the budget. Raise that to get a result."
@@ -78,8 +78,8 @@ def _slope_remark(situation: Situation) -> str:
             by = "" if fault.column is None else f" by {landscape.input_names[fault.column]}"
             said.append(f"The slopes of {names[goal]}{by} {fault.verdict}.")
     for goal, share in situation.models(home_region(situation.ranking)).slope_noise().items():
-        if share > NOISY_SHARE:
-            said.append(f"The slopes of {names[goal]} miss the values by about {share:.0%}, and count as noisy.")
+        if verdict := noise_verdict(share):
+            said.append(f"The slopes of {names[goal]} {verdict}.")
     said = list(dict.fromkeys(said))
     more = [f"{len(said) - MOST_NAMED} more gradients are at fault."] * (len(said) > MOST_NAMED)
     return " ".join(said[:MOST_NAMED] + more)

@@ -150,11 +150,12 @@ class Models:
         return later
 
     def slope_noise(self) -> dict[int, float]:
-        """By smooth goal, the share by which its model misses the nearest slopes."""
+        """By smooth goal whose model took its slopes, the share by which it misses the nearest of them."""
         near = slice(settings.LEAST_SLOPED_ROWS)
         return {
-            column: slope_misfit(self._uncertain[column], self._X[near], self._slopes[column][near])
-            for column in sorted(self._slopes.keys() & self._uncertain.keys() - self.facets.keys())
+            column: slope_misfit(model, self._X[near], self._slopes[column][near])
+            for column, model in sorted(self._uncertain.items())
+            if column in self._slopes and model.n_slopes and column not in self.facets
         }
 
     def hazard(self, U: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sbo.surrogate.encoding import Encoding
-from sbo.surrogate.fit.slope_faults import NOISY_SHARE
+from sbo.surrogate.fit.slope_faults import noise_verdict
 from sbo.surrogate.model.stack import Suspect, SuspectSlopes
 from sbo.surrogate.rows import Rows
 from sbo.surrogate.selection.screening import Screened
@@ -30,7 +30,6 @@ def suspect_slopes(
         name = None if fault.column is None else names[fault.column]
         row = None if fault.row is None else int(rows.places[fault.row])
         suspects.append(SuspectSlopes(output, fault.verdict, name, row, coarse or ""))
-    if found.misfit > NOISY_SHARE:
-        verdict = f"differ from what the values allow by some {min(found.misfit, 1):.0%}, and count as noisy"
+    if verdict := noise_verdict(found.misfit):
         suspects.append(SuspectSlopes(output, verdict, fidelity=coarse or ""))
     return tuple(suspects)

@@ -71,3 +71,18 @@ def test_slopes_follow_a_log_scale_and_a_batch():
     gap, remark = search(case, 21, log_scale=range(6), batch_size=3)
     assert gap < 1e-3
     assert "slopes" not in remark
+
+
+def test_exact_slopes_of_a_limit_that_is_cut_off_at_zero_are_not_called_noisy():
+    def cut_off():
+        return Formula(
+            lambda x: [np.cosh(3 * (x - 0.3)).sum(), max(0, np.sinh(x.sum() - 1.3))], [(0, 1)] * 3, n_ieq_constr=1
+        )
+
+    assert "slopes" not in search(Case("", cut_off, 3.0, 0), 9)[1]
+
+
+def test_noisy_slopes_are_named():
+    random = np.random.default_rng(0)
+    remark = search(VALLEY, 24, lambda slopes: slopes * random.normal(1, 0.5, slopes.shape))[1]
+    assert "count as noisy" in remark

@@ -120,12 +120,19 @@ def _strain(X: np.ndarray, Z: np.ndarray, y: np.ndarray, slopes: np.ndarray) -> 
 
 def slope_misfit(model: Expansion, X: np.ndarray, slopes: np.ndarray) -> float:
     """By what share of their size the model misses the slopes that it was fitted to: their noise, in the median row."""
-    rows = np.isfinite(slopes).any(axis=1)
+    # Any miss is a large share of a slope of zero.
+    rows = np.nan_to_num(slopes).any(axis=1)
     sizes, misses = (
         np.linalg.norm(np.nan_to_num(part / model.inputs.slope(X[rows])), axis=1)
         for part in (slopes[rows], slopes[rows] - model.gradient(X[rows]))
     )
     return float(np.median(misses / (sizes + 1e-300))) if rows.any() else 0.0
+
+
+def noise_verdict(misfit: float) -> str:
+    """To follow "the slopes"; empty if the misfit is too small to mention."""
+    verdict = f"differ from what the values allow by some {min(misfit, 1):.0%}, and count as noisy"
+    return verdict if misfit > NOISY_SHARE else ""
 
 
 class _Suspicion(NamedTuple):

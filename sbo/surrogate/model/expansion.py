@@ -108,6 +108,12 @@ class Expansion:
     warp: OutputWarp
     posterior: Posterior | None = None
 
+    @property
+    def n_slopes(self) -> int:
+        """How many it was fitted to."""
+        atoms = self.terms[0].atoms
+        return len(atoms.rows) if isinstance(atoms, SlopedAtoms) else 0
+
     def warped(self, Z: np.ndarray, known: Known | None = None) -> np.ndarray:
         terms = (term.summed for term in self.terms)
         parts = (_values(term.atoms, Z, {} if known is None else known) @ term.weights for term in terms)

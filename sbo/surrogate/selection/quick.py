@@ -20,7 +20,7 @@ from sbo.surrogate.fit.recipe import Fit, Recipe, View
 from sbo.surrogate.fit.ridge import Ridges
 from sbo.surrogate.fit.sparse import HIGHEST_DEGREE, SPARE_ROWS, Polynomial
 from sbo.surrogate.fit.update import left_out
-from sbo.surrogate.model.atoms import RadialAtoms, SlopedAtoms
+from sbo.surrogate.model.atoms import RadialAtoms
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior
 from sbo.surrogate.model.warps import OutputWarp, power_warps, skew_warps
 from sbo.surrogate.selection import settings
@@ -113,8 +113,9 @@ def left_out_of(model: Expansion, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     """What one of this policy's models would predict for each of its rows without that row."""
     if not isinstance(model.posterior, KernelPosterior):
         return model.predict(X)
-    if isinstance(model.terms[0].atoms, SlopedAtoms):
+    if model.n_slopes:
         return left_out(model, X, y, slice(None))[0]
+    # `left_out` reads the weights off the terms, but those may be ridge atoms that have borrowed this posterior.
     t, whitener = model.warp.forward(y), model.posterior.whitener
     return model.warp.inverse(t - whitener @ (t @ whitener) / np.square(whitener).sum(axis=1))[0]
 

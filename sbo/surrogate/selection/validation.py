@@ -14,7 +14,6 @@ from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import Recipe
 from sbo.surrogate.fit.ridge import Ridges
 from sbo.surrogate.fit.update import left_out, solved, updated, with_bounded_weights, with_subset_posterior
-from sbo.surrogate.model.atoms import SlopedAtoms
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.jobs import Jobs
@@ -46,8 +45,7 @@ class Entrant:
     @property
     def slopes(self) -> int:
         """How many it was tuned on."""
-        atoms = self.candidate.expansions[0].terms[0].atoms
-        return len(atoms.rows) if isinstance(atoms, SlopedAtoms) else 0
+        return self.candidate.expansions[0].n_slopes
 
 
 def tolerance_for(n_rows: int) -> float:
@@ -140,9 +138,9 @@ def _cross_validated(entrant: Entrant, observations: Observations) -> Entrant:
         rows = observations.only(np.concatenate([rest, np.setdiff1d(held, scored), scored]))
         tuned, later = _refitted(entrant.recipe, rows.head(len(rest))), rows.only(slice(len(rest), None))
         # If the fold has all of the slopes, nothing has tuned their noise.
-        sloped = isinstance(tuned.terms[0].atoms, SlopedAtoms)
-        expansions.append(solved(tuned, rows.X, rows.y, rows.slopes) if sloped else updated(tuned, later.X, later.y))
-        held_out[:, scored] = left_out(expansions[-1], rows.X, rows.y, slice(-len(scored), None), rows.groups)
+        whole = solved(tuned, rows.X, rows.y, rows.slopes) if tuned.n_slopes else updated(tuned, later.X, later.y)
+        expansions.append(whole)
+        held_out[:, scored] = left_out(whole, rows.X, rows.y, slice(-len(scored), None), rows.groups)
     entrant = replace(entrant, flattery=float(groups.rms(held_out[0] - y) / (groups.rms(own.predicted - y) + 1e-300)))
     if isinstance(entrant.recipe, Centred):
         # Atoms tuned on three quarters of the rows overstate a fine fit's error about as much as its own understate it.
