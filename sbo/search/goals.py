@@ -15,6 +15,9 @@ class Goals:
         _, G, H = description.split(self.scales)
         self.constraint_scales = np.concatenate([G, H, H])
 
+    def is_inequality(self, column: int) -> bool:
+        return 0 <= column - self.n_obj < self.n_ieq
+
     def constraints(self, Y: np.ndarray) -> np.ndarray:
         return self.description.inequalities(Y)
 

@@ -203,37 +203,49 @@ class Models:
                 self._fit(column, pool)
 
     def _fit(self, column: int, lenders: Lenders | None) -> None:
-        landscape, goals, task = self.landscape, self.landscape.goals, self.landscape.task
-        constraint, inequality = column >= goals.n_obj, 0 <= column - goals.n_obj < goals.n_ieq
-        rows = slice(max(settings.MOST_CONSTRAINT_ROWS, 2 * self._X.shape[1]) if constraint else None)
-        if landscape.sloped and not landscape.noisy[column]:
-            rows = slice(settings.MOST_SLOPED_ROWS)
-        X, y = self._X[rows], landscape.Y[self.region.rows[rows], column]
-        slopes = self._slopes[column][rows] if column in self._slopes else None
-        if inequality and (g := signed(y)) is not y:
-            y, slopes = g, None
-        observations = Observations(X, y, self._scalings, constraint, bool(landscape.noisy[column]), slopes=slopes)
-        policy = self.policy(
-            inequality and task.surrogate is None, self.n_goals >= settings.MANY_OUTPUTS, lenders=lenders
-        )
+        """A goal that borrows its atoms is not searched for wrong rows or corners."""
+        goals, task, observations = self.landscape.goals, self.landscape.task, self._observations(column)
+        inequality, frugal = goals.is_inequality(column), self.n_goals >= settings.MANY_OUTPUTS
+        policy = self.policy(inequality and task.surrogate is None, frugal, lenders=lenders)
         model = selector.fit(observations, policy, seek_law=False)
-        if landscape.runs.description.has_responses:
-            self._left_out[column] = left_out_of(model, X, y)
+        if self.landscape.runs.description.has_responses:
+            self._left_out[column] = left_out_of(model, observations.X, observations.y)
         if not lenders and (wrong := wrong_among(observations, model)).any():
-            self.wrong[column], X, y = self.region.rows[rows][wrong], X[~wrong], y[~wrong]
-            model = selector.fit(observations.only(~wrong), policy, seek_law=False)
-        self._means[column] = model
-        if (inequality or not constraint) and not lenders and (facets := cornered(observations, model)):
-            self._means[column] = self.facets[column] = facets
+            self.wrong[column], observations = self.region.rows[np.flatnonzero(wrong)], observations.only(~wrong)
+            model = selector.fit(observations, policy, seek_law=False)
+        if not lenders and (inequality or column < goals.n_obj) and (facets := cornered(observations, model)):
+            self.facets[column] = facets
+        self._keep(column, model)
+        if task.surrogate is not None:
+            self._fit_external(column, observations)
+
+    def _observations(self, column: int) -> Observations:
+        """The leading rows of the region, as many as this goal can afford."""
+        landscape = self.landscape
+        constraint, noisy = column >= landscape.goals.n_obj, bool(landscape.noisy[column])
+        rows = slice(max(settings.MOST_CONSTRAINT_ROWS, 2 * self._X.shape[1]) if constraint else None)
+        if landscape.sloped and not noisy:
+            rows = slice(settings.MOST_SLOPED_ROWS)
+        y = landscape.Y[self.region.rows[rows], column]
+        slopes = self._slopes[column][rows] if column in self._slopes else None
+        if landscape.goals.is_inequality(column) and (g := signed(y)) is not y:
+            y, slopes = g, None
+        return Observations(self._X[rows], y, self._scalings, constraint, noisy, slopes=slopes)
+
+    def _keep(self, column: int, model: Expansion) -> None:
+        self._means[column] = self.facets.get(column, model)
         if model.posterior:
             # Smooth atoms take corners for noise.
             self.noise = max(self.noise, model.posterior.noise * (column not in self.facets))
             self._uncertain[column] = without_noise(model)
-        if task.surrogate is not None:
-            # Nearest neighbours and cross-validation refuse few rows. SBO has seen the regressor work on many.
-            with suppress(ValueError):
-                seed = task.seed + len(landscape.runs)
-                self._means[column] = External.fit(task.surrogate, X, y, self._scalings.plain, seed)
+
+    def _fit_external(self, column: int, rows: Observations) -> None:
+        """The user's regressor gives the mean, and the dictionary still gives the doubt."""
+        task = self.landscape.task
+        # Nearest neighbours and cross-validation refuse few rows. SBO has seen the regressor work on many.
+        with suppress(ValueError):
+            seed = task.seed + len(self.landscape.runs)
+            self._means[column] = External.fit(task.surrogate, rows.X, rows.y, self._scalings.plain, seed)
 
     def _through_responses(self, columns: list[int]) -> tuple[Composite | None, np.ndarray]:
         """Model the responses too, and flag the goals that this predicts about as well on left-out runs."""
