@@ -114,24 +114,21 @@ class Models:
 
     def outlook(self, U: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means and deviations of these goals, (n, columns), each under its `warp`, where errors are symmetric."""
-        X, warped = self.landscape.inputs(U), self._warped
-        plain = np.array([column not in warped for column in columns], bool)
+        X, plain = self.landscape.inputs(U), np.array([not self._is_warped(column) for column in columns], bool)
         mean, deviation = self.mean(U, columns[plain])[:, columns], self.std(U, columns[plain])[:, columns]
         known: Known = {}
         for place in np.flatnonzero(~plain):
-            mean[:, place], variance = warped[columns[place]].moments(X, known)
+            mean[:, place], variance = self._uncertain[columns[place]].moments(X, known)
             deviation[:, place] = np.sqrt(variance)
         return mean, deviation
 
     def warp(self, column: int) -> OutputWarp:
-        return self._warped[column].warp if column in self._warped else OutputWarp()
+        return self._uncertain[column].warp if self._is_warped(column) else OutputWarp()
 
-    @property
-    def _warped(self) -> dict[int, Expansion]:
-        """The goals whose mean and doubt come from one dictionary."""
-        if self.landscape.task.surrogate is not None:
-            return {}
-        return {c: model for c, model in self._uncertain.items() if not (self._composed[c] or c in self.facets)}
+    def _is_warped(self, column: int) -> bool:
+        """Whether its mean and its doubt come from one dictionary."""
+        replaced = self.landscape.task.surrogate is not None or self._composed[column] or column in self.facets
+        return column in self._uncertain and not replaced
 
     def awaiting(self, U: np.ndarray, columns: Iterable[int]) -> "Models":
         """The same means, with the doubt about these goals that will be left when the runs at U are in."""
