@@ -92,3 +92,12 @@ def test_a_tuned_direction_predicts_a_ridge_that_lengths_along_the_inputs_miss()
         for recipe in (Centred(view), Centred(view, axes=roughly, rank=1))
     )
     assert ranked < 0.1 * plain
+
+
+def test_atoms_are_lent_only_by_models_of_as_many_rows():
+    """With gradients, a noisy constraint is fitted to more rows than an exact one."""
+    X = np.random.default_rng(0).random((20, 2))
+    fewer, same = (Centred(VIEW).fit(X[:n], np.sin(9 * X[:n, 0])).expansion for n in (15, 20))
+    arguments = X, np.cos(8 * X[:, 0]), None, [OutputWarp()]
+    assert Lenders([fewer, same]).fit(*arguments).posterior.kernel is same.posterior.kernel
+    assert Lenders([fewer]).fit(*arguments) is None

@@ -15,33 +15,35 @@ from sbo.surrogate.model.atoms import SlopedAtoms
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior, Term
 from sbo.surrogate.model.warps import OutputWarp, WarpedOutputs
 
+# The number of rows, the places of the slopes, and the inputs whose logarithms those are by.
+_Key = tuple[int, bytes, bytes]
+
 
 @dataclass(frozen=True, eq=False)
 class Lenders:
-    """Expansions in centred atoms, all on the same rows."""
+    """Expansions in centred atoms. Each lends to the outputs that have as many rows, which must be the same ones."""
 
     expansions: Sequence[Expansion] = ()
 
     @cached_property
-    def _alike(self) -> dict[tuple[bytes, bytes], tuple[list[Expansion], np.ndarray]]:
-        """Those that see the same slopes in the same units, with their whiteners."""
-        groups: dict[tuple[bytes, bytes], list[tuple[Expansion, np.ndarray]]] = {}
+    def _alike(self) -> dict[_Key, tuple[list[Expansion], np.ndarray]]:
+        """Those that see the same rows, and the same slopes in the same units, with their whiteners."""
+        groups: dict[_Key, list[tuple[Expansion, np.ndarray]]] = {}
         for one in self.expansions:
             if isinstance(one.posterior, KernelPosterior):
                 atoms = one.posterior.kernel[0]
-                sloped = isinstance(atoms, SlopedAtoms)
-                key = (_places(atoms), one.inputs.floor.tobytes()) if sloped else (b"", b"")  # type: ignore[arg-type]
-                groups.setdefault(key, []).append((one, one.posterior.whitener))
+                slopes = (_places(atoms), one.inputs.floor.tobytes()) if isinstance(atoms, SlopedAtoms) else (b"", b"")
+                groups.setdefault((len(atoms.centres), *slopes), []).append((one, one.posterior.whitener))
         return {key: ([one for one, _ in pairs], np.array([W for _, W in pairs])) for key, pairs in groups.items()}
 
     def fit(
         self, X: np.ndarray, y: np.ndarray, slopes: np.ndarray | None, warps: Sequence[OutputWarp]
     ) -> Expansion | None:
-        """In the atoms and under the warp that give the most evidence; None if none have slopes at the same places."""
+        """In the atoms and under the warp that give the most evidence; None if none have these rows and slopes."""
         found, values = [], WarpedOutputs.of(y, warps)
-        for (places, _), (expansions, whiteners) in self._alike.items():
+        for (count, places, _), (expansions, whiteners) in self._alike.items():
             given = Slopes.of(slopes, X, expansions[0].inputs)
-            if places == (_places(given) if given else b""):
+            if count == len(y) and places == (_places(given) if given else b""):
                 found.append(_likeliest(expansions, whiteners, given.appended(values, y) if given else values))
         return min(found, key=itemgetter(0))[1] if found else None
 
