@@ -18,7 +18,7 @@ from sbo.search import settings
 from sbo.search.geometry import Region, features, unrounded
 from sbo.search.responses import Samples
 from sbo.surrogate.model.expansion import Expansion
-from sbo.surrogate.model.modes import Modes, SharedExpansion
+from sbo.surrogate.model.modes import Modes
 from sbo.surrogate.selection import selector
 from sbo.surrogate.selection.modal import fit_modes
 from sbo.surrogate.selection.quick import Quick, left_out_of, without_noise
@@ -199,8 +199,7 @@ def _separate(Y: np.ndarray, observations: Observations, random: np.random.Gener
 
 def _modal(Y: np.ndarray, observations: Observations, random: np.random.Generator) -> _Model:
     modes, model, left_out = fit_modes(observations, Y)
-    exact: SharedExpansion = replace(model, posterior=replace(model.posterior, noise=0.0))
-    draws = random.standard_normal((settings.DRAWS, len(Y))) @ model.scatter
+    exact, draws = without_noise(model), random.standard_normal((settings.DRAWS, len(Y))) @ model.scatter
     return _Model(modes, model.predict, lambda X: exact.spread(X)[:, None], draws, left_out)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import product
 from math import comb
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -22,12 +22,14 @@ from sbo.surrogate.fit.sparse import HIGHEST_DEGREE, SPARE_ROWS, Polynomial
 from sbo.surrogate.fit.update import left_out
 from sbo.surrogate.model.atoms import RadialAtoms
 from sbo.surrogate.model.expansion import Expansion, KernelPosterior
+from sbo.surrogate.model.modes import SharedExpansion
 from sbo.surrogate.model.warps import OutputWarp, power_warps, skew_warps
 from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Policy, Trial
 
 # The dictionaries that compete with plain radial atoms.
 Rival = Literal["rotated", "valley", "folded", "ridge"]
+Fitted = TypeVar("Fitted", Expansion, SharedExpansion)
 
 
 @dataclass(frozen=True)
@@ -151,9 +153,9 @@ def cornered(observations: Observations, model: Expansion) -> Facets | None:
     return replace(best, doubt=doubt) if doubt * settings.FACET_HANDICAP < 1 else None
 
 
-def without_noise(model: Expansion) -> Expansion:
+def without_noise(model: Fitted) -> Fitted:
     """The model whose deviation is that of its mean, and not of one more run."""
-    return replace(model, posterior=model.posterior and replace(model.posterior, noise=0.0))
+    return replace(model, posterior=replace(model.posterior, noise=0.0)) if model.posterior else model
 
 
 def usual_warps(observations: Observations) -> list[OutputWarp]:
