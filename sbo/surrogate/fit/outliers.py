@@ -74,40 +74,60 @@ def stand_alone(model: Expansion, X: np.ndarray, y: np.ndarray, fitted: np.ndarr
     """Flag those of the other rows that the model misses by far, where no neighbour hints at a narrow peak."""
     if fitted.all():
         return ~fitted
-    surprises = np.zeros(len(y))
-    others = np.array_split(X[~fitted], 1 + len(X) // BLOCK_ROWS)
-    mean, variance = np.hstack([model.moments(block) for block in others])
-    Z, t, expected = model.inputs.forward(X), model.warp.tangent(y)[0], np.empty(len(y))
-    expected[~fitted], deviation = model.unwarped(mean, variance)
-    expected[fitted] = left_out(model, X[fitted], y[fitted], slice(None))[0]
-    misses, warped = np.abs(y - expected), np.abs(t - model.warp.tangent(expected)[0])
-    surprises[fitted] = _surprises(model)
-    sizes = np.maximum(misses[~fitted] / (deviation + 1e-300), warped[~fitted] / np.sqrt(variance + 1e-300))
-    surprises[~fitted] = np.sign(y - expected)[~fitted] * sizes / _typical(model)
-    gross = np.any([errors > GROSS * np.quantile(errors[fitted], 0.9) for errors in (misses, warped)], axis=0)
-    # The tip of a peak is always beyond what its flanks predict.
-    rise = expected - np.median(y)
-    tip = (np.abs(rise) > np.quantile(np.abs(y - np.median(y)), 0.9)) & ((y - expected) * rise > 0)
-    gross &= ~(tip & (misses < TIP_HEIGHT * np.abs(rise)))
-    far = np.flatnonzero(~fitted & gross & (np.abs(surprises) > WRONG))
+    misses = _Misses(model, X, y, fitted)
+    far = np.flatnonzero(~fitted & misses.gross() & (np.abs(misses.surprises) > WRONG))
     if not 0 < len(far) <= min(np.ceil(MOST_WRONG * len(y)), MOST_WRONG_ROWS):
         return np.zeros(len(y), bool)
+    Z = model.inputs.forward(X)
     distances = cdist(Z[far], Z)
-    doubted = ~fitted & (np.abs(surprises) > SUPPORTING) & (misses > FLANK_SHARE * misses[far, None])
-    twins = np.where(doubted & (distances > 0), distances, np.inf).min(axis=1)
-    has_twin = twins < TWIN_NEARNESS * np.partition(np.where(doubted, np.inf, distances), 1, axis=1)[:, 1]
-    usual = np.median(misses[fitted])
-
-    def has_flank(row: int, nearest: np.ndarray) -> bool:
-        """The nearest rows are left out together, since the atoms may have bent to follow them."""
-        groups = Groups.of(np.where(np.isin(places := np.arange(fitted.sum()), nearest), -1, places))
-        predicted, deviations = left_out(model, X[fitted], y[fitted], slice(None), groups)
-        rises = ((y[fitted] - predicted) * np.sign(surprises[row]))[nearest]
-        plain = np.minimum(SUPPORTING * _typical(model) * deviations[nearest], FLANK_MISSES * usual)
-        return bool((rises > np.maximum(plain, FLANK_SHARE * misses[row])).any())
-
     nearest = np.argsort(distances[:, fitted], axis=1)[:, :NEIGHBOURS]
-    return np.isin(np.arange(len(y)), far[~(has_twin | np.array(list(map(has_flank, far.tolist(), nearest))))])
+    peaks = misses.have_twins(far, distances) | np.array(list(map(misses.has_flank, far.tolist(), nearest)))
+    return np.isin(np.arange(len(y)), far[~peaks])
+
+
+class _Misses:
+    """How far each row lies from what the model of the `fitted` rows has `expected` without it.
+
+    sizes, warped  the distance in the user's units, and under the warp
+    surprises      the same with its sign, in typical misses
+    """
+
+    def __init__(self, model: Expansion, X: np.ndarray, y: np.ndarray, fitted: np.ndarray) -> None:
+        self.model, self.X, self.y, self.fitted = model, X, y, fitted
+        self.expected, self.surprises = np.empty((2, len(y)))
+        others = np.array_split(X[~fitted], 1 + len(X) // BLOCK_ROWS)
+        mean, variance = np.hstack([model.moments(block) for block in others])
+        self.expected[~fitted], deviation = model.unwarped(mean, variance)
+        self.expected[fitted] = left_out(model, X[fitted], y[fitted], slice(None))[0]
+        self.sizes = np.abs(y - self.expected)
+        self.warped = np.abs(model.warp.tangent(y)[0] - model.warp.tangent(self.expected)[0])
+        scores = self.sizes[~fitted] / (deviation + 1e-300), self.warped[~fitted] / np.sqrt(variance + 1e-300)
+        self.surprises[~fitted] = np.sign(y - self.expected)[~fitted] * np.maximum(*scores) / _typical(model)
+        self.surprises[fitted] = _surprises(model)
+
+    def gross(self) -> np.ndarray:
+        """Flag those that dwarf the misses of the fitted rows."""
+        y, rise = self.y, self.expected - np.median(self.y)
+        large = [errors > GROSS * np.quantile(errors[self.fitted], 0.9) for errors in (self.sizes, self.warped)]
+        # The tip of a peak is always beyond what its flanks predict.
+        tip = (np.abs(rise) > np.quantile(np.abs(y - np.median(y)), 0.9)) & ((y - self.expected) * rise > 0)
+        return np.any(large, axis=0) & ~(tip & (self.sizes < TIP_HEIGHT * np.abs(rise)))
+
+    def have_twins(self, rows: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """For each of these rows, whether another that stands out is much nearer to it than the ordinary ones."""
+        large = self.sizes > FLANK_SHARE * self.sizes[rows, None]
+        doubted = ~self.fitted & (np.abs(self.surprises) > SUPPORTING) & large
+        twins = np.where(doubted & (distances > 0), distances, np.inf).min(axis=1)
+        return twins < TWIN_NEARNESS * np.partition(np.where(doubted, np.inf, distances), 1, axis=1)[:, 1]
+
+    def has_flank(self, row: int, nearest: np.ndarray) -> bool:
+        """The nearest fitted rows are left out together, since the atoms may have bent to follow them."""
+        X, y, usual = self.X[self.fitted], self.y[self.fitted], np.median(self.sizes[self.fitted])
+        groups = Groups.of(np.where(np.isin(places := np.arange(len(y)), nearest), -1, places))
+        predicted, deviations = left_out(self.model, X, y, slice(None), groups)
+        rises = ((y - predicted) * np.sign(self.surprises[row]))[nearest]
+        plain = np.minimum(SUPPORTING * _typical(self.model) * deviations[nearest], FLANK_MISSES * usual)
+        return bool((rises > np.maximum(plain, FLANK_SHARE * self.sizes[row])).any())
 
 
 def _scores(model: Expansion) -> np.ndarray:
