@@ -71,7 +71,7 @@ def _fit(X: np.ndarray, y: np.ndarray, domain: Domain, random: np.random.Generat
     # With the bounds, so that no input that can be zero is taken in logarithms.
     bounds = domain.landscape.inputs(np.outer([0.0, 1.0], np.ones(domain.landscape.d)))
     scalings, warps = Scalings.of(np.vstack([X, domain.inputs, bounds])), likely_warps(y)
-    views = [scalings.plain, *[scalings.logged] * bool(scalings.logged.floor.any())]
     tuned, rest = np.split(random.permutation(len(y)), [settings.DOUBT_TUNED_ROWS])
-    fits = [Centred(View(view, warps), tolerance=settings.DOUBT_TOLERANCE).fit(X[tuned], y[tuned]) for view in views]
+    recipes = [Centred(View(inputs, warps), tolerance=settings.DOUBT_TOLERANCE) for inputs in scalings.distinct]
+    fits = [recipe.fit(X[tuned], y[tuned]) for recipe in recipes]
     return updated(max(fits, key=lambda fit: fit.evidence).expansion, X[rest], y[rest])

@@ -112,7 +112,7 @@ def _view(X: np.ndarray, Y: np.ndarray, scalings: Scalings, warps: list[OutputWa
     errors, Y = {}, Y[:, :: 1 + Y.shape[1] // settings.VIEW_COLUMNS]
     for warp in warps:
         reduced = _Reduced.of(Y, warp)
-        for inputs in [scalings.plain, *[scalings.logged] * bool(scalings.logged.floor.any())]:
+        for inputs in scalings.distinct:
             left_out = Centred(View(inputs), tolerance=settings.VIEW_TOLERANCE).fit_shared(X, reduced.C)[1]
             predicted = warp.inverse(reduced.modes.values(left_out))[0]
             errors[inputs, warp] = _error(predicted, Y)

@@ -41,9 +41,7 @@ def fit_modes(observations: Observations, Y: np.ndarray) -> Modal:
     steps, tolerance = settings.OBJECTIVE_TUNING
     usual = Centred(View(plain), steps=steps, tolerance=tolerance, likelihood=likelihood)
     trials = [_tried(usual, Modes.of(Y, log, MOST_MODES), X, Y) for log in (False, True)[: 1 + bool((Y > 0).all())]]
-    changes: list[dict[str, Any]] = [{"view": View(logged)}] * bool(
-        (logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any()
-    )
+    changes: list[dict[str, Any]] = [{"view": View(logged)}] * observations.scalings.curved
     # A fit's flat valleys are directions in which no response moves, and they seldom lie along the axes.
     changes += [{"family": "rotated"}] * (1 < X.shape[1] <= MOST_ROTATED_INPUTS) + [{"shape": "gaussian"}]
     for change in changes:

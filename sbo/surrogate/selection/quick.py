@@ -69,12 +69,9 @@ class Quick(Policy[Expansion]):
         return replace(law.fit.expansion, posterior=None)
 
     def probes(self, observations: Observations) -> list[Recipe]:
-        plain, logged = observations.scalings.plain, observations.scalings.logged
-        curved = (logged.radius[logged.floor > 0] > settings.LEAST_LOG_RADIUS).any()
-        return [
-            usual_centred(observations, View(view, usual_warps(observations)))
-            for view in [plain, *[logged] * bool(curved)]
-        ]
+        scalings, warps = observations.scalings, usual_warps(observations)
+        inputs = scalings.distinct if scalings.curved else [scalings.plain]
+        return [usual_centred(observations, View(one, warps)) for one in inputs]
 
     def recipes(self, observations: Observations, probes: list[Trial]) -> list[Recipe]:
         view, y = View(_likeliest(probes).expansion.inputs, usual_warps(observations)), observations.y

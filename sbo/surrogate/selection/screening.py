@@ -63,8 +63,7 @@ def _robust_fit(observations: Observations, policy: Thorough, wrong: np.ndarray)
 def _screened(observations: Observations) -> np.ndarray:
     """A long table's later rows are judged by the atoms of its first."""
     X, y, first = observations.X, observations.y, observations.head(settings.SCREENING_ROWS)
-    scalings = observations.scalings
-    views = [scalings.plain, *[scalings.logged] * bool(scalings.logged.floor.any())]
+    views = observations.scalings.distinct
 
     def fit(X: np.ndarray, y: np.ndarray) -> Fit:
         fits = (Centred(View(inputs, likely_warps(y)), tolerance=settings.VIEW_TOLERANCE).fit(X, y) for inputs in views)

@@ -39,6 +39,16 @@ class Scalings:
         plain = InputWarp.fit(X)
         return cls(plain, InputWarp.fit(X, log=True), plain if cube is None else InputWarp.fit(cube))
 
+    @property
+    def distinct(self) -> list[InputWarp]:
+        """The plain one, and the logged one if some input has a logarithm."""
+        return [self.plain, self.logged] if self.logged.floor.any() else [self.plain]
+
+    @property
+    def curved(self) -> bool:
+        """Whether some logarithm is more than a straight line over the inputs' range."""
+        return bool((self.logged.radius[self.logged.floor > 0] > settings.LEAST_LOG_RADIUS).any())
+
     def leading(self, count: int) -> "Scalings":
         """Those of the first inputs."""
         return Scalings(*(InputWarp(*(part[:count] for part in vars(warp).values())) for warp in vars(self).values()))
