@@ -11,7 +11,7 @@ from sbo.search import settings
 from sbo.search.regions import home_region
 from sbo.search.situation import Situation
 from sbo.search.smoothing import smoothed
-from sbo.search.strategies.noise_test import suspicion
+from sbo.search.strategies.noise_test import early_turns, suspicion
 from sbo.search.task import Task
 from sbo.surrogate.fit.outliers import LEAST_SURPLUS
 from sbo.surrogate.fit.slope_faults import noise_verdict
@@ -41,7 +41,7 @@ def _noise_remark(situation: Situation, best: np.ndarray) -> str:
     """What the result's own values are worth, if runs of one design differ or may do so."""
     runs, description = situation.runs, situation.runs.description
     if not (noisy := situation.landscape.noisy).any():
-        early = len(runs) <= settings.NOISE_TEST_TURNS + 4 * situation.landscape.d
+        early = len(runs) <= early_turns(situation.landscape.d)
         unsure = early and suspicion(situation) > settings.SUSPECT_NOISE
         return (
             "The results are rough or noisy. No design was repeated to tell which, so the best may be a lucky draw."

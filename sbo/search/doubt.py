@@ -69,8 +69,7 @@ class Doubt:
 def _fit(X: np.ndarray, y: np.ndarray, domain: Domain, random: np.random.Generator) -> Expansion:
     """Radial atoms in the likeliest view. The full default model chose no better runs, at several times the cost."""
     # With the bounds, so that no input that can be zero is taken in logarithms.
-    bounds = domain.landscape.inputs(np.outer([0.0, 1.0], np.ones(domain.landscape.d)))
-    scalings, warps = Scalings.of(np.vstack([X, domain.inputs, bounds])), likely_warps(y)
+    scalings, warps = Scalings.of(np.vstack([X, domain.inputs, domain.landscape.corners])), likely_warps(y)
     tuned, rest = np.split(random.permutation(len(y)), [settings.DOUBT_TUNED_ROWS])
     recipes = [Centred(View(inputs, warps), tolerance=settings.DOUBT_TOLERANCE) for inputs in scalings.distinct]
     fits = [recipe.fit(X[tuned], y[tuned]) for recipe in recipes]

@@ -61,8 +61,13 @@ class Landscape:
         return cliffs[:, n_obj:].any(axis=1) | (costly & needless)
 
     @property
+    def n_first(self) -> int:
+        """How many runs show the whole space, before the search clusters them."""
+        return settings.FIRST_RUNS + 2 * self.d
+
+    @property
     def first_goals(self) -> np.ndarray:
-        return self.Y[self.usable][: settings.FIRST_RUNS + 2 * self.d]
+        return self.Y[self.usable][: self.n_first]
 
     @cached_property
     def goals(self) -> Goals:
@@ -84,7 +89,7 @@ class Landscape:
     @property
     def sloped(self) -> bool:
         """Whether gradients give every slope."""
-        return self.d > 0 == self.unknown_slopes
+        return self.d > 0 and not self.unknown_slopes
 
     @cached_property
     def gradients(self) -> "Gradients":
@@ -119,6 +124,11 @@ class Landscape:
         own = features(self.space, U)
         return np.hstack([own, np.tile(self.space.lower[self._varied], (len(U), 1))]) if self._varied.any() else own
 
+    @property
+    def corners(self) -> np.ndarray:
+        """The `inputs` at the lower bounds, and at the upper ones."""
+        return self.inputs(np.outer([0.0, 1.0], np.ones(self.d)))
+
     def inputs_of(self, rows: np.ndarray) -> np.ndarray:
         return np.hstack([features(self.space, self.U[rows]), self.runs.X[rows][:, self._varied]])
 
@@ -131,7 +141,7 @@ class Landscape:
 
     def steepness(self, rows: np.ndarray) -> np.ndarray:
         """(rows, goals): the length of each gradient in the unit cube."""
-        widths = np.ptp(self.inputs(np.outer([0.0, 1.0], np.ones(self.d))), axis=0)
+        widths = np.ptp(self.corners, axis=0)
         return np.linalg.norm(np.nan_to_num(self.gradients.slopes[rows] * widths), axis=2)
 
     def distances(self, row: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -171,6 +181,11 @@ class Landscape:
     @property
     def has_twins(self) -> bool:
         return len(self._twins) > 0
+
+    @property
+    def distinct(self) -> np.ndarray:
+        """The usable rows that are no `repeats`."""
+        return self.usable & ~self.repeats
 
     @cached_property
     def repeats(self) -> np.ndarray:

@@ -1,11 +1,14 @@
 """Which runs are good, and whether their basins still yield gains."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import moocore
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sbo.search import settings
+from sbo.search.geometry import separated
 from sbo.search.landscape import Landscape
 from sbo.search.smoothing import smoothed
 from sbo.search.tolerances.reliable import Reliable
@@ -20,7 +23,7 @@ class Ranking:
 
     def __init__(self, landscape: Landscape, width: int) -> None:
         self.landscape, self.width, goals = landscape, width, landscape.goals
-        self.rows = rows = np.flatnonzero(landscape.usable & ~landscape.repeats)
+        self.rows = rows = np.flatnonzero(landscape.distinct)
         self.Y = smoothed(landscape, 0.0)
         self.violation = goals.violation(goals.constraints(self.Y))
         if landscape.runs.description.reliability:
@@ -39,6 +42,28 @@ class Ranking:
         return (
             feasible[moocore.is_nondominated(self.Y[feasible, :n_obj])] if len(feasible) and n_obj > 1 else feasible[:0]
         )
+
+    @property
+    def leaders(self) -> np.ndarray:
+        """The front, or else the best run."""
+        return self.front if len(self.front) else np.array([self.best])
+
+    @property
+    def basin_width(self) -> float:
+        return float(settings.BASIN_WIDTH * np.sqrt(self.landscape.d))
+
+    def basin(self, row: int) -> np.ndarray:
+        """The runs round this one, in order of time."""
+        return self.rows[self.landscape.distances(row, self.rows) < self.basin_width]
+
+    def rivals(self) -> Iterator[tuple[int, int]]:
+        """The admissible runs that lead the other basins, best first, each with the nearest of the better runs."""
+        landscape = self.landscape
+        rows = separated(landscape.P, self.order, settings.RIVAL_SEPARATION, settings.RIVAL_ROWS)
+        distances = cdist(landscape.P[rows], landscape.P[rows])
+        for place, row in enumerate(rows[1:].tolist(), 1):
+            if landscape.admissible[row] and distances[place, :place].min() > self.basin_width:
+                yield row, int(rows[distances[place, :place].argmin()])
 
     @cached_property
     def merit(self) -> np.ndarray | None:
@@ -76,8 +101,7 @@ class Ranking:
             pending = float(self.merit[focus] - self.merit[self.lead]) / self.unit(focus)
             if pending > settings.STALLED:
                 return pending
-        d = self.landscape.d
-        near = self.rows[self.landscape.distances(focus, self.rows) < settings.BASIN_WIDTH * np.sqrt(d)]
+        d, near = self.landscape.d, self.basin(focus)
         window = max(self.landscape.unknown_slopes, min(d, settings.LEAST_WINDOW)) + 1 + 2 * self.width
         earlier = near[self.landscape.relevant[near]][: -max(window, int(share * len(self.rows)))]
         if len(earlier) and self.violation[focus] > 0.5 * self.violation[earlier].min() > 0:

@@ -33,7 +33,7 @@ def steps(situation: Situation, turn: Turn) -> Iterator[Step]:
     if situation.task.accuracy:
         yield from (Step.INITIAL if situation.is_starting(turn) else Step.ACCURACY, Step.GAP)
         return
-    few = (landscape.usable & ~landscape.repeats).sum() < (1 if landscape.sloped else settings.LEAST_RESULTS)
+    few = landscape.distinct.sum() < (1 if landscape.sloped else settings.LEAST_RESULTS)
     waiting = few and not landscape.broken.any()
     if waiting or situation.is_starting(turn):
         yield Step.INITIAL
@@ -60,7 +60,7 @@ def is_nominal_turn(situation: Situation, turn: Turn) -> bool:
     landscape = situation.landscape
     if not (situation.keeps_reliability and landscape.d):
         return False
-    if (landscape.usable & ~landscape.repeats).sum() < settings.LEAST_RESULTS:
+    if landscape.distinct.sum() < settings.LEAST_RESULTS:
         return False
     phase = turn.number % settings.SCATTER_PERIOD
     if situation.leads(0):

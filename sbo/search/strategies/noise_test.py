@@ -12,10 +12,10 @@ from sbo.search.situation import Situation, Turn
 def propose(situation: Situation, turn: Turn) -> np.ndarray:
     """Strong signs are followed up at once, since a run may end on any turn. Faint ones wait for a lull."""
     landscape, ranking = situation.landscape, situation.ranking
-    row, gaining = _leader(ranking), ranking.rows[-1] in _leaders(ranking)
+    row, gaining = _leader(ranking), ranking.rows[-1] in ranking.leaders
     count, d = landscape.usable.sum(), landscape.d
-    lull = is_noise_turn(turn.number, d) and not gaining and count >= settings.FIRST_RUNS + 2 * d
-    if not (lull or count < settings.FIRST_RUNS + 2 * d + settings.NOISE_TEST_PERIOD):
+    lull = is_noise_turn(turn.number, d) and not gaining and count >= landscape.n_first
+    if not (lull or count < landscape.n_first + settings.NOISE_TEST_PERIOD):
         return turn.nothing
     if suspicion(situation) <= (settings.SUSPECT_NOISE if lull else settings.PLAIN_NOISE):
         return turn.nothing
@@ -23,8 +23,13 @@ def propose(situation: Situation, turn: Turn) -> np.ndarray:
     return turn.nothing if not len(twin) or (turn.batch == twin).all(axis=1).any() else twin
 
 
+def early_turns(d: int) -> int:
+    """For so many, the test is considered often."""
+    return settings.NOISE_TEST_TURNS + 4 * d
+
+
 def is_noise_turn(turn: int, d: int) -> bool:
-    period = settings.NOISE_TEST_PERIOD if turn < settings.NOISE_TEST_TURNS + 4 * d else settings.LATE_NOISE_TEST_PERIOD
+    period = settings.NOISE_TEST_PERIOD if turn < early_turns(d) else settings.LATE_NOISE_TEST_PERIOD
     return turn % period == settings.NOISE_TEST_PHASE
 
 
@@ -41,12 +46,8 @@ def suspicion(situation: Situation) -> float:
     return 0.0 if agrees or not landscape.admissible[row] else situation.models(home_region(situation.ranking)).noise
 
 
-def _leaders(ranking: Ranking) -> np.ndarray:
-    return ranking.front if len(ranking.front) else np.array([ranking.best])
-
-
 def _leader(ranking: Ranking) -> int:
-    return int(_leaders(ranking)[len(_leaders(ranking)) // 2])
+    return int(ranking.leaders[len(ranking.leaders) // 2])
 
 
 def _twin(landscape: Landscape, row: int) -> np.ndarray:
