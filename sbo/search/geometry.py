@@ -39,9 +39,14 @@ def unrounded(space: Space, U: np.ndarray, clip: bool = True) -> np.ndarray:
     return X.clip(space.lower, space.upper) if clip else X
 
 
+def onto_bounds(U: np.ndarray) -> np.ndarray:
+    """Points of a unit box, on the bounds that they graze."""
+    return np.where(U < 1e-10, 0, np.where(U > 1 - 1e-10, 1, U))
+
+
 def snapped(space: Space, U: np.ndarray) -> np.ndarray:
     """Move points to where they would be run: onto discrete values, the solver's digits, and bounds that they graze."""
-    U = np.where(U < 1e-10, 0, np.where(U > 1 - 1e-10, 1, U))
+    U = onto_bounds(U)
     rounded = space.discrete | [space.variables[column].digits is not None for column in space.free]
     rounded |= bool(space.conditions or space.repair)
     return np.where(rounded, space.to_unit(space.from_unit(U)), U) if rounded.any() else U

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sbo.search.acquisition import Acquisition
+from sbo.search.geometry import onto_bounds
 from sbo.search.repair import smooth_values
 
 DIFFERENCE_STEP = 1e-5
@@ -80,4 +81,4 @@ class Tangents:
 
 def settled(found: np.ndarray, s: np.ndarray) -> np.ndarray:
     """What a solver found, on the bounds that it grazes; or its start `s`, if it went astray."""
-    return np.where(found < 1e-10, 0, np.where(found > 1 - 1e-10, 1, found)) if np.isfinite(found).all() else s
+    return onto_bounds(found) if np.isfinite(found).all() else s
