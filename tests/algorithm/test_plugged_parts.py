@@ -44,3 +44,14 @@ def test_pymoos_mixed_variable_algorithm_searches_the_models(mixed):
     result = algorithm.run()
     assert sum(count >= 600 for count in predictions) >= 3
     assert (result.X["n"], result.X["b"]) == (1, False)
+
+
+def test_an_algorithm_for_several_objectives_searches_the_models_of_a_front():
+    objectives = [lambda x: np.hypot(x[0] - 0.2, x[1] - 0.3), lambda x: np.hypot(x[0] - 0.8, x[1] - 0.3)]
+    generations, directions = [], get_reference_directions("das-dennis", 2, n_partitions=99)
+    inner = NSGA3(directions, callback=lambda algorithm: generations.append(algorithm.n_iter))
+    problem = FunctionalProblem(2, objectives, xl=0, xu=1)
+    algorithm = SBO(initial=5, inner=inner).setup(problem, termination=("n_evals", 6), seed=1)
+    generations.clear()
+    algorithm.run()
+    assert generations

@@ -82,23 +82,25 @@ class Subsolver:
         return G
 
     def _evolve(self) -> None:
-        seeds, inner = Pool.ranked(self.scored), self.inner
-        lower, width = self.region.lower, self.region.upper - self.region.lower
-        several = wants_objectives(inner) and self.goals.n_obj > 1
-        if several and isinstance(self.criterion, Minimum):
-            # Until a design is feasible there is one goal, which an algorithm with reference directions refuses.
-            inner, several = None, False
-        first = seeds.F if several else seeds.cost[:, None]
-        worst, span = first.max(axis=0), np.ptp(first, axis=0) + 1e-300
+        seeds, lower, width = Pool.ranked(self.scored), self.region.lower, self.region.upper - self.region.lower
+        count = self.goals.n_obj if wants_objectives(self.inner) else 1
+
+        def objectives(pool: Pool) -> np.ndarray:
+            """Only exact laws are searched for their front. Otherwise the one cost fills every column."""
+            if count > 1 and isinstance(self.criterion, Hypervolume):
+                return pool.F
+            return np.repeat(pool.cost[:, None], count, axis=1)
+
+        worst, span = objectives(seeds).max(axis=0), np.ptp(objectives(seeds), axis=0) + 1e-300
 
         def score(S: np.ndarray) -> np.ndarray:
             # Not every pymoo algorithm takes constraints, so a violating point ranks behind all seeds instead.
             self._score(lower + S * width)
             new = self.scored[-1]
             violation = new.violation[:, None]
-            return np.where(violation > 0, worst + (1 + violation) * span, new.F if several else new.cost[:, None])
+            return np.where(violation > 0, worst + (1 + violation) * span, objectives(new))
 
-        evolve(inner, score, len(worst), ((seeds.U - lower) / width).clip(0, 1), self.random)
+        evolve(self.inner, score, count, ((seeds.U - lower) / width).clip(0, 1), self.random)
 
     def _starts(self, pool: Pool, elsewhere: list[np.ndarray], focus: np.ndarray) -> list[Start]:
         points, discrete = [pool.U[0], *elsewhere], self.space.discrete
