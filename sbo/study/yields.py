@@ -1,7 +1,6 @@
 """`sbo yield`: the share of a design's copies that meet the limits as built."""
 
 import math
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -17,7 +16,7 @@ from sbo.core.space import Space
 from sbo.core.study import Study
 from sbo.core.threads import one_thread
 from sbo.core.variable import Variable
-from sbo.core.wording import blame, nearest
+from sbo.core.wording import blame, nearest, shell_word
 from sbo.core.yields import Yield
 from sbo.evaluation.variable_options import with_tolerances
 from sbo.evaluation.variables import encode
@@ -107,7 +106,7 @@ class Question:
     def launch(self, path: PathLike, study: Study, x: np.ndarray, workers: int | None) -> Launch:
         space = study.description.space
         own = study.runs.ids[(space.canonical(study.runs.X) == x).all(axis=1)]
-        values = [f"--set {shlex.quote(f'{name}={value}')}" for name, value in space.decode(x[None])[0].items()]
+        values = [f"--set {shell_word(f'{name}={value}')}" for name, value in space.decode(x[None])[0].items()]
         resume = " ".join(["sbo yield", *([f"--run {own[0]}"] if len(own) else values), f"--runs {self.runs}"])
         return replace(Launch.of(path, None, workers, None, copies=(x, self.runs)), resume=resume)
 

@@ -11,6 +11,7 @@ import sbo
 from sbo.cli.main import app
 from sbo.evaluation.ledger import Ledger
 from sbo.study.setup import load_setup
+from sbo.study.yields import Question
 
 STUDY = """
 budget = 10
@@ -150,3 +151,14 @@ def test_a_solver_sees_each_copy_as_it_is_stored(tmp_path):
     assert len(runs) == 8 and runs.load.nunique() > 2 and (runs.wall % 0.5).any()
     assert runs.stress.to_numpy() == pytest.approx((runs.load / runs.wall).to_numpy(), rel=1e-9)
     assert estimate.share == pytest.approx(stats.norm.cdf(1 + 8 * np.linspace(-0.2, 0.2, 99)).mean(), abs=0.02)
+
+
+def test_the_command_that_resumes_is_quoted_for_windows(study, monkeypatch):
+    scatter(study)
+    study.write_text(study.read_text().replace("wall =", '"höhe" ='), encoding="utf-8")
+    study.with_name("model.py").write_text(MODEL.replace("wall", "höhe"), encoding="utf-8")
+    monkeypatch.setattr("sbo.core.wording.WINDOWS", True)
+    question = Question(design={"höhe": 3}, runs=2)
+    before = question.study(study)
+    resume = question.launch(study, before, question.design_in(before), None).resume
+    assert resume == "sbo yield --set höhe=3.0 --set load=100.0 --runs 2"
