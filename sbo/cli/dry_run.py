@@ -8,6 +8,7 @@ import numpy as np
 import typer
 
 from sbo.cli.errors import Exit
+from sbo.cli.progress import show_notes
 from sbo.cli.summary import LISTED, value_lines
 from sbo.core.description import Description
 from sbo.core.runs import Evaluation, Runs
@@ -22,8 +23,7 @@ from sbo.study.setup import Setup, load_setup
 def show_dry_run(path: Path, as_json: bool) -> Exit:
     setup = load_setup(path)
     problem, trials = setup.problem(), {}
-    for note in setup.earlier_results(setup.description)[1]:
-        typer.echo(f"note: {note}", err=True)
+    show_notes(setup.earlier_results(setup.description)[1])
     for name, simulator in {"": problem, **own_fidelities(problem)}.items():
         description, trials[name] = _trial(setup, simulator)
         if not as_json:

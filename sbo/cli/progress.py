@@ -1,12 +1,13 @@
 """A run's progress on standard error: a live panel on a terminal, and a line for each evaluation elsewhere."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import typer
 
 from sbo.cli.summary import best_line, evaluation_line, headline, running_line
 from sbo.core.study import Study
@@ -36,6 +37,11 @@ def progress(store: Path, quiet: bool) -> Iterator[Callable[[Study, list[str]], 
 
     with Live(get_renderable=lambda: _panel(store), console=Console(stderr=True), refresh_per_second=2, transient=True):
         yield print_new
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        typer.echo(f"note: {note}", err=True)
 
 
 def _panel(store: Path) -> Any:

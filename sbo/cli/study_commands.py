@@ -81,12 +81,11 @@ def _exit_code(launch: "Launch", study: "Study") -> Exit:
 
 def follow(launch: "Launch", quiet: bool, as_json: bool) -> "Study":
     """Show a run from its start to its summary, and return the study as it then stands."""
-    from sbo.cli.progress import progress
+    from sbo.cli.progress import progress, show_notes
     from sbo.evaluation.store import read_store
 
     setup, interrupted = launch.setup, False
-    for note in launch.notes:
-        typer.echo(f"note: {note}", err=True)
+    show_notes(launch.notes)
     if not quiet:
         # The first result may be hours away.
         typer.echo(f"{_opening(launch)}, {launch.workers} at a time", err=True)
@@ -102,8 +101,7 @@ def follow(launch: "Launch", quiet: bool, as_json: bool) -> "Study":
         show(record, as_json)
     finally:
         results, notes = launch.write_results(record)
-    for note in notes:
-        typer.echo(f"note: {note}", err=True)
+    show_notes(notes)
     if not as_json:
         if record.description.measurements and not interrupted:
             from sbo.calibration import calibrate

@@ -22,7 +22,7 @@ def yield_(
     as_json: AsJson = False,
 ) -> None:
     """Estimate the share of a design's copies that meet all limits as built, and name what is to blame."""
-    from sbo.cli.progress import progress
+    from sbo.cli.progress import progress, show_notes
     from sbo.study.yields import Question
 
     if faulty := [text for text in values or () if "=" not in text]:
@@ -33,15 +33,14 @@ def yield_(
     x, notes = question.design_in(study), study.notes
     if runs:
         launch = question.launch(path, study, x, workers)
-        for note in launch.notes:
-            typer.echo(f"note: {note}", err=True)
+        show_notes(launch.notes)
         try:
             with progress(launch.setup.store, quiet) as watcher:
                 launch.run(watcher)
         except KeyboardInterrupt:
             typer.echo(f"Interrupted. The runs so far are kept, and `{launch.resume}` goes on.", err=True)
             raise typer.Exit(Exit.INTERRUPTED) from None
-        launch.write_results(launch.standing())
+        show_notes(launch.write_results(launch.standing())[1])
         notes = (study := question.study(path)).notes
     estimate = question.answer(study, x)
     if as_json:

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import sbo
 from sbo.cli.main import app
 from sbo.evaluation.ledger import Ledger
+from sbo.study.places import results_of
 from sbo.study.setup import load_setup
 from sbo.study.yields import Question
 
@@ -162,3 +163,10 @@ def test_the_command_that_resumes_is_quoted_for_windows(study, monkeypatch):
     before = question.study(study)
     resume = question.launch(study, before, question.design_in(before), None).resume
     assert resume == "sbo yield --set höhe=3.0 --set load=100.0 --runs 2"
+
+
+def test_a_yield_says_where_the_results_that_were_saved_meanwhile_have_gone(study):
+    scatter(study)
+    saving = f"__import__('pathlib').Path({str(results_of(study))!r}).write_text('id,note\\n1,mine')"
+    edit(study.with_name("model.py"), "return", f"{saving}; return")
+    assert "study-results-1.csv" in command("yield", study, "--set", "wall=3.3", "--runs", 4).stderr
