@@ -52,6 +52,11 @@ def noted(study: Study) -> Study:
     return study
 
 
+def task_of(study: Study) -> Task:
+    """As far as its store tells."""
+    return Task(study.seed or 0, cheap_of(study.description))
+
+
 def judged(study: Study) -> Study:
     """With its result picked afresh. What was said of another result no longer holds."""
     runs = (
@@ -59,7 +64,7 @@ def judged(study: Study) -> Study:
         if (scaled := in_scale(study.runs)) is not study.description
         else study.runs
     )
-    task = Task(study.seed or 0, cheap_of(runs.description))
+    task = task_of(study)
     best = best_ids(task, runs, study.doubted_ids)
     study = replace(study, estimated_yield=yield_of_result(task, runs, best, study.doubted_ids))
     if best == study.best_ids or study.doubted_ids:

@@ -24,9 +24,9 @@ from sbo.search.task import Task
 from sbo.search.tolerances.estimate import estimate_yield as yield_at
 from sbo.search.tolerances.estimate import result_yield
 from sbo.study import places
-from sbo.study.present import noted, read_study
+from sbo.study.present import noted, read_study, task_of
 from sbo.study.running import Launch
-from sbo.study.setup import cheap_of, load_setup
+from sbo.study.setup import load_setup
 
 
 def estimate_yield(
@@ -115,15 +115,11 @@ class Question:
         with one_thread():
             best = self._of_best(study, task) if (x == X).all(axis=1).any() else None
             is_meant = best and (study.description.space.encode([best.design])[0] == x).all()
-            return best if best and is_meant else yield_at(task or _task(study), study.runs, x)
+            return best if best and is_meant else yield_at(task or task_of(study), study.runs, x)
 
     @staticmethod
     def _of_best(study: Study, task: Task | None) -> Yield | None:
-        return result_yield(task or _task(study), study.runs, [run.id for run in study.best])
-
-
-def _task(study: Study) -> Task:
-    return Task(study.seed or 0, cheap_of(study.description))
+        return result_yield(task or task_of(study), study.runs, [run.id for run in study.best])
 
 
 def _checked(space: Space, x: np.ndarray, given: dict[Any, Any], origin: str) -> np.ndarray:
