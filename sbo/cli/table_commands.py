@@ -130,24 +130,21 @@ def fit(
     """Fit a model to a study or to tables, and report its cross-validated error."""
     from sbo.cli.fit_summary import fit_lines, summarize_fit
     from sbo.core.files import check_output
-    from sbo.study.fitting import fit_model, study_among, study_runs
+    from sbo.study.fitting import fit_model, rows_to_fit
     from sbo.study.places import store_of
     from sbo.study.replacing import check_own_output
     from sbo.study.setup import load_setup
-    from sbo.tables.training import Extras, training_runs, wanted_columns
+    from sbo.tables.training import Extras
 
-    source, extras = study_among(tables), Extras(gradients, fidelity, true_fidelity)
+    extras = Extras(gradients, fidelity, true_fidelity)
     output = output or store_of(tables[0]).with_suffix(".sbo")
     setup = load_setup(study) if study else None
     check_output(output, [*tables, store_of(tables[0]), *([setup.path] if setup else [])])
     if not force:
         check_own_output(output, b"model.json", "model file")
-    if source:
-        table, runs = study_runs(source, outputs, inputs, categorical, _failed_values(failed_value), extras)
-    else:
-        description = setup.description.tabulated if setup else None
-        table = _load(tables, wanted_columns(outputs, inputs, description), sheet, decimal, header, encoding)
-        runs = training_runs(table, outputs, inputs, categorical, _failed_values(failed_value), description, extras)
+    reading = {"sheet": sheet, "decimal": decimal, "header": header, "encoding": encoding}
+    markers = _failed_values(failed_value)
+    table, runs = rows_to_fit(tables, outputs, inputs, categorical, markers, setup, extras, **reading)
     _tell(table.report)
 
     from sbo.exchange.model_file import save

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from sbo.core.accuracy import predictable
 from sbo.core.failures import declared
 from sbo.core.fidelities import FIDELITY
 from sbo.core.files import PathLike
@@ -15,7 +16,7 @@ from sbo.core.gradients import slope_label
 from sbo.core.runs import Runs
 from sbo.study.places import is_study
 from sbo.study.present import read_study
-from sbo.study.setup import load_setup
+from sbo.study.setup import Setup, load_setup
 from sbo.tables.reader import Tables, load_tables
 from sbo.tables.table import Table, warn
 from sbo.tables.training import Extras, Names, training_runs, wanted_columns
@@ -56,12 +57,8 @@ def fit_table(
     robust : whether to leave out the values that look wrong; a warning names them
     """
     extras = Extras(gradients, fidelity, None if true_fidelity is None else str(true_fidelity))
-    if source := study_among(table):
-        loaded, runs = study_runs(source, outputs, inputs, categorical, declared(failed_values), extras)
-    else:
-        description = load_setup(study).description.tabulated if study else None
-        loaded = load_tables(table, wanted=wanted_columns(outputs, inputs, description))
-        runs = training_runs(loaded, outputs, inputs, categorical, declared(failed_values), description, extras)
+    setup = load_setup(study) if study else None
+    loaded, runs = rows_to_fit(table, outputs, inputs, categorical, declared(failed_values), setup, extras)
     warn(loaded.report)
     from sbo.surrogate.outline import slope_sentences, suspect_sentences
 
@@ -70,7 +67,25 @@ def fit_table(
     return model
 
 
-def study_among(sources: Tables) -> Path | None:
+def rows_to_fit(
+    sources: Tables,
+    outputs: Names,
+    inputs: Names,
+    categorical: Names,
+    failed_values: tuple[float, ...] | None,
+    setup: Setup | None,
+    extras: Extras,
+    **reading: Any,
+) -> tuple[Table, Runs]:
+    """Those of tables, whose columns a `setup` may name, or of a study. `reading` are the options of `load_table`."""
+    if path := _study_among(sources):
+        return _study_runs(path, outputs, inputs, categorical, failed_values, extras)
+    description = setup.description.tabulated if setup else None
+    table = load_tables(sources, wanted=wanted_columns(outputs, inputs, description), **reading)
+    return table, training_runs(table, outputs, inputs, categorical, failed_values, description, extras)
+
+
+def _study_among(sources: Tables) -> Path | None:
     """The study that is given in place of tables, if one is."""
     listed = sources if isinstance(sources, list | tuple) else [sources]
     studies = [Path(one) for one in listed if isinstance(one, str | os.PathLike) and is_study(one)]
@@ -79,7 +94,7 @@ def study_among(sources: Tables) -> Path | None:
     return studies[0] if studies else None
 
 
-def study_runs(
+def _study_runs(
     path: Path,
     outputs: Names,
     inputs: Names,
@@ -102,7 +117,7 @@ def study_runs(
         raise ValueError(f"{path} has no results to fit a model to")
     frame = pd.concat([_frame(own, extras.gradients is None) for own in levels.values() if len(own)])
     varied = [name for name, column in zip(description.space.names, runs.X.T, strict=True) if np.ptp(column)]
-    values = [name for name in description.output_names if name not in description.derived_variables]
+    values = predictable(description)
     whole = [name for name in values if np.isfinite(frame.loc[runs.ids, name]).all()]
     if len(frame) > len(runs):
         extras = Extras(None, FIDELITY + "_" * (FIDELITY in frame), description.true_name)
