@@ -18,6 +18,11 @@ from sbo.surrogate.fit.slope_faults import noise_verdict
 
 MOST_NAMED = 4
 ONLY_GUIDES = "The old runs only guide, and they count against the budget. Raise that to get a result."
+# A misfit of the models proves nothing about the solver: few runs and a kink give one too.
+UNTESTED_NOISE = (
+    "The models do not yet follow the results exactly, and no design was repeated. "
+    "If the solver is noisy, the best may be a lucky draw."
+)
 
 
 class AllFailedWarning(RuntimeWarning):
@@ -43,10 +48,7 @@ def _noise_remark(situation: Situation, best: np.ndarray) -> str:
     if not (noisy := situation.landscape.noisy).any():
         early = len(runs) <= early_turns(situation.landscape.d)
         unsure = early and suspicion(situation) > settings.SUSPECT_NOISE
-        return (
-            "The results are rough or noisy. No design was repeated to tell which, so the best may be a lucky draw."
-            * unsure
-        )
+        return UNTESTED_NOISE * unsure
     estimates = description.outputs_behind(smoothed(situation.landscape, 0.0)[best[:1]])[0]
     outputs = dict.fromkeys(goal.output for goal in compress(chain(*description.goals), noisy))
     names = ", ".join(description.output_names[output] for output in outputs)

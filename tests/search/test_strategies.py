@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from sbo.algorithm.conclusion import remarks
 from sbo.core.space import Space, Variable
+from sbo.core.study import Study
 from sbo.search.regions import trust_radius, trust_region
 from sbo.search.schedule import Step, steps, towards_optimum
 from sbo.search.situation import Situation
@@ -66,6 +68,14 @@ def test_the_noise_test_repeats_the_best_design_only_when_a_fit_suspects_noise()
     noisy = bowl(X) + np.random.default_rng(1).normal(0, 0.3, 30)
     np.testing.assert_allclose(step(noise_test, runs_of(SQUARE, X, noisy)), X[[noisy.argmin()]], atol=1e-9)
     assert not len(step(noise_test, runs_of(SQUARE, X, bowl(X))))
+
+
+def test_noise_that_no_repeat_has_shown_is_not_stated_as_a_fact():
+    X = np.random.default_rng(0).random((30, 2))
+    for noise in (0, 0.3):
+        y = bowl(X) + np.random.default_rng(1).normal(0, noise, 30)
+        said = remarks(Task(), Study(runs_of(SQUARE, X, y), best_ids=[int(y.argmin()) + 1]))[0]
+        assert "If the solver is noisy" in said if noise else not said
 
 
 def test_exact_laws_are_solved_far_from_the_runs():
