@@ -118,6 +118,7 @@ class Description:
     guided         the latest version for which the user has said that older runs only guide
     derivation     a digest of the expressions and data behind `derive`
     added          for each variable that came later, the number of the last run that lacked it
+    revised        the number of the last run that was made before the goals, limits or ranges last changed
     stated         what else a study file says, by key, so that a reader can tell whether that has changed
     reliability    the share of the result's copies that must meet all limits as built, if one is asked for
     fidelities     the cost of each coarse model by name, as a share of a true run's
@@ -152,6 +153,7 @@ class Description:
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     differentiated: tuple[str, ...] | None = None
     reliability: float | None = None
+    revised: int = 0
 
     def __post_init__(self) -> None:
         if not (self.responses or self.arrays or self.open or self.derive):

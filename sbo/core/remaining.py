@@ -38,13 +38,20 @@ class RemainingGain:
             size = f"{percent or '100%'} to the front's hypervolume"
             return f"Another {self.runs} runs are likely to add at most {size}."
         objective = next(output for output in runs.description.outputs if output.sense)
+        # An objective that has always been positive, such as a mass, may well be unable to lose more than it has.
+        if not percent and (runs.F[runs.succeeded] > 0).all():
+            return f"Another {self.runs} runs may still improve {objective.name} by a large share of its value."
         size = " ".join(filter(None, [f"{self.amount:.2g}", objective.unit, percent and f"({percent})"]))
         return f"Another {self.runs} runs are likely to improve {objective.name} by at most {size}."
 
 
 def remaining_gain(runs: Runs, best: np.ndarray) -> RemainingGain | None:
-    """`best` flags the result. None until a design has been feasible for a whole window of the study's own runs."""
-    description, own = runs.description, np.flatnonzero(runs.informative & ~runs.pending & ~runs.earlier)
+    """`best` flags the result. None until a design has been feasible for a whole window of the study's own runs.
+
+    Runs that sought another optimum gained nothing towards this one, which is no sign that the search has settled.
+    """
+    description = runs.description
+    own = np.flatnonzero(runs.informative & ~runs.pending & ~runs.earlier & (runs.ids > description.revised))
     least = min(len(description.space.free), MOST_WINDOW_VARIABLES) + WINDOW_SURPLUS
     window = max(int(WINDOW_SHARE * len(own)), least)
     if len(own) < window + WINDOW_SURPLUS or not best.any() or not runs.feasible[best].all():

@@ -39,6 +39,35 @@ def test_nothing_is_said_of_few_runs_or_of_a_first_feasible_design():
     assert gain_of(np.c_[-np.arange(30.0), 27.5 - np.arange(30)]) is None
 
 
+def test_no_gain_is_named_that_would_take_a_positive_objective_below_zero():
+    def outlook(Y):
+        runs = runs_of(Space((Variable("x"),)), np.linspace(0, 1, len(Y))[:, None], Y)
+        return gain_of(Y).sentence(runs)
+
+    assert outlook(31.0 - np.arange(30)).endswith("by a large share of its value.")
+    assert outlook(27.0 - np.arange(30)).endswith("by at most 20.")
+
+
+def test_a_settled_study_goes_on_after_a_change_of_mind(tmp_path):
+    (tmp_path / "model.py").write_text("def cost(x):\n    return {'cost': 1 + x, 'size': 2 * x}\n")
+    text = (
+        'budget = 30\nmin_gain = "1%"\nvariables.x = { min = 0.1, max = 4 }\nobjectives.cost = "minimize"\n'
+        'constraints.size = ">= 1"\npython.function = "model.py:cost"\n'
+    )
+    (study := tmp_path / "study.toml").write_text(text)
+    spent = sbo.run_study(study).spent
+    assert sbo.run_study(study).spent == spent < 25
+
+    def estimate_after(old, new):
+        study.write_text(text.replace(old, new))
+        return json.loads(CliRunner().invoke(app, ["status", str(study), "--json"]).stdout)["remaining_gain"]
+
+    assert estimate_after("max = 4", 'max = 4, unit = "mm"')["share"] < 0.01
+    for change in [("max = 4", "max = 5"), ("minimize", "maximize"), (">= 1", ">= 0.4")]:
+        assert estimate_after(*change) is None
+    assert sbo.run_study(study).best[0].design["x"] == pytest.approx(0.2, abs=0.01)
+
+
 def test_a_front_gains_by_its_hypervolume():
     F = np.array([[0, 1], [1, 0], *[[1, 1]] * 27, [0.5, 0.5]])
     gain = gain_of(F, 2, (F != 1).any(axis=1))

@@ -25,7 +25,20 @@ def successor(stored: Contents, new: Description) -> Description:
     kept = {key: text for key, text in old.fingerprint.items() if fidelity_of(key) in retired}
     settings = new.settings | {name: own for name, own in old.settings.items() if name in retired}
     new = replace(new, fingerprint=new.fingerprint | volatile | kept, added=added, retired=retired, settings=settings)
-    return replace(new, version=old.version, guided=old.guided)
+    revised = old.revised if _question(old) == _question(new) else last
+    return replace(new, version=old.version, guided=old.guided, revised=revised)
+
+
+def _question(description: Description) -> tuple[object, ...]:
+    """All that decides which design is the optimum, for one solver."""
+    reliability = description.reliability
+    return (
+        {v.name: (v.lower, v.upper, v.step, v.when, reliability and v.scatter) for v in description.space.variables},
+        {o.name: (o.sense, o.lower, o.upper) for o in description.outputs if o.sense or o.is_constraint},
+        description.stated.get("cheap_constraints") or {},
+        description.derivation,
+        reliability,
+    )
 
 
 def newly_given(old: Description, new: Description) -> dict[str, object]:
