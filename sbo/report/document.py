@@ -187,7 +187,8 @@ class Report:
         warning, inputs = model_findings.warning(surrogates), _share(model_plots.MOST_INPUTS, len(surrogates.variables))
         if surrogates.validated:
             caption = "Each point is predicted without the results of its own design. The error is the root mean "
-            caption += "square, and the spread is the output's standard deviation."
+            caption += "square to expect at a new design; where the runs cluster, it can be far larger than theirs. "
+            caption += "The spread is the output's standard deviation."
             if self._standing and self._standing.usable.sum() > MOST_ROWS:
                 caption += f" The model is fitted to {MOST_ROWS} of the runs, evenly spread."
             if len(surrogates.outputs) < self._output_count:
