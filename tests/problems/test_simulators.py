@@ -18,11 +18,12 @@ from problems.fronts import Front
 from problems.simulators import circuits, combustion, continua, drug, frame, grid, magnets, microwave, water
 from problems.simulators.cases import SIMULATIONS, stored_optima
 from problems.simulators.coarse import COARSE, coarse
+from problems.simulators.tolerances import SCATTERED, reliable_optima
 from problems.trial import Trial
 
 
-def require(name):
-    for need in SIMULATIONS[name].needs.split():
+def require(name, table=SIMULATIONS):
+    for need in table[name].needs.split():
         if not (shutil.which(need) if need == "ngspice" else find_spec(need)):
             pytest.skip(f"{need} is not installed")
 
@@ -143,3 +144,11 @@ def test_a_coarse_twin_has_the_outputs_of_its_problem_with_other_values(name):
     assert true.shape == rough.shape
     assert np.isfinite(rough).all()
     assert (true != rough).any()
+
+
+@pytest.mark.parametrize("name", reliable_optima())
+def test_the_stored_reliable_designs_clear_their_limits_and_reach_their_value(name):
+    require(name, SCATTERED)
+    stored = reliable_optima()[name]
+    objective, *limits = SCATTERED[name].make().function(np.array(stored["design"]))
+    assert objective == pytest.approx(stored["optimum"], rel=1e-4) and max(limits) < 0
