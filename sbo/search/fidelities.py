@@ -217,8 +217,7 @@ class _Search:
         landscape = self.inner.plain.landscape
         if landscape.usable.sum() < settings.LEAST_RESULTS:
             return None
-        ranking, runs = self.inner.plain.ranking, landscape.runs
-        leaders = ranking.front if len(ranking.front) else np.array([ranking.best])
+        leaders, runs = self.inner.plain.ranking.leaders, landscape.runs
         leaders = leaders[landscape.admissible[leaders] & (runs.ids[leaders] > self.runs.ids.max())]
         if len(leaders) and self.helper.level.cost / self.cost < settings.DEAR_PAIR:
             leaders = leaders[~home_region(self.informed.ranking).holds(landscape.U[leaders])]

@@ -8,11 +8,10 @@ import numpy as np
 
 from sbo.core.runs import Runs
 from sbo.search import settings
-from sbo.search.geometry import Region, separated
+from sbo.search.geometry import Region, model_rows, separated
 from sbo.search.landscape import Landscape
 from sbo.search.laws import find_laws
 from sbo.search.models import Models
-from sbo.search.regions import model_rows
 from sbo.search.situation import Situation, Turn
 from sbo.search.task import Task
 from sbo.surrogate.fit.borrowed import Lenders
@@ -21,7 +20,7 @@ from sbo.surrogate.fit.recipe import View
 from sbo.surrogate.model import Model
 from sbo.surrogate.model.expansion import Expansion, SummedPosterior
 from sbo.surrogate.model.warps import OutputWarp, power_warps
-from sbo.surrogate.selection.quick import Quick, Rival, usual_centred, without_noise
+from sbo.surrogate.selection.quick import Quick, Rival, usual_centred
 from sbo.surrogate.selection.selector import Observations
 
 
@@ -58,9 +57,8 @@ class InformedModels(Models):
             centred = usual_centred(observations, View(base.inputs, [OutputWarp(), *warps]))
             fit = Corrected(base, centred).fit(X, y)
             if fit.evidence - centred.fit(X, y).evidence > settings.CONTEST_GAIN * (len(y) - settings.CONTEST_ROWS):
-                self._means[column], self._uncertain[column] = fit.expansion, without_noise(fit.expansion)
+                self._keep(column, fit.expansion)
                 self._left_out[column] = y - fit.residuals
-                self.noise = max(self.noise, fit.expansion.posterior.noise if fit.expansion.posterior else 0)
                 return
         # A corrected model has no atoms to lend.
         super()._fit(column, None)
@@ -109,7 +107,7 @@ class InformedSituation(Situation):
     def _coarse_region(self, region: Region) -> Region:
         """The same box, with the coarse runs at its true ones, and then the nearest of the others that keep apart."""
         coarse, P = self.coarse, self.landscape.P
-        rows = np.flatnonzero(coarse.usable & ~coarse.repeats)
+        rows = np.flatnonzero(coarse.distinct)
         rows = rows[np.argsort(np.linalg.norm(coarse.P[rows] - P[region.focus], axis=1), kind="stable")]
         designs = set(map(bytes, P[region.rows]))
         paired = np.array([bytes(point) in designs for point in coarse.P[rows]])

@@ -7,10 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from sbo.search import settings
-from sbo.search.geometry import separated
 from sbo.search.plan import first_design, towards_minimum
 from sbo.search.regions import wide_region
 from sbo.search.situation import Situation, Turn
@@ -26,7 +24,7 @@ class Scout:
     @cached_property
     def advancing(self) -> bool:
         """Whether the ordinary search is young, or has lately gained enough to go on."""
-        if self.landscape.usable.sum() < settings.FIRST_RUNS + 2 * self.landscape.d:
+        if self.landscape.usable.sum() < self.landscape.n_first:
             return True
         ranking = self.situation.ranking
         if len(ranking.front):
@@ -40,8 +38,7 @@ class Scout:
     def _yields(self, row: int) -> bool:
         """Whether the latest runs in its basin gained much, and a good share of its way to the best run."""
         ranking, landscape = self.situation.ranking, self.landscape
-        near = ranking.rows[landscape.distances(row, ranking.rows) < settings.BASIN_WIDTH * np.sqrt(landscape.d)]
-        earlier = ranking.order[np.isin(ranking.order, near[: -self._patience])]
+        earlier = ranking.order[np.isin(ranking.order, ranking.basin(row)[: -self._patience])]
         if not len(earlier):
             return True
         was, now = ranking.violation[[earlier[0], row]]
@@ -53,19 +50,11 @@ class Scout:
     @cached_property
     def rival(self) -> int | None:
         """The best run that still yields, with a ridge between it and each of the better ones nearest to it."""
-        ranking, landscape = self.situation.ranking, self.landscape
+        ranking = self.situation.ranking
         if len(ranking.front):
             return None
-        rows = separated(landscape.P, ranking.order, settings.RIVAL_SEPARATION, settings.RIVAL_ROWS)
-        distances = cdist(landscape.P[rows], landscape.P[rows])
-        distances[np.triu_indices(len(rows))] = np.inf
-        for row, apart in zip(rows[1:].tolist(), distances[1:], strict=True):
-            alone = landscape.admissible[row] and apart.min() > settings.BASIN_WIDTH * np.sqrt(landscape.d)
-            if (
-                alone
-                and self._yields(row)
-                and all(self._parted(row, other) for other in {rows[apart.argmin()], rows[0]})
-            ):
+        for row, nearest in ranking.rivals():
+            if self._yields(row) and all(self._parted(row, other) for other in {nearest, ranking.best}):
                 return row
         return None
 

@@ -54,7 +54,7 @@ class AsBuilt:
         self.space, self.wide = description.space, Space(tuple(map(_widened, description.space.variables)))
         self.landscape = Landscape(runs.under(replace(description, space=self.wide)), task)
         self.columns = description.n_obj + np.arange(description.n_ieq)
-        self._rows = np.flatnonzero(self.landscape.usable & ~self.landscape.repeats)
+        self._rows = np.flatnonzero(self.landscape.distinct)
         self._fitted: list[tuple[np.ndarray, float, Models]] = []
 
     @property
