@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sbo.core.fidelities import total_cost
 from sbo.core.runs import Runs
 from sbo.core.threads import one_thread
 from sbo.search import settings
@@ -71,7 +72,7 @@ def propose_with_fidelities(task: Task, runs: Runs, count: int, remaining: float
                 copy = scatter.propose(plain, plain.turn(search.chosen(batch, "")))
                 order = Order(copy[0], "") if len(copy) else order
             batch.append(order)
-            remaining = round(remaining - description.cost_of(order.fidelity), 9)
+            remaining = total_cost([remaining, -description.cost_of(order.fidelity)])
     return np.vstack([runs.X[:0], *(order.x for order in batch)]), [order.fidelity for order in batch]
 
 
