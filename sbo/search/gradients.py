@@ -7,7 +7,7 @@ import numpy as np
 from sbo.search import settings
 from sbo.search.geometry import separated
 from sbo.surrogate.fit.recipe import View
-from sbo.surrogate.fit.slope_faults import SlopeFault, slope_faults
+from sbo.surrogate.fit.slope_faults import SlopeFault, mended, slope_faults
 from sbo.surrogate.selection.quick import usual_centred, usual_warps
 from sbo.surrogate.selection.selector import Observations, Scalings
 
@@ -26,9 +26,7 @@ class Gradients:
         for column, own in self.affordable(rows := rows[::-1][: settings.CHECKED_ROWS]).items():
             arrays = X[rows], Y[rows, column], own
             if found := _faults(*(array.tobytes() for array in arrays), column >= n_obj):
-                faults[column] = found
-            for fault in found:
-                slopes[:, column] = fault.mended(slopes[:, column])
+                faults[column], slopes[:, column] = found, mended(slopes[:, column], *found)
         return Gradients(slopes, faults)
 
     @cached_property

@@ -48,9 +48,6 @@ class SlopeFault(NamedTuple):
     def covers(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return ((self.row is None) | (rows == self.row)) & ((self.column is None) | (columns == self.column))
 
-    def mended(self, slopes: np.ndarray) -> np.ndarray:
-        return np.where(self.covers(*np.indices(slopes.shape)), self.factor * slopes, slopes)
-
     @property
     def verdict(self) -> str:
         """To follow "the slopes"."""
@@ -59,6 +56,13 @@ class SlopeFault(NamedTuple):
             "reversed": "have the wrong sign, and were reversed",
             "scaled": f"contradict the values, and were multiplied by {self.factor:.3g}",
         }[self.kind]
+
+
+def mended(slopes: np.ndarray, *faults: SlopeFault) -> np.ndarray:
+    slopes = slopes.copy()
+    for fault in faults:
+        slopes[tuple(slice(None) if place is None else place for place in (fault.row, fault.column))] *= fault.factor
+    return slopes
 
 
 def slope_faults(
@@ -71,11 +75,11 @@ def slope_faults(
 
     def tried(suspicion: _Suspicion, best: _Fitted) -> tuple[float, SlopeFault, _Fitted]:
         _, credit, fault = suspicion
-        trial = fitted(fault.mended(slopes))
+        trial = fitted(mended(slopes, fault))
         for _ in range(REFINEMENTS * (fault.kind == "scaled")):
             change, gain = trial.likeliest_factor(fault)
             fault, credit = fault._replace(factor=fault.factor * change), credit + gain
-            trial = fitted(fault.mended(slopes))
+            trial = fitted(mended(slopes, fault))
         return trial.evidence(fault) + credit - best.evidence(fault), fault, trial
 
     faults, best = list[SlopeFault](), None
@@ -83,7 +87,7 @@ def slope_faults(
 
     def relieves(fault: SlopeFault) -> bool:
         """One row adds too little to the strain to be judged by it."""
-        mends = fault.kind == "dropped" or _strain(X, Z, y, fault.mended(slopes)) < RELIEF * strain
+        mends = fault.kind == "dropped" or _strain(X, Z, y, mended(slopes, fault)) < RELIEF * strain
         return fault.row is not None or (strain > LEAST_STRAIN and mends)
 
     while len(faults) < MOST_FAULTS and len(y) > 1 and np.isfinite(slopes).any():
@@ -98,7 +102,7 @@ def slope_faults(
             break
         # Slopes that a factor mends are worth more than none.
         _, fault, best = max(passed, key=lambda trial: (trial[1].kind != "dropped", trial[0]))
-        slopes, faults = fault.mended(slopes), [*faults, fault]
+        slopes, faults = mended(slopes, fault), [*faults, fault]
     return slopes, faults
 
 

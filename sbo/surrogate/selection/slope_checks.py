@@ -6,8 +6,7 @@ import numpy as np
 
 from sbo.surrogate.fit.kernel import Centred
 from sbo.surrogate.fit.recipe import View, rms
-from sbo.surrogate.fit.slope_faults import MOST_FAULTS, SlopeFault, slope_faults, slope_misfit
-from sbo.surrogate.model.atoms import SlopedAtoms
+from sbo.surrogate.fit.slope_faults import MOST_FAULTS, SlopeFault, mended, slope_faults, slope_misfit
 from sbo.surrogate.model.expansion import Expansion
 from sbo.surrogate.model.stack import Stack
 from sbo.surrogate.model.warps import likely_warps
@@ -51,7 +50,7 @@ def is_total(fault: SlopeFault) -> bool:
 
 
 def sloped_share(model: Stack) -> float:
-    return float(model.weights @ [isinstance(one.terms[0].atoms, SlopedAtoms) for one in model.expansions])
+    return float(model.weights @ [one.n_slopes > 0 for one in model.expansions])
 
 
 def slope_noise(observations: Observations, fit: Stacked) -> float:
@@ -59,9 +58,7 @@ def slope_noise(observations: Observations, fit: Stacked) -> float:
     rows, y = observations.head(settings.CHECKED_ROWS), observations.y
     if rows.slopes is None or not np.ptp(y):
         return 0.0
-    # Any miss is a large share of a slope of zero.
-    slopes = np.where(np.nan_to_num(rows.slopes).any(axis=1, keepdims=True), rows.slopes, np.nan)
-    misfit = float(fit.model.weights @ [slope_misfit(one, rows.X, slopes) for one in fit.model.expansions])
+    misfit = float(fit.model.weights @ [slope_misfit(one, rows.X, rows.slopes) for one in fit.model.expansions])
     return (
         misfit if misfit > settings.NOISE_OVER_ERROR * rms(fit.predicted - y[: len(fit.predicted)]) / y.std() else 0.0
     )
@@ -75,9 +72,7 @@ def _sample(observations: Observations, rows: np.ndarray, further: int = 0) -> O
 
 def _with(observations: Observations, faults: list[SlopeFault]) -> Observations:
     assert observations.slopes is not None
-    slopes = observations.slopes.copy()
-    for fault in faults:
-        slopes[tuple(slice(None) if place is None else place for place in (fault.row, fault.column))] *= fault.factor
+    slopes = mended(observations.slopes, *faults)
     return replace(observations, slopes=slopes if np.isfinite(slopes).any() else None)
 
 
