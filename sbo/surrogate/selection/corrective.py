@@ -28,6 +28,7 @@ from sbo.surrogate.selection.selector import Observations, Trial
 from sbo.surrogate.selection.sloped import Sloped
 from sbo.surrogate.selection.stacking import Candidate, Stacked, stacked
 from sbo.surrogate.selection.stated import stated_error
+from sbo.surrogate.selection.validation import affords_rotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +137,7 @@ class Corrective(Sloped):
             bases = [base for one in level.leading(settings.CORRECTED_MEMBERS) if (base := _reaching(one, rows.X))]
             recipes = [Corrected(base, usual) for base in bases]
             if bases:
-                family: Family = "rotated" if 1 < d <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(n)) else "radial"
+                family: Family = "rotated" if affords_rotation(d, n) else "radial"
                 recipes.append(Corrected(bases[0], replace(usual, family=family, shape="gaussian")))
             work += [partial(_candidate, recipe, level, unseen, tuned, rows) for recipe in recipes]
         found = self.jobs.run("correcting coarse models", work)

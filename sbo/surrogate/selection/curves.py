@@ -29,7 +29,7 @@ from sbo.surrogate.selection.corrective import Corrective
 from sbo.surrogate.selection.screening import fit_levels
 from sbo.surrogate.selection.selector import Level, Scalings
 from sbo.surrogate.selection.stacking import calibration
-from sbo.surrogate.selection.validation import most_factor_rows
+from sbo.surrogate.selection.validation import affords_factors, affords_rotation
 
 
 class _Part(NamedTuple):
@@ -143,13 +143,11 @@ def _parts(name: str, levels: Sequence[Level], inputs: InputWarp, policy: Correc
 
 
 def _recipes(inputs: InputWarp, n_rows: int, n_inputs: int) -> list[Centred]:
-    rotated = 1 < n_inputs <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(3 * n_rows))
-    family: Family = "rotated" if rotated else "radial"
+    family: Family = "rotated" if affords_rotation(n_inputs, 3 * n_rows) else "radial"
     centred = partial(
         Centred, View(inputs), tolerance=settings.VIEW_TOLERANCE, likelihood=Gaussian(floor=settings.BAND_NOISE)
     )
-    cheap = most_factor_rows(n_inputs) >= min(n_rows, settings.FEW_ROWS)
-    cheap &= n_inputs * min(n_rows, settings.BAND_CENTRES) <= settings.MOST_FACTOR_COST
+    cheap = affords_factors(n_inputs, min(n_rows, settings.FEW_ROWS), min(n_rows, settings.BAND_CENTRES))
     return [centred(family, "matern52"), centred(family, "gaussian"), *[centred("factor", "gaussian")] * cheap]
 
 

@@ -21,7 +21,7 @@ from sbo.surrogate.selection import settings
 from sbo.surrogate.selection.selector import Observations, Trial, tried
 from sbo.surrogate.selection.stacking import Candidate, Stacked, blend
 from sbo.surrogate.selection.thorough import Thorough, best_views
-from sbo.surrogate.selection.validation import Entrant, extended, finalists, most_factor_rows
+from sbo.surrogate.selection.validation import Entrant, affords_factors, affords_rotation, extended, finalists
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,12 @@ class Sloped(Thorough):
         centred = partial(
             Centred, steps=settings.SLOPED_STEPS, tolerance=settings.SLOPED_TOLERANCE, likelihood=BoundedGaussian()
         )
-        rotated = 1 < d <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(tuned.size))
+        rotated = affords_rotation(d, tuned.size)
         recipes: list[Recipe] = [centred(best), centred(best, "rotated" if rotated else "radial", "gaussian")]
         if self.effort < 0.5:
             return recipes
         recipes += [centred(view, "rotated" if rotated else "radial") for view in views if rotated or view is not best]
-        if d * min(n, settings.MOST_CENTRES) <= settings.MOST_FACTOR_COST and most_factor_rows(d) >= len(tuned.y):
+        if affords_factors(d, len(tuned.y), min(n, settings.MOST_CENTRES)):
             recipes += [centred(best, "factor"), centred(best, "factor", "matern32")]
         return recipes
 
@@ -83,7 +83,7 @@ class Sloped(Thorough):
 
     def _extended(self, entrants: Sequence[Entrant], observations: Observations, views: list[View]) -> list[Candidate]:
         n, effort = len(observations.y), self.effort
-        scored, most = min(n, settings.SCORED_ROWS), int(settings.MOST_CENTRES * min(effort, 2) ** (1 / 3))
+        scored, most = min(n, settings.SCORED_ROWS), self._most_centres
         if not (entrants := [entrant for entrant in entrants if entrant.slopes or entrant.rows < n]):
             return []
         shares = blend([entrant.candidate for entrant in entrants], observations, settings.MOST_MEMBERS)
@@ -95,7 +95,7 @@ class Sloped(Thorough):
         )
         rows = observations.head(max(most, scored))
         rows = rows.thinned(max(most - len(rows.y), 0))
-        tuning_rows = int(min(settings.TUNING_ROWS, settings.TUNING_SHARE * n) * min(effort, 2) ** 0.5)
+        tuning_rows = self._tuning_rows(n)
         work = [partial(extended, entrant, rows, 0 if entrant.slopes else tuning_rows, scored) for entrant in chosen]
         candidates = self.jobs.run("extending dictionaries", work)
         if observations.size > rows.size:

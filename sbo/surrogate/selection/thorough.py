@@ -22,7 +22,14 @@ from sbo.surrogate.selection.jobs import Jobs
 from sbo.surrogate.selection.layers import best_pilot, layered_candidate
 from sbo.surrogate.selection.selector import Observations, Policy, Trial
 from sbo.surrogate.selection.stacking import Candidate, Stacked, blend, stacked
-from sbo.surrogate.selection.validation import Entrant, extended, finalists, most_factor_rows, tolerance_for
+from sbo.surrogate.selection.validation import (
+    Entrant,
+    affords_factors,
+    affords_rotation,
+    extended,
+    finalists,
+    tolerance_for,
+)
 
 
 @dataclass(frozen=True)
@@ -78,13 +85,12 @@ class Thorough(Policy[Stacked]):
         recipes: list[Recipe] = [centred(best)]
         if self.effort < 0.5:
             return [*recipes, centred(best, shape="gaussian")]
-        if 1 < d <= min(settings.THOROUGH_ROTATED_INPUTS, np.sqrt(3 * n)):
+        if affords_rotation(d, 3 * n):
             recipes += [centred(view, "rotated", "gaussian") for view in (views if d <= 6 else some)]
             recipes += [centred(best, "rotated")]
         else:
             recipes += [centred(view, shape="gaussian") for view in views]
-        cheap = d * min(n, settings.MOST_CENTRES) <= settings.MOST_FACTOR_COST
-        if cheap and most_factor_rows(d) >= min(n, settings.FEW_ROWS):
+        if affords_factors(d, min(n, settings.FEW_ROWS), min(n, settings.MOST_CENTRES)):
             recipes += [centred(view, "factor", "gaussian", 0.3 if view is plain else 1.0) for view in views]
             recipes += [centred(view, "factor", "matern32") for view in some]
         if d <= settings.MOST_RIDGE_INPUTS and n <= settings.FEW_ROWS:
@@ -119,9 +125,14 @@ class Thorough(Policy[Stacked]):
         layered = self._layered(first, observations, views, float(np.interp(len(y), *settings.LAYER_HOPES)))
         if layered and first.error(observations) > settings.HOPELESS * layered[0].error(observations):
             return layered
-        centres = max(scored, int(settings.MOST_CENTRES * min(effort, 2) ** (1 / 3)))
-        tuning_rows = min(settings.TUNING_ROWS, settings.TUNING_SHARE * len(y)) * min(effort, 2) ** 0.5
-        return layered + extend(entrants, int(tuning_rows), centres)
+        return layered + extend(entrants, self._tuning_rows(len(y)), max(scored, self._most_centres))
+
+    @property
+    def _most_centres(self) -> int:
+        return int(settings.MOST_CENTRES * min(self.effort, 2) ** (1 / 3))
+
+    def _tuning_rows(self, n_rows: int) -> int:
+        return int(min(settings.TUNING_ROWS, settings.TUNING_SHARE * n_rows) * min(self.effort, 2) ** 0.5)
 
     def _layered(self, rival: Candidate, observations: Observations, views: list[View], hope: float) -> list[Candidate]:
         """Layers, unless their pilot has more than `hope` times the error of the rival."""

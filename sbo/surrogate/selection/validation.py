@@ -57,6 +57,16 @@ def most_factor_rows(n_inputs: int) -> int:
     return int(np.sqrt(settings.THOROUGH_FACTOR_NUMBERS / n_inputs))
 
 
+def affords_factors(n_inputs: int, tuned: int, centres: int) -> bool:
+    """Whether factor atoms can be tuned on so many rows, and then predict from so many."""
+    return tuned <= most_factor_rows(n_inputs) and n_inputs * centres <= settings.MOST_FACTOR_COST
+
+
+def affords_rotation(n_inputs: int, size: int) -> bool:
+    """Whether the axes can be turned. `size` is the most entries of their matrix that the rows can determine."""
+    return 1 < n_inputs <= settings.THOROUGH_ROTATED_INPUTS and n_inputs**2 <= size
+
+
 def finalists(entrants: list[Entrant], observations: Observations, jobs: Jobs) -> list[Entrant]:
     """Those that a stack might use, cross-validated where their own errors cannot be trusted.
 
