@@ -251,7 +251,8 @@ class Models:
         if not (columns and description.has_responses) or landscape.task.surrogate is not None:
             return None, composed
         samples = Samples(landscape.runs, self.region.rows[landscape.relevant[self.region.rows]])
-        columns = [column for column in columns if column in samples.sources]
+        # Facets follow the corners already, and the responses' models would take no slopes.
+        columns = [column for column in columns if column in samples.sources and column not in self.facets]
         if not columns or len(samples.rows) < min(landscape.d + 2, len(self.region.rows)):
             return None, composed
         scalings = self._scalings.leading(features(self.space, landscape.U[:0]).shape[1])

@@ -8,7 +8,10 @@ from problems.catalog import CASES
 from problems.formula import Formula
 from problems.simulators.gradients import TrialWithGradients
 from problems.trial import Case
-from sbo import SBO
+from sbo import SBO, ResponseProblem
+from sbo.search.regions import home_region
+from sbo.search.situation import Situation
+from sbo.search.task import Task
 
 WEIGHTS = np.linspace(1, 3, 6)
 
@@ -86,3 +89,18 @@ def test_noisy_slopes_are_named():
     random = np.random.default_rng(0)
     remark = search(VALLEY, 24, lambda slopes: slopes * random.normal(1, 0.5, slopes.shape))[1]
     assert "count as noisy" in remark
+
+
+def test_a_largest_response_with_gradients_is_polished_and_judged_by_one_model():
+    def simulate(x):
+        stress = WEIGHTS / x**2
+        return {"stress": stress, "gradients": {"stress": np.diag(-2 * stress / x)}}
+
+    def goals(X, responses):
+        return {"F": X.sum(axis=1), "G": responses["stress"].max(axis=1) - 1}
+
+    problem = ResponseProblem(simulate, goals, xl=[0.5] * 6, xu=[4] * 6, n_ieq_constr=1)
+    situation = Situation(Task(), minimize(problem, SBO(), ("n_evals", 7), seed=1).study.runs)
+    models, U = situation.models(home_region(situation.ranking)), np.random.default_rng(0).random((5, 6))
+    assert 1 in models.facets
+    np.testing.assert_allclose(models.pieces(U, np.arange(2)).max(axis=1), models.mean(U, np.arange(2)))
