@@ -7,6 +7,8 @@ from typing import Any
 MOST_NAMED = 4
 # A limit or a variable with less of the blame than this is not named.
 LEAST_BLAME = 0.02
+# A reliability is not confirmed while the interval allows so many times as many failures.
+UNCONFIRMED = 3
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,16 @@ class Yield:
         least = max(LEAST_BLAME * (1 - self.share), 1e-9)
         return {name: shares[name] for name in sorted(shares, key=lambda n: -shares[n]) if shares[name] > least}
 
+    @property
+    def _verdict(self) -> str:
+        assert self.reliability is not None
+        asked = f"the reliability of {100 * self.reliability:.10g}%"
+        if self.reached and 1 - self.low > UNCONFIRMED * (1 - self.reliability):
+            return (
+                f"It may keep {asked}, but the interval is too wide to confirm that. `sbo yield --runs 20` narrows it."
+            )
+        return f"It {'keeps' if self.reached else 'misses'} {asked}."
+
     def sentence(self, front: bool = False) -> str:
         """For the result of a study; on a `front`, for its design with the least yield."""
         subject = f"run {self.run}" + ", the least on the front," * front
@@ -67,7 +79,7 @@ class Yield:
         if self.reliability is None:
             return text
         asked = f"the reliability of {100 * self.reliability:.10g}%"
-        return f"{text} It keeps {asked}." if self.reached else f"No design is known to reach {asked}. {text}"
+        return f"{text} {self._verdict}" if self.reached else f"No design is known to reach {asked}. {text}"
 
     def __str__(self) -> str:
         subject = "this design" if self.run is None else f"run {self.run}"
@@ -75,9 +87,7 @@ class Yield:
         if self.unvaried:
             lines.append(f"That leaves out the scatter of {', '.join(self.unvaried)}, which no run has varied.")
         if self.reliability is not None:
-            lines.append(
-                f"It {'keeps' if self.reached else 'misses'} the reliability of {100 * self.reliability:.10g}%."
-            )
+            lines.append(self._verdict)
         blamed = {name: share for name, share in self.variables.items() if share >= LEAST_BLAME and self.broken}
         for title, shares in (("Share of the copies that break each limit:", self.broken), ("To blame:", blamed)):
             width = max(map(len, map(str, shares)), default=0)
