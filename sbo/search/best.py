@@ -22,7 +22,7 @@ def best_rows(task: Task, runs: Runs) -> np.ndarray:
     if runs.description.reliability:
         from sbo.search.tolerances.reliable import Reliable
 
-        return np.flatnonzero(~runs.pending)[Reliable.of(landscape).leaders()]
+        return np.flatnonzero(~runs.pending)[Reliable.of(landscape).confirmed.leaders()]
     rows, Y = rows[runs.feasible[rows]], runs.Y
     if landscape.noisy.any():
         from sbo.search.smoothing import smoothed

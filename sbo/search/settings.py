@@ -313,6 +313,8 @@ FOLLOW_PERIOD, FOLLOW_SHARE, FOLLOW_RADIUS, FOLLOW_CELLS = 4, 0.5, 0.15, 15
 FAR_ANCHORS = 2
 # A yield's interval moves all limits by so many of the models' deviations at once.
 YIELD_DOUBT = 1.96 * DOUBT
+# Under that doubt a result may lack so many scores, or thrice the failures. So many leaders may be passed over.
+UNCONFIRMED_SCORES, CONFIRMING_ROUNDS = 0.6, 8
 
 # ---- Gradients
 

@@ -8,6 +8,9 @@ from scipy import optimize, stats
 
 import sbo
 from problems.formula import Formula, MixedFormula
+from sbo.search.landscape import Landscape
+from sbo.search.task import Task
+from sbo.search.tolerances.reliable import Reliable
 
 NORMAL = np.random.default_rng(0).standard_normal((2, 1_000_000))
 
@@ -183,3 +186,17 @@ def test_a_coarse_model_helps_the_search_but_the_yield_rests_on_true_runs():
     result = solve(Formula(loaded, bounds, n_ieq_constr=2), 22, **options)
     assert result.study.runs.coarse.any() and result.X[2] == 0
     assert 0.94 < share(curved, result.X[:2], [0.15, 0.1]) < 0.995
+
+
+def test_a_lone_run_whose_scatter_is_unknown_leads_the_search_but_is_not_the_result():
+    def wavy(x):
+        return [x[0], 0.3 * np.sin(9 * x[0]) * np.cos(7 * x[1]) - 0.1]
+
+    X = np.vstack([np.random.default_rng(0).uniform(2.7, 3.3, (30, 2)), [0.35, 0.5]])
+    Y = np.array([wavy(x) for x in X])
+    search = sbo.SBO(initial=(X, Y[:, :1], Y[:, 1:]), tolerances=[0.05, 0.05], reliability=0.95)
+    search.setup(Formula(wavy, [(0, 4)] * 2, n_ieq_constr=1), termination=("n_evals", 1), seed=1)
+    runs = search.study.runs
+    assert Reliable.of(Landscape(runs, Task())).leaders().tolist() == [30]
+    assert share(wavy, X[30], [0.05, 0.05]) < 0.9
+    assert share(wavy, runs.X[search.study.is_best][0], [0.05, 0.05]) > 0.95

@@ -101,6 +101,12 @@ class Backoff:
     def has_hazard(self) -> bool:
         return self.limits.models.failure is not None
 
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the anchor nearly keeps its yield even if the models err by all that a stated interval allows."""
+        further = (settings.YIELD_DOUBT - settings.BUILT_CAUTION) * self.doubt
+        return bool((self.g + self.q + further <= settings.UNCONFIRMED_SCORES * self.s)[self.near].all())
+
     def _crowding(self, clearances: np.ndarray) -> np.ndarray:
         gaps = (clearances - clearances.min(axis=1, keepdims=True)) / self.softness
         return np.asarray(self.softness * logsumexp(-gaps, axis=1))

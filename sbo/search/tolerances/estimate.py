@@ -106,7 +106,7 @@ def result_yield(task: Task, runs: Runs, best: list[int]) -> Yield | None:
     estimate = replace(estimate_yield(task, runs, X[np.argmax(failing)]), run=best[np.argmax(failing)])
     if not estimate.reliability:
         return estimate
-    reliable = Reliable.of(Landscape(_finished(runs), task))
+    reliable = Reliable.of(Landscape(_finished(runs), task)).confirmed
     kept = reliable.keeps(np.array(reliable.landscape.runs.rows_of(best))).all()
     return replace(estimate, reached=bool(kept and not estimate.unvaried))
 

@@ -1,5 +1,8 @@
 """The search under a reliability: an ordinary one, on limits that are moved in by their back-off."""
 
+from copy import copy
+from functools import cached_property
+
 import moocore
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -26,7 +29,30 @@ class Reliable:
         self.landscape, self.as_built = landscape, AsBuilt(landscape.task, landscape.runs)
         self.anchors: dict[int, Backoff] = {}
         self._Y, self._rows = smoothed(landscape, 0.0), np.flatnonzero(landscape.usable & landscape.admissible)
-        reliability, self._G = landscape.runs.description.reliability, self.as_built.measured(self._Y)
+        self._G = self.as_built.measured(self._Y)
+        self._anchor_leaders()
+
+    @cached_property
+    def confirmed(self) -> "Reliable":
+        """The same without the leaders whose scatter is still unknown, if that leaves a reliable run.
+
+        A long step may look reliable before any run has been near it. It can lead the search, but is a poor result.
+        """
+        rest = copy(self)
+        rest.anchors = dict(self.anchors)
+        for _ in range(settings.CONFIRMING_ROUNDS * self.as_built.has_models):
+            if not rest.keeps(leaders := rest.leaders()).all():
+                break
+            if not (doubtful := [row for row in leaders.tolist() if not rest.anchors[row].is_confirmed]):
+                return rest
+            if not len(rows := np.setdiff1d(rest._rows, doubtful)):
+                break
+            rest._rows = rows
+            rest._anchor_leaders()
+        return self
+
+    def _anchor_leaders(self) -> None:
+        landscape, reliability = self.landscape, self.landscape.runs.description.reliability
         assert reliability
         feasible, trials = self._rows[landscape.runs.feasible[self._rows]], settings.FAR_ANCHORS
         while self.as_built.has_models:
