@@ -86,6 +86,10 @@ class Landscape:
         mostly = self.gradients.given[self.usable][:, :, : self.space.ordered.sum()].mean(axis=0) >= 0.5
         return self.d - int(mostly.all(axis=0).sum())
 
+    def runs_for_slopes(self, least: int) -> int:
+        """How many runs it takes to learn the slopes. Gradients cut that from d, but not below `least`."""
+        return max(self.unknown_slopes, min(self.d, least))
+
     @property
     def sloped(self) -> bool:
         """Whether gradients give every slope."""

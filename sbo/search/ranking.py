@@ -101,8 +101,7 @@ class Ranking:
             pending = float(self.merit[focus] - self.merit[self.lead]) / self.unit(focus)
             if pending > settings.STALLED:
                 return pending
-        d, near = self.landscape.d, self.basin(focus)
-        window = max(self.landscape.unknown_slopes, min(d, settings.LEAST_WINDOW)) + 1 + 2 * self.width
+        near, window = self.basin(focus), self.landscape.runs_for_slopes(settings.LEAST_WINDOW) + 1 + 2 * self.width
         earlier = near[self.landscape.relevant[near]][: -max(window, int(share * len(self.rows)))]
         if len(earlier) and self.violation[focus] > 0.5 * self.violation[earlier].min() > 0:
             return settings.STALLED

@@ -25,7 +25,7 @@ def trust_region(ranking: Ranking, focus: int) -> tuple[Region, int]:
         # A copy with other values of the fixed parameters lies on its design, but is no step of the search.
         reach = np.where(landscape.relevant, reach, 1.0)
     # Counting past the focus's own batch makes the radius span the step that found it.
-    neighbour = min(max(landscape.unknown_slopes, settings.LEAST_NEIGHBOURS) + 3 * width // 2, len(ranking.rows) - 1)
+    neighbour = min(landscape.runs_for_slopes(settings.LEAST_NEIGHBOURS) + 3 * width // 2, len(ranking.rows) - 1)
     spacing = max(np.sort(reach[ranking.rows])[neighbour], settings.LEAST_SPACING) if neighbour else 1.0
     later = slice(max(focus + 1, landscape.initial_size), None)
     misses = int(((reach <= 1.01 * settings.GROWTH * spacing) & ~landscape.runs.pending)[later].sum())
